@@ -10,9 +10,9 @@ from scipy.spatial import cKDTree
 
 from benchmarks.report import cpu_seconds, table
 from gng_perception import GrowingNeuralGas
+from gng_perception.formats.meshes import read_mesh
 from gng_perception.geometry import dot
 from gng_perception.io.clouds import read_cloud
-from gng_perception.io.meshes import read_mesh
 
 BUNNY = 'bunny/bun_zipper.ply'
 LIDAR = 'lidar/hesai_pandar64.pcd'

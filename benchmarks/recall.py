@@ -16,8 +16,8 @@ from scipy.spatial import ConvexHull
 from benchmarks import recall_real, recall_rivals
 from benchmarks.report import table
 from benchmarks.ycb_views import Sample, segmented, shoot
+from gng_perception.formats.meshes import Mesh, read_mesh
 from gng_perception.geometry import frame_around, length, transform, unit
-from gng_perception.io.meshes import Mesh, read_mesh
 from gng_perception.shapes import Detection, Scan, ShapeMemory
 from gng_perception.shapes.memory import taught
 from gng_perception.shapes.pieces import touching

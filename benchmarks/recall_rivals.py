@@ -12,8 +12,8 @@ import open3d as o3d
 from benchmarks.osd import open3d_cloud
 from benchmarks.report import cpu_seconds, table
 from benchmarks.ycb_views import Sample
+from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, transform, upright_pose
-from gng_perception.io.meshes import Mesh
 from gng_perception.memory import RULES, HopfieldMemory
 from gng_perception.shapes import ShapeMemory
 from gng_perception.shapes.grids import CENTRES, SIDE

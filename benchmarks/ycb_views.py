@@ -8,9 +8,9 @@ import numpy as np
 import open3d as o3d
 from scipy import ndimage
 
+from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, look_at, transform, upright_pose
 from gng_perception.io.camera import DepthCamera, Solid, cast
-from gng_perception.io.meshes import Mesh
 from gng_perception.scene import SceneModel
 from gng_perception.shapes.sight import LabelledCloud
 

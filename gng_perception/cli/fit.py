@@ -108,9 +108,9 @@ def _points(
     """The points to learn, and whether they were drawn from a mesh."""
     import numpy as np
 
+    from gng_perception.formats.depth import read_intrinsics
+    from gng_perception.formats.meshes import read_mesh
     from gng_perception.io.clouds import read_cloud, returns_only
-    from gng_perception.io.depth import read_intrinsics
-    from gng_perception.io.meshes import read_mesh
     from gng_perception.io.samples import sample
 
     rng = np.random.default_rng(parameters.seed)
@@ -161,12 +161,12 @@ def _draw(
 ) -> None:
     from tqdm import tqdm
 
-    from gng_perception.cli import drawing
+    from gng_perception.viz import plots
 
     if plot and plot.suffix.lower() == '.gif':
         shown = tqdm(stages, 'drawing', unit=' pictures', delay=0.5, leave=False, disable=None)
-        drawing.GraphPicture(points, up).save_gif(plot, shown)
+        plots.GraphPicture(points, up).save_gif(plot, shown)
     elif plot:
-        drawing.GraphPicture(points, up).save(plot, stages[-1])
+        plots.GraphPicture(points, up).save(plot, stages[-1])
     if show:
-        drawing.show(points, stages[-1], up)
+        plots.show(points, stages[-1], up)

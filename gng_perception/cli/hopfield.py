@@ -70,9 +70,9 @@ def hopfield(
     _show(start, recall)
     _compare(memory, flip, hide)
     if plot:
-        from gng_perception.io.atomic import replacing
+        from gng_perception.formats.atomic import replacing
         from gng_perception.memory import free_energy_map
-        from gng_perception.memory.pictures import plot_recall
+        from gng_perception.viz.recall_picture import plot_recall
 
         warmth = {'temperature': settings['temperature']} if settings.get('temperature') else {}
         with replacing(plot) as scratch:

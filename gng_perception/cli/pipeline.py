@@ -13,7 +13,7 @@ from tqdm import trange
 
 from gng_perception.cli.report import Sighting
 from gng_perception.cli.settings import read_settings, values_for
-from gng_perception.io.depth import read_intrinsics
+from gng_perception.formats.depth import read_intrinsics
 from gng_perception.io.sources import Frame, open_source
 from gng_perception.scene import SceneModel, SceneParameters, Segments
 from gng_perception.shapes import Detection, LibraryParameters, SteadyRecall, TemplateLibrary
@@ -109,7 +109,7 @@ class Pipeline:
             raise ValueError(f'{self.source.path}: {why}')
 
     def plot(self, path: Path) -> None:
-        from gng_perception.cli.drawing import plot_scene  # matplotlib takes a while
+        from gng_perception.viz.plots import plot_scene  # matplotlib takes a while
 
         plot_scene(path, self.scene.graph, self.sightings, self.frame)
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from gng_perception.cli.pipeline import Pipeline
 from gng_perception.cli.report import counted, table
+from gng_perception.formats.atomic import replacing
 from gng_perception.io import recall_messages, scene_messages
-from gng_perception.io.atomic import replacing
 from gng_perception.io.bag_writer import new_bag, transform_message
 from gng_perception.io.cdr import Header, MarkerStream
 

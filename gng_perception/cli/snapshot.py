@@ -11,8 +11,8 @@ import click
 from gng_perception.cli.options import check_outputs
 from gng_perception.cli.pipeline import Pipeline
 from gng_perception.cli.report import table
-from gng_perception.io.palette import object_colours
 from gng_perception.io.writers import write_labelled_cloud
+from gng_perception.viz.palette import object_colours
 
 BACKGROUND_GREY = 0.6
 

@@ -97,8 +97,8 @@ def show(name: str, plot: Path | None, folder: Path | None) -> None:
     click.echo(f'{name}: {describe(entry.template)}\nfile: {entry.path}')
     click.echo(f'resting poses: {len(heights)}, of heights {", ".join(heights)} cm')
     if plot:
-        from gng_perception.io.atomic import replacing
-        from gng_perception.shapes.pictures import plot_template
+        from gng_perception.formats.atomic import replacing
+        from gng_perception.viz.template_picture import plot_template
 
         with replacing(plot) as scratch:
             plot_template(models).savefig(scratch, format=plot.suffix[1:] or 'png')

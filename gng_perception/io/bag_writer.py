@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gng_perception.io.atomic import replacing
+from gng_perception.formats.atomic import replacing
+from gng_perception.formats.optional import require
 from gng_perception.io.cdr import Header, Writer
-from gng_perception.io.optional import require
 
 # A bag describes its types, and rosbags does not know those of vision_msgs 4.
 _VISION_MSGS = {

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from gng_perception.formats.optional import require
+from gng_perception.formats.point_layout import xyz_of
 from gng_perception.io.frames import Frame, Source
-from gng_perception.io.optional import require
-from gng_perception.io.point_layout import xyz_of
 from gng_perception.io.transforms import NoTransformError, TransformTree
 
 SUFFIXES = ('.mcap', '.db3', '.bag')

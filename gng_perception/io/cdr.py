@@ -13,8 +13,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from gng_perception.formats.point_layout import DATATYPES
 from gng_perception.geometry import quaternion_of
-from gng_perception.io.point_layout import DATATYPES
 
 _DATATYPE_OF = {np.dtype(code): datatype for datatype, code in DATATYPES.items()}
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gng_perception.io.depth import Intrinsics, read_depth
-from gng_perception.io.formats import arrays, pcd, polygons, table
-from gng_perception.io.formats.checks import check_count, reading
+from gng_perception.formats import arrays, pcd, polygons, table
+from gng_perception.formats.checks import check_count, reading
+from gng_perception.formats.depth import Intrinsics, read_depth
 
 _READERS: dict[str, Callable[[Path], np.ndarray]] = {
     '.pcd': pcd.read_pcd,

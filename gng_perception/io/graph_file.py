@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gng_perception.formats.atomic import replacing
 from gng_perception.gas import Graph
-from gng_perception.io.atomic import replacing
 from gng_perception.scene.nodes import SceneGraph, Surface
 
 FORMAT, VERSION = 'gng_perception graph', 1

@@ -8,8 +8,8 @@ import numpy as np
 
 from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.io.cdr import Header, Marker, Shape, Writer, point_cloud
-from gng_perception.io.palette import object_colours
 from gng_perception.shapes import Detection
+from gng_perception.viz.palette import object_colours
 
 UNKNOWN_GREY = (0.75, 0.75, 0.75, 1.0)
 CELL_OPACITY = 0.45

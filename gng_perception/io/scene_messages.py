@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from gng_perception.formats.point_layout import field_of, xyz_of
 from gng_perception.geometry import make_pose, transform
 from gng_perception.io.cdr import Header, Marker, Shape, point_cloud
-from gng_perception.io.palette import node_colours, object_colours
-from gng_perception.io.point_layout import field_of, xyz_of
 from gng_perception.scene import SceneGraph, Segments, TrackedObject
+from gng_perception.viz.palette import node_colours, object_colours
 
 _CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
 # The ends of a unit cube's twelve edges.

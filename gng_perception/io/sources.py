@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from gng_perception.formats.checks import DAMAGED, reading
+from gng_perception.formats.depth import INTRINSICS_FILE, Intrinsics
 from gng_perception.io import bags, clouds
-from gng_perception.io.depth import INTRINSICS_FILE, Intrinsics
-from gng_perception.io.formats.checks import DAMAGED, reading
 from gng_perception.io.frames import Frame, Source
 from gng_perception.io.transforms import Track
 

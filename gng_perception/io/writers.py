@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gng_perception.formats.atomic import replacing
 from gng_perception.gas import Graph
-from gng_perception.io.atomic import replacing
 from gng_perception.io.graph_file import save_graph
 
 LABELLED_SUFFIXES = ('.ply', '.pcd', '.csv')

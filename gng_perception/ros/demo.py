@@ -20,9 +20,9 @@ from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 from visualization_msgs.msg import MarkerArray
 
-from gng_perception.io.marker_picture import draw_markers
 from gng_perception.io.share import share_directory
 from gng_perception.ros.transport import large_cloud_environment
+from gng_perception.viz.marker_picture import draw_markers
 
 TOPICS = '/gng/markers', '/shape_recall/markers'
 START_TIMEOUT = 90.0

@@ -10,11 +10,11 @@ from typing import Any
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
+from gng_perception.formats.point_layout import xyz_of
 from gng_perception.io import scene_messages
 from gng_perception.io.cdr import Header, MarkerStream
 from gng_perception.io.cloud_view import CloudView
 from gng_perception.io.graph_file import load_graph, save_graph
-from gng_perception.io.point_layout import xyz_of
 from gng_perception.ros.diagnostics import publish_diagnostics
 from gng_perception.ros.intake import Intake
 from gng_perception.ros.node import ConfiguredNode, run

@@ -9,10 +9,10 @@ from typing import Any
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
+from gng_perception.formats.point_layout import field_of, xyz_of
 from gng_perception.io import recall_messages
 from gng_perception.io.cdr import Header, MarkerStream
 from gng_perception.io.cloud_view import CloudView
-from gng_perception.io.point_layout import field_of, xyz_of
 from gng_perception.ros.diagnostics import publish_diagnostics
 from gng_perception.ros.intake import Intake
 from gng_perception.ros.node import ConfiguredNode, run

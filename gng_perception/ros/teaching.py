@@ -19,7 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 
-from gng_perception.io.point_layout import field_of, xyz_of
+from gng_perception.formats.point_layout import field_of, xyz_of
 
 DISCOVERY = 3.0  # seconds after which a node that has not shown itself is taken to be absent
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gng_perception.formats.point_layout import MAX_POINTS
 from gng_perception.geometry import length, transform
-from gng_perception.io.point_layout import MAX_POINTS
 from gng_perception.parameters import Parameters, parameter
 from gng_perception.scene._range_image import BIN_ANGLE, RangeImage
 from gng_perception.scene._voxels import VoxelGrid

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from gng_perception.io.atomic import replacing
+from gng_perception.formats.atomic import replacing
 from gng_perception.shapes.primitives import Primitive
 from gng_perception.shapes.sight import Sighting
 from gng_perception.shapes.support import MIN_POINTS, Plane

@@ -144,7 +144,7 @@ def read_template(path: str | Path, unit: str = 'm', up: str = 'z') -> Primitive
         raise ValueError(f'up must be x, y or z, not {up!r}')
     is_yaml = path.suffix.lower() in YAML_SUFFIXES
     if not is_yaml:
-        from gng_perception.io.meshes import read_mesh
+        from gng_perception.formats.meshes import read_mesh
 
         mesh = read_mesh(path)
     try:

@@ -11,8 +11,8 @@ from recordings import Bag
 
 from gng_perception.geometry import inverse, quaternion_of, transform
 from gng_perception.io.camera import DepthCamera
-from gng_perception.io.palette import object_colours
 from gng_perception.io.tabletop import CAMERA_POSE, ROOM, tabletop, things
+from gng_perception.viz.palette import object_colours
 
 VIEW = DepthCamera(320, 240).view(tabletop(), CAMERA_POSE, np.random.default_rng(0))
 CENTRES = {thing.name: transform(inverse(CAMERA_POSE), thing.centre) for thing in things()}

@@ -10,15 +10,15 @@ from sensor_msgs.msg import PointCloud2
 from truth import History, Truth
 
 from gng_perception import SceneModel
+from gng_perception.formats.point_layout import xyz_of
 from gng_perception.geometry import transform
-from gng_perception.io import pictures
 from gng_perception.io.cdr import Header
-from gng_perception.io.palette import node_colours
 from gng_perception.io.parameter_file import read_parameters
-from gng_perception.io.point_layout import xyz_of
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.share import share_directory
 from gng_perception.ros.worlds import read_world
+from gng_perception.viz import pictures
+from gng_perception.viz.palette import node_colours
 
 PICTURES = Path(__file__).resolve().parents[2] / '.build' / 'pictures'
 # With ros_gz, gazebo.launch.py starts everything. Without, the relay carries the clouds.

@@ -6,7 +6,7 @@ from relay import gz_topic
 from simulation import LAUNCHED
 
 from gng_perception.geometry import look_at
-from gng_perception.io.pictures import Viewpoint
+from gng_perception.viz.pictures import Viewpoint
 
 WORLD = 'room'
 WALLS = ['north_wall', 'south_wall', 'east_wall', 'west_wall']

@@ -8,7 +8,7 @@ from simulation import header_of
 from visualization_msgs.msg import Marker, MarkerArray
 
 from gng_perception.geometry import look_at
-from gng_perception.io.pictures import Viewpoint
+from gng_perception.viz.pictures import Viewpoint
 
 WORLD = 'tabletop'
 STORED = ['ball', 'box', 'can', 'cone']

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from gng_perception.formats.checks import MAX_BYTES
+from gng_perception.formats.meshes import read_mesh
 from gng_perception.io.clouds import SUFFIXES, read_cloud, returns_only
-from gng_perception.io.formats.checks import MAX_BYTES
-from gng_perception.io.meshes import read_mesh
 
 POINTS = np.array([[0.5, -1.25, 2], [np.nan] * 3, [3, 4.5, -6], [7, 8, 9.75]])
 # float32 would be out by up to 25 cm here.
@@ -160,7 +160,7 @@ def test_without_open3d_one_line_says_how_to_get_it_and_keep_numpy(write, monkey
 
 def test_importing_the_readers_loads_no_optional_library():
     script = (
-        'import sys, gng_perception.io.meshes, gng_perception.io.sources;'
+        'import sys, gng_perception.formats.meshes, gng_perception.io.sources;'
         'print(sorted({"open3d", "rosbags", "rclpy"} & set(sys.modules)))'
     )
     assert subprocess.check_output([sys.executable, '-c', script], text=True, cwd='/') == '[]\n'

@@ -1,7 +1,7 @@
 import numpy as np
 from sensor import PointCloud2
 
-from gng_perception.io.point_layout import xyz_of
+from gng_perception.formats.point_layout import xyz_of
 
 
 def test_it_plays_a_folder_in_order_and_ends(bench, tmp_path):

@@ -9,9 +9,9 @@ from scipy.spatial import cKDTree
 from sensor import PointCloud2, Sensor
 from stage import covered
 
+from gng_perception.formats.point_layout import field_of
 from gng_perception.io.clouds import read_cloud
 from gng_perception.io.graph_file import load_graph, save_graph
-from gng_perception.io.point_layout import field_of
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.ros.node_parameters import GngNodeParameters
 

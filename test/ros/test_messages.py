@@ -10,11 +10,11 @@ from scenes import QVGA, play
 from stage import Stage
 
 from gng_perception import SceneModel
+from gng_perception.formats.point_layout import xyz_of
 from gng_perception.geometry import make_pose
 from gng_perception.io import scene_messages
 from gng_perception.io.cdr import Header, Marker, MarkerStream, Shape, marker_array, point_cloud
 from gng_perception.io.cloud_view import CloudView
-from gng_perception.io.point_layout import xyz_of
 from gng_perception.io.tabletop import things
 
 deserialize = ros_package('rclpy.serialization').deserialize_message

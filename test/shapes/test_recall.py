@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from staging import SENSOR, TABLE, mesh_of, one_object, photograph, stairs
 
+from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, length, look_at, transform, upright_pose
 from gng_perception.io import tabletop
 from gng_perception.io.camera import DepthCamera, Solid
-from gng_perception.io.meshes import Mesh
 from gng_perception.shapes import Primitive, Scan, ShapeMemory, TemplateLibrary
 from gng_perception.shapes.matching import recall_guesses
 from gng_perception.shapes.sampling import groups

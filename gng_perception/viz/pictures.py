@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from gng_perception.formats.atomic import replacing
 from gng_perception.geometry import inverse, look_at, transform, unit
-from gng_perception.io.atomic import replacing
-from gng_perception.io.palette import BACKGROUND
+from gng_perception.viz.palette import BACKGROUND
 
 
 @dataclass(frozen=True, eq=False)

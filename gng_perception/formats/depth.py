@@ -13,7 +13,7 @@ import yaml
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from gng_perception.io.formats.checks import DAMAGED, check_count, reading
+from gng_perception.formats.checks import DAMAGED, check_count, reading
 
 # Looked for beside an image and one folder up, in any letter case.
 INTRINSICS_FILE = re.compile(r'(camera[-_])?(intrinsics?|info|calibration)\.(txt|json|ya?ml)', re.I)

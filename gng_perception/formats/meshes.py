@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gng_perception.formats import polygons
+from gng_perception.formats.checks import check_count, reading
 from gng_perception.geometry import length
 from gng_perception.io.clouds import read_cloud
-from gng_perception.io.formats import polygons
-from gng_perception.io.formats.checks import check_count, reading
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from gng_perception.io.formats.checks import DAMAGED, check_count, strict_open3d
+from gng_perception.formats.checks import DAMAGED, check_count, strict_open3d
 
 _MAX_HEADER_LINES = 100
 

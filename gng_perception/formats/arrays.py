@@ -10,10 +10,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gng_perception.io.depth import Intrinsics
-from gng_perception.io.formats.checks import DAMAGED, check_count
-from gng_perception.io.optional import require
-from gng_perception.io.point_layout import xyz_of
+from gng_perception.formats.checks import DAMAGED, check_count
+from gng_perception.formats.depth import Intrinsics
+from gng_perception.formats.optional import require
+from gng_perception.formats.point_layout import xyz_of
 
 # An array with more columns than this is an image, or points that lie the other way round.
 _MAX_COLUMNS = 16

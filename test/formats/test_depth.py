@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from recordings import write_depth
 
+from gng_perception.formats.depth import Intrinsics, read_intrinsics
 from gng_perception.io.clouds import read_cloud
-from gng_perception.io.depth import Intrinsics, read_intrinsics
 
 CAMERA = Intrinsics(2.0, 4.0, 1.0, 0.75)
 DEPTH = [[1000, 0, 2000], [40_000, 1000, 1000]]

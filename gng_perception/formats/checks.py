@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gng_perception.io.optional import require
-from gng_perception.io.point_layout import MAX_POINTS
+from gng_perception.formats.optional import require
+from gng_perception.formats.point_layout import MAX_POINTS
 
 MAX_BYTES = 2 * 1024**3
 DAMAGED = 'the file is truncated or damaged'

@@ -13,7 +13,7 @@ from scenes import QVGA
 from stage import Stage, covered
 
 from gng_perception import SceneModel
-from gng_perception.io.point_layout import xyz_of
+from gng_perception.formats.point_layout import xyz_of
 from gng_perception.io.tabletop import things
 
 

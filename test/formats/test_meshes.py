@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gng_perception.io.meshes import Mesh, read_mesh
+from gng_perception.formats.meshes import Mesh, read_mesh
 
 CORNERS = np.array([[0, 0, 0], [2, 0, 0], [0, 1, 0]], '<f4')
 TEXT_STL = (

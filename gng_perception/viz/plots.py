@@ -16,15 +16,15 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from PIL import Image
 
+from gng_perception.formats.atomic import replacing
+from gng_perception.formats.checks import no_native_stderr
+from gng_perception.formats.optional import require
 from gng_perception.gas import Graph
 from gng_perception.geometry import inverse, transform
-from gng_perception.io.atomic import replacing
 from gng_perception.io.clouds import returns_only
-from gng_perception.io.formats.checks import no_native_stderr
-from gng_perception.io.optional import require
-from gng_perception.io.palette import BACKGROUND, node_colours, object_colours
-from gng_perception.io.pictures import Viewpoint, canvas, draw_dots, draw_lines, draw_text, save
 from gng_perception.io.scene_messages import WIREFRAME
+from gng_perception.viz.palette import BACKGROUND, node_colours, object_colours
+from gng_perception.viz.pictures import Viewpoint, canvas, draw_dots, draw_lines, draw_text, save
 
 if TYPE_CHECKING:
     from gng_perception.cli.report import Sighting

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gng_perception.geometry import make_pose, transform
-from gng_perception.io import pictures
 from gng_perception.io.cdr import Shape
+from gng_perception.viz import pictures
 
 
 def draw_markers(markers: Sequence[Any], path: Path) -> None:

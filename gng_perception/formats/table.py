@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gng_perception.io.formats.checks import check_count
-from gng_perception.io.point_layout import MAX_POINTS
+from gng_perception.formats.checks import check_count
+from gng_perception.formats.point_layout import MAX_POINTS
 
 # In order of precedence: beside any of the first three, a comma is a decimal mark.
 _SEPARATORS = ';\t|, '

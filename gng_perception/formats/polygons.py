@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gng_perception.formats.checks import DAMAGED, check_count, strict_open3d
 from gng_perception.geometry import dot
-from gng_perception.io.formats.checks import DAMAGED, check_count, strict_open3d
 
 Polygons = tuple[np.ndarray, np.ndarray]
 

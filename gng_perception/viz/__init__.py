@@ -1,0 +1,1 @@
+"""All drawing: colours, pictures and plots."""
