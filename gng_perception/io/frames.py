@@ -13,12 +13,13 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    points: np.ndarray  # (n, 3) in the sensor's frame, no-returns included
+    points: np.ndarray  # (n, 3) in the frame `frame_id`, no-returns included
     stamp: float  # seconds
     frame_id: str
-    pose: np.ndarray | None = None  # 4×4, from the sensor to the source's `target_frame`
+    pose: np.ndarray | None = None  # 4×4, from that frame to the source's `target_frame`
     stamp_ns: int | None = None  # from a bag: the stamp, which a float rounds
     received_ns: int | None = None  # from a bag: when it was recorded, on the recorder's clock
+    origin: np.ndarray | None = None  # where the rays start, in the cloud's frame, if the file says
 
     @property
     def nanoseconds(self) -> int:
