@@ -1,30 +1,36 @@
-"""Saying, on /diagnostics and in the log, how a node is doing and why nothing comes out."""
+"""A node's health and statistics, on /diagnostics and in the log."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from gng_perception.ros.intake import Intake
 from gng_perception.ros.node import ConfiguredNode
+from gng_perception.ros.subscription import LatestSubscription
 
 
 def publish_diagnostics(
-    node: ConfiguredNode, intake: Intake, figures: Callable[[], Mapping[str, object]]
+    node: ConfiguredNode,
+    subscription: LatestSubscription,
+    figures: Callable[[], Mapping[str, object]],
+    problems: Callable[[], Sequence[str]] = tuple,
 ) -> None:
-    """Once a second from now on: the intake's problem and figures, and the node's own figures."""
+    """Publish the subscription's and the node's figures once a second from now on.
+
+    Each problem, the subscription's or the node's, is logged and raises the level to WARN.
+    """
     publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
 
     def report() -> None:
-        problem = intake.problem()
-        if problem:
-            node.warn('problem', problem)
-        values = {**intake.figures(), **figures()}
+        texts = [text for text in (subscription.problem(), *problems()) if text]
+        for text in texts:
+            node.warn(text)
+        values = {**subscription.figures(), **figures()}
         status = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if problem else DiagnosticStatus.OK,
+            level=DiagnosticStatus.WARN if texts else DiagnosticStatus.OK,
             name=node.get_fully_qualified_name(),
-            message=problem or ('running' if intake.received else 'starting'),
+            message='; '.join(texts) or ('running' if subscription.received else 'starting'),
             hardware_id='none',
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )

@@ -16,11 +16,11 @@ from gng_perception.io.cdr import Header, MarkerStream
 from gng_perception.io.cloud_view import CloudView
 from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.ros.diagnostics import publish_diagnostics
-from gng_perception.ros.intake import Intake
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.node_parameters import GngNodeParameters
 from gng_perception.ros.output import Output
 from gng_perception.ros.poses import PoseLookup
+from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.scene import SceneModel, SceneParameters
 
 
@@ -48,16 +48,16 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             except (ValueError, OSError) as error:
                 self.get_logger().error(f'starting with an empty graph: {error}')
 
-        self._intake = Intake(self, PointCloud2, 'points', self._learn)
-        self.every(0.5, self._greet_listeners)
-        publish_diagnostics(self, self._intake, self._figures)
+        self._input = LatestSubscription(self, PointCloud2, 'points', self._learn)
+        self.every(0.5, self._republish)
+        publish_diagnostics(self, self._input, self._figures)
 
     def apply(self, settings: GngNodeParameters) -> None:
         if settings.target_frame and not self._poses:
             self._poses = PoseLookup(self)
 
     def close(self) -> None:
-        self._intake.close()
+        self._input.close()
 
     def _learn(self, serialised: bytes) -> None:
         cloud = CloudView(serialised)
@@ -65,7 +65,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         if not len(points):
             raise ValueError('the cloud is empty')
         if not header.frame_id:
-            self.warn('frame', 'the clouds have no frame_id, so RViz cannot show the graph')
+            self.warn('the clouds have no frame_id, so RViz cannot show the graph')
         pose, frame_id = None, settings.target_frame or header.frame_id
         if settings.target_frame and self._poses:
             pose = self._poses.pose(frame_id, header, settings.transform_timeout)
@@ -73,7 +73,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         with self._lock:
             self._scene.parameters = settings
             if self._header.frame_id not in ('', frame_id):
-                self.warn('frame', f'new graph: {self._header.frame_id} changed to {frame_id}')
+                self.warn(f'new graph: {self._header.frame_id} changed to {frame_id}')
                 self._scene.reset()
             self._sensor_header, self._header = header, Header(frame_id, header.nanoseconds)
             self._scene.update(points, header.nanoseconds / 1e9, pose)
@@ -93,12 +93,12 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         markers += scene_messages.object_markers(self._scene.objects)
         return self._marker_stream.next(self._header, markers)
 
-    def _greet_listeners(self) -> None:
+    def _republish(self) -> None:
         """Someone who comes when no clouds do, as after loading, still gets the graph."""
         if self._header.frame_id and self._lock.acquire(blocking=False):
             try:
                 for output in self._graph_outputs:
-                    output.greet()
+                    output.republish()
             finally:
                 self._lock.release()
 

@@ -12,9 +12,9 @@ from std_msgs.msg import String
 
 from gng_perception.memory import HopfieldMemory, MemoryParameters, digits, read_patterns
 from gng_perception.ros.diagnostics import publish_diagnostics
-from gng_perception.ros.intake import Intake
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.recall_parameters import GridRecallNodeParameters
+from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.shapes.templates import UNKNOWN
 
 
@@ -25,15 +25,15 @@ class GridRecallNode(ConfiguredNode[GridRecallNodeParameters]):
         self._figures: dict[str, object] = {}
         self._grids = self.create_publisher(OccupancyGrid, '~/grid', 2)
         self._labels = self.create_publisher(String, '~/label', 2)
-        self._intake = Intake(self, OccupancyGrid, 'grid', self._recall)
-        publish_diagnostics(self, self._intake, lambda: self._figures)
+        self._input = LatestSubscription(self, OccupancyGrid, 'grid', self._recall)
+        publish_diagnostics(self, self._input, lambda: self._figures)
 
     def apply(self, settings: GridRecallNodeParameters) -> None:
         patterns = read_patterns(settings.patterns) if settings.patterns else digits()
         self._memory = HopfieldMemory(patterns, **settings.only(MemoryParameters))
 
     def close(self) -> None:
-        self._intake.close()
+        self._input.close()
 
     def _recall(self, serialised: bytes) -> None:
         grid = deserialize_message(serialised, OccupancyGrid)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -29,8 +31,10 @@ from gng_perception.parameters import Parameters, Spec, unknown_parameter
 
 P = TypeVar('P', bound=Parameters)
 
-# Seconds between warnings of one kind, and between repeats of the very same.
-WARNING_PERIOD, REPEAT_PERIOD = 3.0, 30.0
+# Seconds before the same warning is logged again.
+WARNING_PERIOD = 30.0
+# A count or a stamp in a warning, as opposed to a digit in a name such as /camera/2 or 'lidar-2'.
+_NUMBER = re.compile(r'(?<![^\s(\[])-?\d[\d.,]*(e[-+]?\d+)?')
 
 
 class ConfiguredNode(Node, Generic[P]):
@@ -39,7 +43,8 @@ class ConfiguredNode(Node, Generic[P]):
     def __init__(self, name: str, defaults: P, **options: Any) -> None:
         # Declaring whatever was given is the only public way to see the misspelt keys.
         super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
-        self._warned: dict[str, tuple[float, str]] = {}
+        self._warned: dict[str, float] = {}
+        self._warned_lock = threading.Lock()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         specs, given = defaults.specs(), {}
         for key, parameter in self.get_parameters_by_prefix('').items():
@@ -81,12 +86,14 @@ class ConfiguredNode(Node, Generic[P]):
 
         self.create_service(Trigger, service, respond)
 
-    def warn(self, kind: str, text: str) -> None:
-        """Log a warning, unless one of its kind was logged just now."""
-        when, last = self._warned.get(kind, (-math.inf, ''))
-        if time.monotonic() - when >= (REPEAT_PERIOD if text == last else WARNING_PERIOD):
-            self._warned[kind] = time.monotonic(), text
-            self.get_logger().warning(text)
+    def warn(self, text: str) -> None:
+        """Log a warning, unless it was logged recently with at most its numbers different."""
+        key, now = _NUMBER.sub('#', text), time.monotonic()
+        with self._warned_lock:
+            self._warned = {k: due for k, due in self._warned.items() if due > now}
+            if key not in self._warned:
+                self._warned[key] = now + WARNING_PERIOD
+                self.get_logger().warning(text)
 
     def _on_set_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:

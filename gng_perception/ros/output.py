@@ -1,4 +1,4 @@
-"""A publisher whose messages are built only while someone listens."""
+"""A publisher whose messages are built only while it has subscribers."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ class Output:
         """`build` returns a message, or its serialised bytes."""
         self._publisher = node.create_publisher(kind, topic, 2)
         self._build = build
-        self._served = 0
+        self._subscribers = 0
 
     def publish(self) -> None:
-        self._served = self._publisher.get_subscription_count()
-        if self._served:
+        self._subscribers = self._publisher.get_subscription_count()
+        if self._subscribers:
             self._publisher.publish(self._build())
 
-    def greet(self) -> None:
-        """Publish if someone has come to listen since the last time."""
-        self._served = min(self._served, self._publisher.get_subscription_count())
-        if self._publisher.get_subscription_count() > self._served:
+    def republish(self) -> None:
+        """Publish again if a subscriber has joined since the last message."""
+        self._subscribers = min(self._subscribers, self._publisher.get_subscription_count())
+        if self._publisher.get_subscription_count() > self._subscribers:
             self.publish()

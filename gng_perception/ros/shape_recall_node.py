@@ -14,10 +14,10 @@ from gng_perception.io import recall_messages
 from gng_perception.io.cdr import Header, MarkerStream
 from gng_perception.io.cloud_view import CloudView
 from gng_perception.ros.diagnostics import publish_diagnostics
-from gng_perception.ros.intake import Intake
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.output import Output
 from gng_perception.ros.recall_parameters import ShapeRecallNodeParameters
+from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.shapes import Detection, LibraryParameters, SteadyRecall, TemplateLibrary
 
 
@@ -47,12 +47,12 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
             ]
         self.offer('~/reload', self._reload)
         self.every(1.0, self._follow_folder)
-        self._intake = Intake(self, PointCloud2, 'gng/segments', self._name_objects)
-        publish_diagnostics(self, self._intake, self._figures)
+        self._input = LatestSubscription(self, PointCloud2, 'gng/segments', self._name_objects)
+        publish_diagnostics(self, self._input, self._figures)
 
     def close(self) -> None:
         self._closing.set()
-        self._intake.close()
+        self._input.close()
 
     def _name_objects(self, serialised: bytes) -> None:
         started, cloud = time.monotonic(), CloudView(serialised)
@@ -85,7 +85,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         try:
             self._refresh()
         except OSError as error:
-            self.warn('templates', f'keeping the templates as they were: {error}')
+            self.warn(f'keeping the templates as they were: {error}')
 
     def _refresh(self) -> None:
         with self._lock:

@@ -16,7 +16,7 @@ from gng_perception.ros.node import ConfiguredNode
 PATIENCE = 3.0
 
 
-class Intake:
+class LatestSubscription:
     """Hands serialised messages to `handle` on a thread of its own, newest only.
 
     The executor stays free for transforms, services and counting. `handle` raises ValueError to
@@ -133,7 +133,7 @@ class Intake:
                 cause = str(error) if isinstance(error, ValueError) else traceback.format_exc()
                 self.skipped += 1
                 self._skipped_because = f'skipped a message: {cause}'
-                self._node.warn('problem', self._skipped_because)
+                self._node.warn(self._skipped_because)
             else:
                 self.processed += 1
                 self._skipped_because = ''
