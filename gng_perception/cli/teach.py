@@ -12,6 +12,7 @@ from gng_perception.cli.templates import folder_option, replace_option
 
 if TYPE_CHECKING:
     from gng_perception.shapes.sight import LabelledCloud
+    from gng_perception.shapes.templates import Template
 
 
 @click.command()
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     help='Its id, if several objects are in view. Repeat it for one that is cut into pieces.',
 )
 @replace_option
+@click.option('--new-pose', is_flag=True, help='Keep a view that matches none of the earlier ones.')
 @click.option('--undo', is_flag=True, help='Take back the last view instead of adding one.')
 @folder_option
 @click.option('--namespace', default='', help='The namespace of the running nodes.')
@@ -45,6 +47,7 @@ def teach(
     source: Path | None,
     ids: tuple[int, ...],
     replace: bool,
+    new_pose: bool,
     undo: bool,
     folder: Path | None,
     namespace: str,
@@ -69,7 +72,7 @@ def teach(
     if undo:
         _undo(name, folder)
     elif source:
-        _add_view(name, _segmented(source, **options), ids, folder, replace)
+        _add_view(name, _segmented(source, **options), ids, folder, replace, new_pose)
     else:
         try:
             from gng_perception.ros.teaching import running_nodes
@@ -77,7 +80,7 @@ def teach(
             raise ValueError(f'source ROS 2 first, or give a cloud file ({error})') from None
         with running_nodes(namespace, timeout) as nodes:
             cloud = LabelledCloud(*nodes.segments(options['topic'] or 'gng/segments'))
-            _add_view(name, cloud, ids, folder or nodes.template_folder(), replace)
+            _add_view(name, cloud, ids, folder or nodes.template_folder(), replace, new_pose)
             if answer := nodes.reload():
                 click.echo(f'shape_recall now has these {answer}')
 
@@ -92,24 +95,27 @@ def _segmented(source: Path, index: int, **options: Any) -> LabelledCloud:
 
 
 def _add_view(
-    name: str, cloud: LabelledCloud, ids: tuple[int, ...], folder: Path | None, replace: bool
+    name: str,
+    cloud: LabelledCloud,
+    ids: tuple[int, ...],
+    folder: Path | None,
+    replace: bool,
+    new_pose: bool,
 ) -> None:
     from gng_perception.shapes import TemplateStore
     from gng_perception.shapes.memory import taught
     from gng_perception.shapes.templates import Taught, describe
 
+    def with_view(known: Template | None) -> Template:
+        if known is not None and not isinstance(known, Taught):
+            raise ValueError(f'{name!r} is stored as a {describe(known)}; --replace overwrites it')
+        return taught(known, cloud, *(ids or _only_object(cloud)), new_pose=new_pose)
+
     store = TemplateStore(folder)
-    known = store.entry(name).template if name in store and not replace else None
-    if known is not None and not isinstance(known, Taught):
-        raise ValueError(f'{name!r} is stored as a {describe(known)}; --replace overwrites it')
-    template = taught(known, cloud, *(ids or _only_object(cloud)))
-    path = store.save(name, template, replace=replace or known is not None)
-    click.echo(f'stored {name} ({describe(template)}) in {path}')
-    if known and template.parts > known.parts:
-        click.echo(
-            'This view matches none of the others, so it is kept as another pose. If it shows '
-            'the wrong object, take it back with --undo.'
-        )
+    if replace:
+        store.save(name, with_view(None), replace=True)
+    entry = store.entry(name) if replace else store.update(name, with_view)
+    click.echo(f'stored {name} ({describe(entry.template)}) in {entry.path}')
 
 
 def _only_object(cloud: LabelledCloud) -> list[int]:
@@ -136,10 +142,13 @@ def _undo(name: str, folder: Path | None) -> None:
     from gng_perception.shapes import TemplateStore
     from gng_perception.shapes.templates import Taught, describe
 
+    def without_last_view(known: Template | None) -> Template:
+        if not isinstance(known, Taught) or len(known.views) < 2:
+            raise ValueError(
+                f'{name!r} has no view to take back; `gng templates remove` deletes it'
+            )
+        return Taught(known.views[:-1])
+
     store = TemplateStore(folder)
-    known = store.entry(name).template
-    if not isinstance(known, Taught) or len(known.views) < 2:
-        raise ValueError(f'{name!r} has no view to take back; `gng templates remove` deletes it')
-    template = Taught(known.views[:-1])
-    store.save(name, template, replace=True)
-    click.echo(f'{name}: {describe(template)}')
+    store.entry(name)  # says so if there is none
+    click.echo(f'{name}: {describe(store.update(name, without_last_view).template)}')

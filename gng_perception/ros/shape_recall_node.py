@@ -31,7 +31,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         self._header, self._seconds = Header('', 0), 0.0
         self._detections: list[Detection] = []
         self._marker_stream = MarkerStream()
-        self._report(old_problems=[], changed=True)
+        self.get_logger().info(self._library.summary)
 
         self._outputs = [
             Output(self, PointCloud2, '~/occupancy', self._build_occupancy),
@@ -46,9 +46,9 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
                 Output(self, Detection3DArray, '~/detections', self._build_detections)
             ]
         self.offer('~/reload', self._reload)
-        self.every(1.0, self._follow_folder)
+        self.every(1.0, self._refresh)
         self._input = LatestSubscription(self, PointCloud2, 'gng/segments', self._name_objects)
-        publish_diagnostics(self, self._input, self._figures)
+        publish_diagnostics(self, self._input, self._figures, lambda: self._library.problems)
 
     def close(self) -> None:
         self._closing.set()
@@ -81,25 +81,13 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         self._refresh()
         return '; '.join([self._library.summary, *self._library.problems])
 
-    def _follow_folder(self) -> None:
-        try:
-            self._refresh()
-        except OSError as error:
-            self.warn(f'keeping the templates as they were: {error}')
-
     def _refresh(self) -> None:
         with self._lock:
-            old_problems, self._library.parameters = self._library.problems, self.settings
+            self._library.parameters = self.settings
             if changed := self._library.refresh():
                 self._recall.reset()
-        self._report(old_problems, changed)
-
-    def _report(self, old_problems: list[str], changed: bool) -> None:
         if changed:
             self.get_logger().info(self._library.summary)
-        for problem in self._library.problems:
-            if problem not in old_problems:
-                self.get_logger().warning(problem)
 
     def _figures(self) -> dict[str, object]:
         detections = self._detections

@@ -101,13 +101,17 @@ class ShapeMemory:
                 self._owners[stance] = name, model
                 self._grids[cell_size(stance)] = None
 
-    def teach(self, name: str, points: np.ndarray, labels: np.ndarray, *ids: int) -> None:
+    def teach(
+        self, name: str, points: np.ndarray, labels: np.ndarray, *ids: int, new_pose: bool = False
+    ) -> None:
         """Store an object of a cloud as a template, or as a further view of a taught one.
 
-        Give its id, or the ids of all its pieces.
+        Give its id, or the ids of all its pieces. A view that matches no earlier one is refused,
+        since it may show another object, unless `new_pose` is true.
         """
         known = self._templates.get(clean_name(name))
-        self.add(name, taught(known, LabelledCloud(points, labels), *ids), replace=True)
+        template = taught(known, LabelledCloud(points, labels), *ids, new_pose=new_pose)
+        self.add(name, template, replace=True)
 
     def remove(self, name: str) -> None:
         name = clean_name(name)
@@ -207,11 +211,19 @@ def unknown(findings: Findings, score: float, reason: str) -> Detection:
     return Detection(findings.object_id, None, score, box.pose, box, up, reason)
 
 
-def taught(known: Template | None, cloud: LabelledCloud, *ids: int) -> Taught:
+def taught(
+    known: Template | None, cloud: LabelledCloud, *ids: int, new_pose: bool = False
+) -> Taught:
     """The taught template `known`, if there is one, with a view of the object with these ids."""
     if known is not None and not isinstance(known, Taught):
         raise ValueError('that name belongs to a template that was not taught; replace it first')
     if not ids:
         raise ValueError(f'give the id of the object to teach, one of {list(cloud.members)}')
     view = View.take(cloud.joined(ids), ids[0])
-    return Taught(tuple(joined(known.views if known else (), view)))
+    template = Taught(tuple(joined(known.views if known else (), view)))
+    if known and template.parts > known.parts and not new_pose:
+        raise ValueError(
+            'this view matches none of the earlier ones, so it may show another object. Turn the '
+            'object less far, or if it is the right one give --new-pose (new_pose=True in Python)'
+        )
+    return template

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +50,11 @@ class TemplateStore:
                 entries[content[0]] = Entry(path, content[1])
         return dict(sorted(entries.items()))
 
+    @property
+    def unreadable(self) -> set[Path]:
+        """The files that `read` last found to be damaged."""
+        return {path for path, (_, content) in self._files.items() if isinstance(content, str)}
+
     def entry(self, name: str) -> Entry:
         """The template of that name, or an error that says why there is none."""
         name = clean_name(name)
@@ -62,6 +70,35 @@ class TemplateStore:
 
     def save(self, name: str, template: Template, replace: bool = False) -> Path:
         name = clean_name(name)
+        with self._locked():
+            return self._write(name, template, replace)
+
+    def update(self, name: str, change: Callable[[Template | None], Template]) -> Entry:
+        """Store `change(the template, or None)`, with no other writer in between."""
+        name = clean_name(name)
+        with self._locked():
+            template = change(self.entry(name).template if name in self else None)
+            return Entry(self._write(name, template, replace=True), template)
+
+    def remove(self, name: str) -> None:
+        if name not in self:
+            raise ValueError(f'there is no template named {name!r} in {self.folder}')
+        with self._locked():
+            for path in self._paths_of(clean_name(name)):
+                path.unlink()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Wait for other writers. The lock is on the folder, so a killed one leaves nothing."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _write(self, name: str, template: Template, replace: bool) -> Path:
         check_size(template)
         old = self._paths_of(name)
         if old and not replace:
@@ -76,13 +113,6 @@ class TemplateStore:
         for other in set(old) - {path}:
             other.unlink()
         return path
-
-    def remove(self, name: str) -> None:
-        paths = self._paths_of(clean_name(name))
-        if not paths:
-            raise ValueError(f'there is no template named {name!r} in {self.folder}')
-        for path in paths:
-            path.unlink()
 
     def _paths_of(self, name: str) -> list[Path]:
         """The files that have this name in them, and the damaged ones that are named for it."""
@@ -137,6 +167,7 @@ class TemplateLibrary:
         self.memory = ShapeMemory()
         self.problems: list[str] = []
         self._builtin = TemplateStore(BUILTIN_FOLDER)
+        self._entries: dict[str, Entry] = {}
         self.refresh()
 
     @property
@@ -148,10 +179,8 @@ class TemplateLibrary:
         """Bring the memory up to date with the folder and `parameters`; true if it changed."""
         settings = self.parameters
         self.memory.parameters = RecallParameters(**settings.only(RecallParameters))
-        wanted = self.store.read()
-        self.problems = list(self.store.problems)
-        if settings.templates and not self.store.folder.exists():
-            self.problems.append(f'the template folder {self.store.folder} does not exist')
+        self._entries, self.problems = self._read_folder()
+        wanted = self._entries
         first_run = not (settings.templates or wanted or self.problems)
         if settings.builtin == 'always' or (settings.builtin == 'auto' and first_run):
             wanted = self._builtin.read() | wanted
@@ -167,3 +196,18 @@ class TemplateLibrary:
                     self.problems.append(f'skipped {entry.path}: {error}')
         self.memory.grids()
         return self.memory.templates != before
+
+    def _read_folder(self) -> tuple[dict[str, Entry], list[str]]:
+        """Entries and problems. Only a deleted or replaced file unloads its template."""
+        store, loaded = self.store, self._entries
+        try:
+            entries = store.read()
+            problems = list(store.problems)
+            kept = {name: old for name, old in loaded.items() if old.path in store.unreadable}
+            if (loaded or self.parameters.templates) and not store.folder.exists():
+                problems, kept = [f'the template folder {store.folder} does not exist'], loaded
+        except OSError as error:
+            entries, problems, kept = {}, [f'cannot read the template folder: {error}'], loaded
+        if names := sorted(kept.keys() - entries.keys()):
+            problems.append(f'keeping what was loaded earlier: {", ".join(names)}')
+        return kept | entries, problems

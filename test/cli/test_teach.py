@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -32,11 +34,21 @@ def run(store, tmp_path):
 
 def test_views_from_files_add_up_and_a_wrong_one_can_be_taken_back(run, store):
     assert 'taught from 1 view,' in run('teach', 'stairs', things=stairs(0.4)).output
-    assert 'another pose' not in run('teach', 'stairs', things=stairs(1.8)).output
-    assert '--undo' in run('teach', 'stairs', things=[CAN]).output
+    assert 'taught from 2 views' in run('teach', 'stairs', things=stairs(1.8)).output
+    assert '--new-pose' in run('teach', 'stairs', things=[CAN]).output
+    assert 'taught from 3 views' in run('teach', 'stairs', '--new-pose', things=[CAN]).output
     assert 'taught from 2 views' in run('teach', 'stairs', '--undo').output
     found = json.loads(run('recall', '--json', things=[*stairs(1.0), CAN]).output)['objects']
     assert [each['name'] for each in found if each['name']] == ['stairs']
+
+
+def test_commands_that_run_at_once_lose_no_view(run, store, tmp_path):
+    run('teach', 'can', things=[CAN])
+    command = [sys.executable, '-c', 'from gng_perception.cli.main import main; main()']
+    command += ['teach', 'can', tmp_path / 'cloud.npy', '--templates', store.folder]
+    processes = [subprocess.Popen(command, cwd='/') for _ in range(3)]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    assert len(store.entry('can').template.views) == 4
 
 
 def test_among_several_objects_it_asks_which(run, store):

@@ -104,7 +104,20 @@ def test_it_learns_from_gng_teach_and_from_its_folder_without_a_restart(ros, tmp
     (tmp_path / 'tin.yaml').write_text('shape: cylinder\ndiameter: 7 cm\nheight: 12 cm\n')
     ros.show(cloud, lambda: names(ros)[1] == 'tin')
     assert 'broken.npz' in ros.trigger('shape_recall/reload').message
-    assert 'broken.npz' in node.log
+    ros.until(lambda: 'broken.npz' in node.log)
+
+
+def test_it_keeps_its_templates_and_warns_when_their_folder_vanishes(ros, tmp_path):
+    folder = tmp_path / 'templates'
+    folder.mkdir()
+    (folder / 'tin.yaml').write_text('shape: cylinder\ndiameter: 7 cm\nheight: 12 cm\n')
+    ros.start('shape_recall_node', templates=folder)
+    statuses = ros.statuses('shape_recall')
+    ros.show(segments([CAN]), lambda: names(ros) == {1: 'tin'})
+    folder.rename(tmp_path / 'moved')
+    ros.show(segments([CAN]), lambda: statuses and 'does not exist' in statuses[-1].message)
+    assert statuses[-1].level == statuses[-1].WARN
+    ros.show(segments([BAR, CAN]), lambda: names(ros).get(2) == 'tin')
 
 
 def test_a_cloud_without_labels_is_skipped_with_the_reason(ros):

@@ -136,6 +136,31 @@ def test_a_library_follows_its_folder(store):
     assert library.memory.templates == {}
 
 
+@pytest.mark.parametrize('named', [True, False])
+@pytest.mark.parametrize('mishap', ['folder gone', 'folder is a file', 'file damaged'])
+def test_a_library_keeps_what_it_loaded_through_a_mishap(tmp_path, monkeypatch, named, mishap):
+    monkeypatch.setenv('ROS_HOME', str(tmp_path))
+    store = TemplateStore()
+    path = store.save('marble', BALL)
+    library = TemplateLibrary(store.folder if named else None)
+    if mishap == 'file damaged':
+        path.write_text('shape: [')
+    else:
+        store.folder.rename(tmp_path / 'moved')
+    if mishap == 'folder is a file':
+        store.folder.touch()
+    for _ in range(2):
+        assert not library.refresh()
+        assert library.memory.templates == {'marble': BALL}
+        assert library.problems[1] == 'keeping what was loaded earlier: marble'
+
+    if mishap == 'folder is a file':
+        store.folder.unlink()
+    store.save('marble', STAIRS, replace=True)
+    assert library.refresh()
+    assert library.problems == []
+
+
 def test_the_built_in_shapes_give_way_to_the_first_template_of_the_user(tmp_path, monkeypatch):
     monkeypatch.setenv('ROS_HOME', str(tmp_path))
     library = TemplateLibrary()

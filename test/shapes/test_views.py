@@ -18,7 +18,8 @@ DESK_BOX = (0.71, 0.48, 0.85)  # where a box stands in tum_desk
 def memory():
     memory = ShapeMemory()
     for seed, yaw in enumerate([0.4, 3.5, 2.0, 5.1]):
-        memory.teach('stairs', *one_object(stairs(yaw, (0.02 * seed, 0, 0)), seed=seed), 1)
+        view = one_object(stairs(yaw, (0.02 * seed, 0, 0)), seed=seed)
+        memory.teach('stairs', *view, 1, new_pose=seed == 1)  # the back, before any link to it
     memory.teach('can', *photograph([CAN]), 1)
     return memory
 
@@ -58,10 +59,18 @@ def test_a_view_of_another_resting_pose_is_kept_beside_the_first():
     memory = ShapeMemory()
     sizes = (0.1, 0.06, 0.16), (0.16, 0.1, 0.06)
     for size in sizes:
-        memory.teach('box', *photograph([Solid('box', size, (0, 0, 0), 0.6)]), 1)
+        memory.teach('box', *photograph([Solid('box', size, (0, 0, 0), 0.6)]), 1, new_pose=True)
     assert memory.templates['box'].parts == 2
     for size in sizes:
         assert memory.recall(*photograph([Solid('box', size, (0, 0, 0), 0.8)]))[0].name == 'box'
+
+
+def test_another_thing_under_a_taught_name_is_refused(memory):
+    before, brick = memory.templates, photograph([Solid('box', (0.2, 0.1, 0.06), (0, 0, 0), 0.6)])
+    with pytest.raises(ValueError, match='new_pose=True'):
+        memory.teach('can', *brick, 1)
+    assert memory.templates == before
+    assert memory.recall(*brick)[0].name is None
 
 
 def test_teaching_says_what_is_missing_and_loses_nothing():
