@@ -70,7 +70,9 @@ setup(
     python_requires='>=3.10',
     packages=find_packages(include=[PACKAGE, f'{PACKAGE}.*']),
     package_data={'': ['py.typed', '*.pyi', '*.yaml', '*.txt']},
-    ext_modules=[compiled(source) for source in sorted(glob(f'{PACKAGE}/*/*.pyx'))],
+    ext_modules=[
+        compiled(source) for source in sorted(glob(f'{PACKAGE}/**/*.pyx', recursive=True))
+    ],
     cmdclass={'build_ext': BuildCython},
     data_files=[
         ('share/ament_index/resource_index/packages', [f'resource/{PACKAGE}']),

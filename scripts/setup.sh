@@ -88,7 +88,7 @@ if [ "$(cat .venv/environment 2>/dev/null)" != "$environment" ]; then
     echo "$environment" >.venv/environment
 fi
 
-sources=$(cat setup.py gng_perception/*/*.{pyx,pxd,h} | cksum)
+sources=$(cat setup.py gng_perception/*.{pyx,pxd} gng_perception/*/*.{pyx,pxd,h} | cksum)
 if [ "$(cat .venv/compiled 2>/dev/null)" != "$sources" ] ||
     ! compgen -G 'gng_perception/gas/*.so' >/dev/null; then
     echo 'Compiling gng_perception.'

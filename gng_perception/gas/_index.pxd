@@ -1,13 +1,12 @@
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
+from gng_perception._vectors cimport Point, squared_distance
+
 
 cdef extern from 'ranking.h':
-    ctypedef struct Podium:
+    ctypedef struct NearestTwo:
         double first, second
-
-cdef struct Point:
-    double x, y, z
 
 cdef struct Box:
     double low[3]
@@ -33,11 +32,6 @@ cdef struct Pair:
     int runner_up
 
 
-cdef inline double squared_distance(const Point* a, const Point* b) nogil:
-    cdef double x = a.x - b.x, y = a.y - b.y, z = a.z - b.z
-    return x * x + y * y + z * z
-
-
 cdef class Index:
     cdef vector[Site] sites
     cdef vector[Split] splits  # a binary tree in an array: the children of i are 2i and 2i + 1
@@ -58,7 +52,7 @@ cdef class Index:
     cdef Pair search(self, const Point* point) nogil
     cdef void retune(self) nogil
 
-    cdef Podium _search_instead(self, const Point* point, int leaf, Podium best) nogil
+    cdef NearestTwo _search_instead(self, const Point* point, int leaf, NearestTwo best) nogil
     cdef void _rebuild(self) nogil
     cdef void _divide(self, int branch, int* nodes, int count, Box cell) nogil
     cdef void _add_margins(self) nogil
@@ -66,7 +60,7 @@ cdef class Index:
     cdef void _bound(self, int leaf, const Point* centre, double radius) nogil
     cdef void _gather(self, int branch, const Box* box, const Box* old, vector[int]* nodes) nogil
     cdef void _list(self, int branch, int node, bint listed) nogil
-    cdef void _search(self, int branch, const Point* point, Podium* best) nogil
+    cdef void _search(self, int branch, const Point* point, NearestTwo* best) nogil
     cdef int _leaf_of(self, const Point* point) nogil
 
 

@@ -12,8 +12,8 @@ from libc.math cimport INFINITY, sqrt
 from libcpp.utility cimport pair
 
 cdef extern from 'ranking.h' nogil:
-    Podium rank_all(const Point* point, const Site* sites, const vector[int]& rows)
-    void rank_once(Podium* podium, double squared_distance, int row)
+    NearestTwo rank_all(const Point* point, const Site* sites, const vector[int]& rows)
+    void rank_once(NearestTwo* best, double squared_distance, int row)
     int row_of(double rank)
     double upper_bound(double rank)
 
@@ -34,7 +34,7 @@ cdef inline double along(const Point* point, int axis) nogil:
     return (<const double*>point)[axis]
 
 
-cdef inline double relevant(Podium best, double horizon) nogil:
+cdef inline double relevant(NearestTwo best, double horizon) nogil:
     """The squared distance within which a node could change the answer."""
     return min(upper_bound(best.second), horizon) if best.second < INFINITY else INFINITY
 
@@ -134,7 +134,7 @@ cdef class Index:
 
     cdef Pair nearest_two(self, const Point* point, int leaf) nogil:
         """There must be two nodes, and `leaf` must be from `locate` since the last `retune`."""
-        cdef Podium best = rank_all(point, self.sites.data(), self.lists[leaf])
+        cdef NearestTwo best = rank_all(point, self.sites.data(), self.lists[leaf])
         self.waste += <int>self.lists[leaf].size() - FAIR_LIST
         self.leaves[leaf].proven += 1
 
@@ -160,7 +160,7 @@ cdef class Index:
         if self.waste > rebuild_cost or self.size > 1.4 * self.built_size + 8:
             self._rebuild()
 
-    cdef Podium _search_instead(self, const Point* point, int leaf, Podium best) nogil:
+    cdef NearestTwo _search_instead(self, const Point* point, int leaf, NearestTwo best) nogil:
         """Answer a query that its list could not, and consider whether the list should have."""
         cdef Leaf* state = &self.leaves[leaf]
         cdef int64_t waste = self.waste
@@ -242,10 +242,10 @@ cdef class Index:
     cdef void _add_margins(self) nogil:
         """Measure each leaf's spacing, turn its cell into its reach, and empty its list."""
         cdef int branch, leaf, node, axis
-        cdef Podium best
+        cdef NearestTwo best
         for leaf in range(self.first_leaf if self.size > 2 else 0):
             for node in self.lists[leaf]:
-                best = Podium(INFINITY, INFINITY)
+                best = NearestTwo(INFINITY, INFINITY)
                 self._search(1, &self.sites[node].position, &best)
                 self.leaves[leaf].spacing += sqrt(upper_bound(best.second)) / self.lists[leaf].size()
         for leaf in range(self.first_leaf):
@@ -311,7 +311,7 @@ cdef class Index:
             place_of(node, nodes)[0] = nodes.back()
             nodes.pop_back()
 
-    cdef void _search(self, int branch, const Point* point, Podium* best) nogil:
+    cdef void _search(self, int branch, const Point* point, NearestTwo* best) nogil:
         """Improve `best` from the nodes that are anchored under `branch`."""
         cdef int node, near
         if squared_gap(point, &self.bounds[branch]) > relevant(best[0], self.horizon):

@@ -16,7 +16,7 @@ typedef uint64_t Words __attribute__((vector_size(16)));
 
 constexpr uint64_t ROW_BITS = (1 << 24) - 1;
 
-struct Podium {
+struct NearestTwo {
   double first, second;
 };
 
@@ -38,13 +38,13 @@ inline void enter(Ranks rank, Ranks& first, Ranks& second) {
 }
 
 // For a node that may have been entered already.
-inline void rank_once(Podium* podium, double squared_distance, unsigned row) {
+inline void rank_once(NearestTwo* best, double squared_distance, unsigned row) {
   double rank = ranks(Doubles{squared_distance}, Words{row})[0];
-  enter<double>(rank == podium->first ? INFINITY : rank, podium->first, podium->second);
+  enter<double>(rank == best->first ? INFINITY : rank, best->first, best->second);
 }
 
 template <class Point, class Site>
-inline Podium rank_all(const Point* point, const Site* sites, const std::vector<int>& rows) {
+inline NearestTwo rank_all(const Point* point, const Site* sites, const std::vector<int>& rows) {
   Doubles first = {INFINITY, INFINITY}, second = first;
   auto rank_both = [&](unsigned left, unsigned right) {
     const Point &a = sites[left].position, &b = sites[right].position;
@@ -56,7 +56,7 @@ inline Podium rank_all(const Point* point, const Site* sites, const std::vector<
   if (rows.size() % 2) first[0] = rank_both(rows.back(), rows.back())[0];
   for (size_t k = 1; k < rows.size(); k += 2) enter(rank_both(rows[k - 1], rows[k]), first, second);
 
-  Podium podium = {first[0], std::min(second[0], second[1])};
-  enter(first[1], podium.first, podium.second);
-  return podium;
+  NearestTwo best = {first[0], std::min(second[0], second[1])};
+  enter(first[1], best.first, best.second);
+  return best;
 }

@@ -6,7 +6,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t
 
 from gng_perception.gas._index cimport squared_distance
-from gng_perception.scene._vectors cimport at
+from gng_perception._vectors cimport at
 
 
 def lengths(const int64_t[:, ::1] edges, const double[:, ::1] positions):

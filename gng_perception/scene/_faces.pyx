@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 
 from gng_perception.gas._index cimport Point
-from gng_perception.scene._vectors cimport at, dot, minus
+from gng_perception._vectors cimport at, dot, minus
 
 # What one edge of a smooth face may do, roughly in radians: bend inwards, bend at all, and climb
 # out of its ends' tangent planes. Less shatters noisy faces; more leaks across creases.

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 
 from gng_perception.gas._index cimport Point, squared_distance
-from gng_perception.scene._vectors cimport at
+from gng_perception._vectors cimport at
 
 cdef enum:
     ENOUGH = 24  # nodes of each part

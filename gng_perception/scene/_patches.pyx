@@ -6,7 +6,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint8_t
 
 from gng_perception.gas._index cimport Point, squared_distance
-from gng_perception.scene._vectors cimport Moments, add, add_point, at, decompose, dot
+from gng_perception._vectors cimport Moments, add, add_point, at, decompose, dot
 
 
 def measure(

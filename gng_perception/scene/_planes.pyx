@@ -10,7 +10,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint8_t
 
 from gng_perception.gas._index cimport Point
-from gng_perception.scene._vectors cimport Moments, add_point, at, decompose, dot
+from gng_perception._vectors cimport Moments, add_point, at, decompose, dot
 
 # The cosine of the most that a node's normal may differ from its plane's.
 cdef double AGREEMENT = 0.9

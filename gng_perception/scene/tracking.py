@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gng_perception.geometry import frame_around, length
+from gng_perception.boxes import fit_boxes, group_bounds
+from gng_perception.geometry import length
 from gng_perception.parameters import Parameters, parameter
-from gng_perception.scene import _boxes
 from gng_perception.scene.frame import Frame
 from gng_perception.scene.nodes import Nodes
 
@@ -96,7 +96,8 @@ class Tracker:
         """Turn each node's part number into an id in `nodes.labels`. `owners` own the samples."""
         count = int(parts.max(initial=0))
         sample_parts = np.append(parts, 0).take(owners)
-        bounds, poses, sizes = _boxes.fit(frame.points, sample_parts, count, frame_around(up))
+        boxes = fit_boxes(frame.points, sample_parts, count, up)
+        bounds = group_bounds(frame.points, sample_parts, count)
         sensor_still = np.abs(frame.pose - self._pose).max() < 1e-6
         self._pose = frame.pose
         self._retire(nodes.labels, now - parameters.occlusion_time)
@@ -112,7 +113,9 @@ class Tracker:
             else:
                 track = _Track(next(self._ids), bounds[row], now, math.dist(*bounds[row]))
                 self._tracks[track.id] = track
-            self.objects.append(TrackedObject(track.id, poses[row], sizes[row], track.velocity))
+            self.objects.append(
+                TrackedObject(track.id, boxes[row].pose, boxes[row].size, track.velocity)
+            )
         labels = np.array([0, *(found.id for found in self.objects)], np.uint32)[parts]
         nodes.labels = np.where(nodes.seen, labels, nodes.labels)
         moving = [track.id for track in matched.values() if track.strides >= UNDER_WAY]

@@ -56,6 +56,19 @@ def test_a_file_of_format_version_1_opens():
     assert loaded.graph.labels.tolist() == [0, 4, 0]
 
 
+def test_a_scene_saved_as_version_1_loads_and_saves_whole(tmp_path):
+    path, scene = Path(__file__).with_name('table_version_1.npz'), SceneModel()
+    scene.load(load_graph(path).graph)
+    save_graph(tmp_path / 'again.npz', scene.graph, 'map')
+    again = load_graph(tmp_path / 'again.npz').graph
+    with np.load(path) as stored:
+        assert len(stored['ids']) > 300
+        for name in 'positions', 'ids', 'normals', 'surfaces':
+            np.testing.assert_array_equal(getattr(again, name), stored[name])
+        assert sorted(again.edges.tolist()) == sorted(stored['edges'].tolist())
+        np.testing.assert_array_equal(load_graph(path).graph.labels, stored['labels'])
+
+
 def test_a_loaded_graph_waits_out_of_view_and_then_learns_on(graph):
     scene = SceneModel(max_nodes=2000, memory_time=1)
     scene.load(graph)

@@ -1,9 +1,10 @@
-# What the scene's loops share: 3-D vectors, and the moments of a set of points.
+# What the compiled loops share: 3-D vectors, and the moments of a set of points.
 
 from libc.math cimport M_PI, acos, cos, sqrt
 
-from gng_perception.gas._index cimport Point
 
+cdef struct Point:
+    double x, y, z
 
 cdef struct Moments:
     double weight, x, y, z, xx, xy, xz, yy, yz, zz
@@ -15,6 +16,11 @@ cdef inline const Point* at(const double[:, ::1] rows, Py_ssize_t row) nogil:
 
 cdef inline double dot(const Point* a, const Point* b) nogil:
     return a.x * b.x + a.y * b.y + a.z * b.z
+
+
+cdef inline double squared_distance(const Point* a, const Point* b) nogil:
+    cdef double x = a.x - b.x, y = a.y - b.y, z = a.z - b.z
+    return x * x + y * y + z * z
 
 
 cdef inline Point minus(const Point* a, const Point* b) nogil:

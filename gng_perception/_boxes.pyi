@@ -1,0 +1,6 @@
+import numpy as np
+
+def bounds(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray: ...
+def fit(
+    points: np.ndarray, groups: np.ndarray, axes: np.ndarray, preferred_yaws: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]: ...

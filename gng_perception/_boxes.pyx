@@ -1,0 +1,99 @@
+"""Boxes around groups of points. Groups are numbered from 1, and group 0 is left out."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, M_PI, cos, isfinite, sin
+from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
+
+from gng_perception._vectors cimport Point, at, dot
+
+cdef enum:
+    YAWS = 30  # in a quarter turn
+    SCORING_POINTS = 64
+
+# Another yaw replaces the preferred one if its cost is below this share. Nearer to 1, a round
+# thing's box spins with the noise; lower, a turning box is followed in larger steps.
+cdef double CLEARLY_BETTER = 0.7
+
+
+def bounds(const double[:, ::1] points, const int64_t[::1] groups, int count):
+    """Each group's low and high corner."""
+    cdef double[:, :, ::1] corners = np.full((count, 2, 3), INFINITY) * [[1], [-1]]
+    cdef Py_ssize_t i, k, group
+    for i in range(points.shape[0]):
+        group = groups[i] - 1
+        for k in range(3 if group >= 0 else 0):
+            corners[group, 0, k] = min(corners[group, 0, k], points[i, k])
+            corners[group, 1, k] = max(corners[group, 1, k], points[i, k])
+    return corners.base
+
+
+def fit(
+    const double[:, ::1] points,
+    const int64_t[::1] groups,
+    const double[:, ::1] axes,
+    const double[::1] preferred_yaws,
+):
+    """Each group's yaw about the last row of `axes`, and its corners in the frame of that yaw."""
+    cdef Py_ssize_t i, group, count = preferred_yaws.shape[0]
+    cdef double[:, :, ::1] corners = np.zeros((count, 2, 3))
+    cdef double[::1] yaws = np.zeros(count)
+    cdef vector[vector[Point]] members = vector[vector[Point]](count)
+    cdef const Point* point
+    for i in range(points.shape[0]):
+        group, point = groups[i] - 1, at(points, i)
+        if group >= 0:
+            members[group].push_back(
+                Point(dot(point, at(axes, 0)), dot(point, at(axes, 1)), dot(point, at(axes, 2)))
+            )
+    for group in range(count):
+        if members[group].size():
+            yaws[group] = best_yaw(members[group], preferred_yaws[group])
+            enclose(members[group], 1, yaws[group], <Point*>&corners[group, 0, 0])
+    return yaws.base, corners.base
+
+
+cdef double best_yaw(const vector[Point]& points, double preferred) nogil:
+    """The yaw at which the points lie closest to the box's sides, with x along the longer side.
+
+    The least area would as readily put a box that shows only two sides on its diagonal.
+    """
+    cdef Point box[2]
+    cdef double start = preferred if isfinite(preferred) else 0
+    cdef double margin = CLEARLY_BETTER if isfinite(preferred) else 1
+    cdef double yaw, cost, best = start, least = margin * distance_to_sides(points, start)
+    cdef int step
+    for step in range(-YAWS // 2, YAWS // 2):
+        yaw = start + step * M_PI / 2 / YAWS
+        cost = distance_to_sides(points, yaw)
+        if cost < least:
+            least, best = cost, yaw
+    enclose(points, 1, best, box)
+    margin = 0.9 if isfinite(preferred) else 1
+    return best + M_PI / 2 * (box[1].x - box[0].x < margin * (box[1].y - box[0].y))
+
+
+cdef double distance_to_sides(const vector[Point]& points, double yaw) nogil:
+    cdef Point box[2]
+    cdef size_t i = 0, stride = 1 + points.size() // SCORING_POINTS
+    cdef double c = cos(yaw), s = sin(yaw), x, y, total = 0
+    enclose(points, stride, yaw, box)
+    while i < points.size():
+        x, y = c * points[i].x + s * points[i].y, c * points[i].y - s * points[i].x
+        total += min(x - box[0].x, box[1].x - x, y - box[0].y, box[1].y - y)
+        i += stride
+    return total
+
+
+cdef void enclose(const vector[Point]& points, size_t stride, double yaw, Point* box) nogil:
+    cdef Point p, low = Point(INFINITY, INFINITY, INFINITY)
+    cdef Point high = Point(-INFINITY, -INFINITY, -INFINITY)
+    cdef double c = cos(yaw), s = sin(yaw)
+    cdef size_t i = 0
+    while i < points.size():
+        p = Point(c * points[i].x + s * points[i].y, c * points[i].y - s * points[i].x, points[i].z)
+        low = Point(min(low.x, p.x), min(low.y, p.y), min(low.z, p.z))
+        high = Point(max(high.x, p.x), max(high.y, p.y), max(high.z, p.z))
+        i += stride
+    box[0], box[1] = low, high

@@ -1,0 +1,53 @@
+"""Upright boxes around points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gng_perception import _boxes
+from gng_perception.geometry import frame_around
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    pose: np.ndarray  # 4×4, of its centre; z is up and x is along the longer side
+    size: np.ndarray  # length, width, height
+
+    def moved(self, pose: np.ndarray) -> Box:
+        return Box(pose @ self.pose, self.size)
+
+
+def fit_box(points: ArrayLike, up: ArrayLike = (0, 0, 1), heading: ArrayLike | None = None) -> Box:
+    """A close upright box. It keeps to `heading`, a direction, unless another is clearly better."""
+    points = np.ascontiguousarray(points, float)
+    headings = None if heading is None else np.array([heading], float)
+    return fit_boxes(points, np.ones(len(points), np.int64), 1, np.asarray(up, float), headings)[0]
+
+
+def fit_boxes(
+    points: np.ndarray,
+    groups: np.ndarray,
+    count: int,
+    up: np.ndarray,
+    headings: np.ndarray | None = None,
+) -> list[Box]:
+    """`fit_box` for the groups 1 to `count`. A heading of NaN is none."""
+    axes = frame_around(up)
+    local = np.full((count, 3), np.nan) if headings is None else headings @ axes
+    preferred = np.arctan2(local[:, 1], local[:, 0])
+    yaws, corners = _boxes.fit(points, groups, axes.T.copy(), preferred)
+    turns = np.zeros((count, 3, 3))
+    turns[:, 0, 0] = turns[:, 1, 1] = np.cos(yaws)
+    turns[:, 0, 1], turns[:, 1, 0], turns[:, 2, 2] = -np.sin(yaws), np.sin(yaws), 1
+    poses = np.zeros((count, 4, 4))
+    poses[:, :3, :3], poses[:, 3, 3] = axes @ turns, 1
+    poses[:, :3, 3:] = poses[:, :3, :3] @ corners.mean(axis=1)[..., None]
+    return list(map(Box, poses, corners[:, 1] - corners[:, 0]))
+
+
+def group_bounds(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """(count, 2, 3): the low and high corner of the groups 1 to `count`, along the frame's axes."""
+    return _boxes.bounds(points, groups, count)
