@@ -83,9 +83,19 @@ setup(
         ],
     ],
     # Only what rosdep also provides: colcon's launchers check this list when a node starts.
-    install_requires=['click', 'matplotlib', 'numpy', 'pillow', 'pyyaml', 'scipy', 'tqdm'],
+    install_requires=[
+        'click',
+        'matplotlib',
+        'numpy',
+        'pillow',
+        'python-lzf',
+        'pyyaml',
+        'scipy',
+        'tqdm',
+        'trimesh',
+    ],
     extras_require={
-        'files': ['open3d; python_version < "3.15"', 'rosbags'],
+        'files': ['laspy[lazrs]', 'mcap', 'open3d; python_version < "3.15"', 'rosbags'],
         'test': ['hypothesis', 'pytest'],
     },
     entry_points={

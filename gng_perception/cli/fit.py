@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from gng_perception.gas import GasParameters, Graph, GrowingNeuralGas
 
 # A mesh or a sample becomes this many points for each node, within these bounds.
-POINTS_A_NODE, FEWEST_POINTS, MOST_POINTS = 100, 50_000, 10_000_000
+POINTS_PER_NODE, MIN_SAMPLES, MAX_SAMPLES = 100, 50_000, 10_000_000
 # A GIF gets a picture each time that the graph has grown by this factor.
 GIF_GROWTH = 1.12
 
@@ -53,8 +53,8 @@ def fit(
 ) -> None:
     """Learn a graph from a cloud or a mesh, 2-D or 3-D.
 
-    CLOUD is a PCD, PLY, XYZ, CSV, NPY, KITTI .bin, depth PNG, OBJ or STL file, in any unit, or
-    one of the built-in samples: ring, disc, spiral, shapes.
+    CLOUD is a PCD, PLY, XYZ, CSV, PTS, LAS, NPY, KITTI .bin, depth PNG, OBJ or STL file, in any
+    unit, or one of the built-in samples: ring, disc, spiral, shapes.
 
     \b
     Examples:
@@ -110,22 +110,18 @@ def _points(
 
     from gng_perception.formats.depth import read_intrinsics
     from gng_perception.formats.meshes import read_mesh
-    from gng_perception.io.clouds import read_cloud, returns_only
+    from gng_perception.io.clouds import returns_only
     from gng_perception.io.samples import sample
 
     rng = np.random.default_rng(parameters.seed)
-    count = min(max(POINTS_A_NODE * parameters.max_nodes, FEWEST_POINTS), MOST_POINTS)
+    count = min(max(POINTS_PER_NODE * parameters.max_nodes, MIN_SAMPLES), MAX_SAMPLES)
     if file is None:
         return sample(name.lower(), count, rng), False
-    if file.suffix.lower() == '.png':
-        intrinsics = read_intrinsics(options['intrinsics']) if options['intrinsics'] else None
-        points = read_cloud(file, intrinsics, options['depth_scale'])
-    else:
-        mesh = read_mesh(file)
-        if len(mesh.triangles):
-            return mesh.sample(count, rng), True
-        points = mesh.vertices
-    points = returns_only(points)
+    intrinsics = read_intrinsics(options['intrinsics']) if options['intrinsics'] else None
+    mesh = read_mesh(file, intrinsics, options['depth_scale'])
+    if len(mesh.triangles):
+        return mesh.sample(count, rng), True
+    points = returns_only(mesh.vertices)
     if not len(points):
         raise ValueError(f'{file}: every point is NaN, infinite or zero')
     return points, False

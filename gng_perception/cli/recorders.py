@@ -28,25 +28,24 @@ CSV_HEADER = 'stamp,frame_id,id,name,score,x,y,z,qx,qy,qz,qw,length,width,height
 class Summary:
     def __init__(self) -> None:
         self.learned = False  # whether any cloud gave a graph
-        self._clouds = 0
+        self.clouds = 0
         self._names: Counter[str] = Counter()
         self._started = time.perf_counter()
         self._seconds = 0.0
 
     def record(self, pipeline: Pipeline) -> None:
         self.learned |= bool(len(pipeline.scene))
-        self._clouds += 1
+        self.clouds += 1
         self._names.update({found.name for found in pipeline.detections if found.name})
         self._seconds = time.perf_counter() - self._started
 
     def text(self, pipeline: Pipeline) -> str:
-        skipped = pipeline.source.skipped.most_common()
         names = self._names.most_common()
         return '\n'.join(
             [
-                f'{counted(self._clouds, "cloud")} in {self._seconds:.1f} s; '
+                f'{counted(self.clouds, "cloud")} in {self._seconds:.1f} s; '
                 f'the graph ends with {counted(len(pipeline.scene), "node")}',
-                *(f'skipped {counted(count, "cloud")}: {reason}' for reason, count in skipped),
+                *pipeline.source.skipped_lines(),
                 *(f'named in {counted(count, "cloud")}: {name}' for name, count in names),
                 f'in the last cloud: {table(pipeline.sightings, pipeline.frame_id)}',
             ]
@@ -68,12 +67,17 @@ def detections_recorder(path: Path) -> Iterator[Recorder]:
 def _csv_rows(record: dict[str, Any]) -> Iterator[list[Any]]:
     for found in record['objects']:
         box = found['box']
-        who = [_inert(record['frame_id']), found['id'], _inert(found['name'] or ''), found['score']]
+        who = [
+            _escape_formula(record['frame_id']),
+            found['id'],
+            _escape_formula(found['name'] or ''),
+            found['score'],
+        ]
         where = [*box['position'], *box['orientation'], *box['size'], *found['velocity']]
         yield [record['stamp'], *who, *where]
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet would run text that starts like a formula."""
     return "'" + text if text.startswith(('=', '+', '-', '@')) else text
 

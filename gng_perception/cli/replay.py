@@ -83,9 +83,15 @@ def replay(
         total = min(len(source), limit or len(source))
         bar = tqdm(islice(source, limit), total=total, unit=' clouds', leave=False, disable=None)
         for frame in stack.enter_context(bar):
-            pipeline.update(frame)
+            try:
+                pipeline.update(frame)
+            except ValueError as error:
+                source.skipped[str(error)] += 1
+                continue
             for record in recorders:
                 record(pipeline)
+        if not summary.clouds:
+            raise source.nothing_usable()
         if not summary.learned:
             pipeline.check_learned()
 

@@ -1,4 +1,4 @@
-"""What `gng segment` and `gng recall` share: a long look at one cloud."""
+"""What `gng segment` and `gng recall` share: the objects in one cloud."""
 
 from __future__ import annotations
 
@@ -22,12 +22,14 @@ def look(index: int, as_json: bool, out: Path | None, plot: Path | None, **optio
     source, scene = pipeline.source, pipeline.scene
     check_outputs(source.path, out, plot)
     frame = pipeline.dwell_on(index)
+    for line in source.skipped_lines():
+        click.echo(line, err=True)
 
     if out:
         labels = scene.labels(frame.points)
         colours = object_colours(labels)
         colours[labels == 0] = BACKGROUND_GREY
-        write_labelled_cloud(out, frame.points, labels, colours)
+        write_labelled_cloud(out, frame.points, labels, colours, frame.origin, frame.orientation)
     if plot:
         pipeline.plot(plot)
     if as_json:

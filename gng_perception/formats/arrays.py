@@ -1,4 +1,4 @@
-"""Points as raw arrays: numpy's files, KITTI's scans and the bytes of a PointCloud2."""
+"""Points as raw arrays: numpy's files, KITTI's scans, LAS and the bytes of a PointCloud2."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gng_perception.formats.checks import DAMAGED, check_count
+from gng_perception.formats.checks import DAMAGED, check_complete, check_count
 from gng_perception.formats.depth import Intrinsics
 from gng_perception.formats.optional import require
 from gng_perception.formats.point_layout import xyz_of
 
-# An array with more columns than this is an image, or points that lie the other way round.
+# An array with more columns than this is an image, or a transposed cloud.
 _MAX_COLUMNS = 16
 
 
@@ -52,13 +52,28 @@ def read_kitti(path: Path) -> np.ndarray:
     return rows[:, :3]
 
 
+def read_las(path: Path) -> np.ndarray:
+    """LAS or LAZ, with its scale and offset applied."""
+    laspy = require('laspy', 'reading a LAS or LAZ file')
+    with _reading_las(), path.open('rb') as file:
+        header = laspy.LasHeader.read_from(file)
+    check_count(header.point_count)
+    if header.are_points_compressed:
+        require('lazrs', 'reading a LAZ file')
+    else:
+        size = max(path.stat().st_size - header.offset_to_point_data, 0)
+        check_complete(size // header.point_format.size, header.point_count)
+    with _reading_las():
+        return laspy.read(path).xyz
+
+
 def read_cdr(path: Path) -> np.ndarray:
     """One serialised PointCloud2."""
     typesys = require('rosbags.typesys', 'reading a serialised message')
     types = typesys.get_typestore(typesys.Stores.LATEST)
     try:
         message = types.deserialize_cdr(path.read_bytes(), 'sensor_msgs/msg/PointCloud2')
-    except Exception:  # generated code, which fails in whichever way the bytes lead it to
+    except Exception:  # rosbags' generated code raises many kinds
         raise ValueError(f'{DAMAGED}, or not a PointCloud2') from None
     return xyz_of(message)
 
@@ -67,8 +82,16 @@ def read_cdr(path: Path) -> np.ndarray:
 def _loading() -> Iterator[None]:
     try:
         yield
-    except Exception:  # each decompressor that a flipped byte may select has its own
+    except Exception:  # zipfile, zlib and numpy each have their own
         raise ValueError(f'{DAMAGED}, or holds Python objects') from None
+
+
+@contextmanager
+def _reading_las() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # laspy, its decompressor and numpy each have their own
+        raise ValueError(f'{DAMAGED}: {error}') from None
 
 
 def _points_of(array: np.ndarray) -> np.ndarray:

@@ -1,15 +1,12 @@
-"""What every reader checks, and what Open3D does not."""
+"""The checks and limits that all readers share."""
 
 from __future__ import annotations
 
 import contextlib
-import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from gng_perception.formats.optional import require
 from gng_perception.formats.point_layout import MAX_POINTS
 
 MAX_BYTES = 2 * 1024**3
@@ -18,7 +15,7 @@ DAMAGED = 'the file is truncated or damaged'
 
 @contextlib.contextmanager
 def reading(path: str | Path) -> Iterator[Path]:
-    """Yield the path of a file that is worth opening, and name it in any ValueError."""
+    """Check that the file is within the limits, and put its name in any ValueError."""
     file = Path(path).expanduser()
     size = file.stat().st_size
     try:
@@ -40,27 +37,14 @@ def check_count(points: int) -> None:
         raise ValueError(f'the file holds more than the limit of {MAX_POINTS:,} points')
 
 
-@contextlib.contextmanager
-def strict_open3d(purpose: str) -> Iterator[Any]:
-    """Yield Open3D, and raise where it would only print that it failed and return garbage."""
-    open3d = require('open3d', purpose)
-    warnings = io.StringIO()
-    with (
-        contextlib.redirect_stdout(warnings),
-        no_native_stderr(),
-        open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Warning),
-    ):
-        try:
-            yield open3d
-        except RuntimeError:
-            raise ValueError(DAMAGED) from None
-    if 'unable to' in warnings.getvalue().lower():
-        raise ValueError(DAMAGED)
+def check_complete(found: int, expected: int, what: str = 'points') -> None:
+    if found < expected:
+        raise ValueError(f'{DAMAGED}: it has {found:,} of {expected:,} {what}')
 
 
 @contextlib.contextmanager
 def no_native_stderr() -> Iterator[None]:
-    """Libraries inside Open3D, such as its PLY parser, write straight to the descriptor."""
+    """Silence native libraries, which write straight to the descriptor."""
     original = os.dup(2)
     try:
         with open(os.devnull, 'wb') as nowhere:

@@ -121,7 +121,7 @@ def _parse_document(text: str) -> Intrinsics:
 
 
 def _parse_numbers(text: str) -> Intrinsics:
-    # Commas are decimal marks if something else parts the numbers, as in "525;525;319,5;239,5".
+    # Commas are decimal marks if something else separates the numbers, as in "525;525;319,5;239,5".
     if '.' not in text and not re.search(r'\d,\d+,', text):
         text = re.sub(r'(?<=\d),(?=\d)', '.', text)
     names = [name.lower() for name in re.findall(r'\b[fc][xy]\b', text, re.I)]

@@ -1,21 +1,35 @@
-"""Triangle meshes: reading them, and drawing points from their surface."""
+"""Reading any mesh or cloud file, and sampling points from a mesh's surface."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from gng_perception.formats import polygons
+from gng_perception.formats import arrays, pcd, ply, polygons, table
 from gng_perception.formats.checks import check_count, reading
+from gng_perception.formats.depth import Intrinsics, read_depth
 from gng_perception.geometry import length
-from gng_perception.io.clouds import read_cloud
+
+_CLOUD_READERS: dict[str, Callable[[Path], np.ndarray]] = {
+    '.pcd': pcd.read_pcd,
+    **dict.fromkeys(table.SUFFIXES, table.read_table),
+    '.las': arrays.read_las,
+    '.laz': arrays.read_las,
+    '.npy': arrays.read_npy,
+    '.npz': arrays.read_npz,
+    '.bin': arrays.read_kitti,
+    '.cdr': arrays.read_cdr,
+}
+_MESH_READERS = {'.ply': ply.read_ply, '.stl': polygons.read_stl, '.obj': polygons.read_obj}
+SUFFIXES = (*_CLOUD_READERS, *_MESH_READERS, '.png')
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    vertices: np.ndarray  # (n, 3) floats; of a bare cloud, just what `read_cloud` gives
+    vertices: np.ndarray  # (n, 3) floats, or (n, 2) for a 2-D cloud
     triangles: np.ndarray  # (m, 3) rows of `vertices`; empty for a bare cloud
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -32,12 +46,24 @@ class Mesh:
         return first[chosen] + u * along[chosen] + v * across[chosen]
 
 
-def read_mesh(path: str | Path) -> Mesh:
-    """A PLY, STL or OBJ mesh, or any cloud as a mesh without triangles."""
-    reader = polygons.READERS.get(Path(path).suffix.lower())
-    if reader is None:
-        return Mesh(read_cloud(path), np.empty((0, 3), np.intp))
+def read_mesh(
+    path: str | Path, intrinsics: Intrinsics | None = None, depth_scale: float | None = None
+) -> Mesh:
+    """A PLY, STL or OBJ mesh, or any cloud as a mesh without triangles.
+
+    The other arguments are for a depth image.
+    """
+    triangles = np.empty((0, 3), np.intp)
     with reading(path) as file:
-        vertices, triangles = reader(file)
-        check_count(len(vertices))
-    return Mesh(vertices, triangles)
+        suffix = file.suffix.lower()
+        if suffix in _MESH_READERS:
+            points, triangles = _MESH_READERS[suffix](file)
+        elif suffix in _CLOUD_READERS:
+            points = _CLOUD_READERS[suffix](file)
+        elif suffix == '.png':
+            points = read_depth(file, intrinsics, depth_scale)
+        else:
+            raise ValueError(f'unknown file type; the known ones are {" ".join(sorted(SUFFIXES))}')
+        check_count(len(points))
+    precision = np.float32 if points.dtype == np.float32 and not len(triangles) else np.float64
+    return Mesh(np.require(points, precision, ['C', 'W']), triangles)

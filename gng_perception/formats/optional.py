@@ -1,4 +1,4 @@
-"""The libraries that only files need, which rosdep does not provide."""
+"""Importing a library that only some files or options need."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 
-def require(module: str, purpose: str) -> Any:
+def require(module: str, purpose: str, package: str = '') -> Any:
     """Import `module`, or raise an ImportError of one line that says how to get it."""
-    library = module.partition('.')[0]
+    library = package or module.partition('.')[0]
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError:

@@ -1,80 +1,105 @@
-"""PLY, STL and OBJ files, each read as its vertices and its triangles."""
+"""STL and OBJ files, and cutting a mesh's faces into triangles."""
 
 from __future__ import annotations
 
+import io
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from gng_perception.formats.checks import DAMAGED, check_count, strict_open3d
+from gng_perception.formats.checks import DAMAGED
+from gng_perception.formats.optional import require
 from gng_perception.geometry import dot
 
-Polygons = tuple[np.ndarray, np.ndarray]
+Polygons = tuple[np.ndarray, np.ndarray]  # vertices, and triangles as rows of them
 
-_MAX_HEADER_BYTES = 65536
-_NO_SUCH_VERTEX = f'{DAMAGED}: a face names a vertex that is not there'
-
-
-def read_ply(path: Path) -> Polygons:
-    with path.open('rb') as file:
-        header, complete, _ = file.read(_MAX_HEADER_BYTES).partition(b'end_header')
-    vertex = re.search(rb'^element\s+vertex\s+(\d+)(.*?)(?=^element|\Z)', header, re.M | re.S)
-    if not complete or not vertex:
-        raise ValueError('the PLY header is missing, truncated or damaged')
-    check_count(int(vertex[1]))
-    # Open3D would fill a missing axis with whatever is in memory.
-    if not {b'x', b'y', b'z'} <= set(vertex[2].split()):
-        raise ValueError('its vertices need the properties x, y and z')
-    return _read_with_open3d(path, 'reading a PLY file')
+_STL_HEADER_BYTES, _STL_FACET_BYTES = 84, 50
 
 
 def read_stl(path: Path) -> Polygons:
+    stl = require('trimesh.exchange.stl', 'reading an STL file')
     data = path.read_bytes()
-    is_whole_binary = len(data) == 84 + 50 * int.from_bytes(data[80:84], 'little')
-    if not is_whole_binary and b'endsolid' not in data[-1024:].lower():
+    stored = (len(data) - _STL_HEADER_BYTES) // _STL_FACET_BYTES
+    count = int.from_bytes(data[80:84], 'little') or stored  # some exporters leave it at zero
+    size = _STL_HEADER_BYTES + _STL_FACET_BYTES * count
+    if 0 <= count <= stored and not data[size:].strip(b'\0\r\n '):  # and some pad the file
+        exact = data[:80] + count.to_bytes(4, 'little') + data[84:size]
+        loaded = stl.load_stl_binary(io.BytesIO(exact))
+    elif re.search(rb'end ?solid[^\r\n]*[\s\0\x1a]*\Z', data[-1024:], re.I):
+        text = path.read_text('ascii', 'replace').lower().replace(',', '.')
+        text = text.replace('end solid', 'endsolid')
+        loaded = stl.load_stl_ascii(io.BytesIO(text.encode()))
+    else:
         raise ValueError(DAMAGED)
-    return _read_with_open3d(path, 'reading an STL file')
+    solids = loaded['geometry'].values() if 'geometry' in loaded else [loaded]
+    vertices = np.vstack([np.empty((0, 3)), *(solid['vertices'] for solid in solids)])
+    return vertices, np.arange(len(vertices)).reshape(-1, 3)
 
 
 def read_obj(path: Path) -> Polygons:
-    """Open3D's reader drops every face that is not a triangle, and rounds to float32."""
+    """trimesh's reader reorders vertices and fills in concave faces; Open3D's drops quads."""
     points, faces = [], []
-    text = path.read_text('utf-8-sig', 'replace').replace('\\\n', ' ')
-    for number, line in enumerate(text.split('\n'), start=1):
+    lines = path.read_text('utf-8-sig', 'replace').replace('\\\n', ' ').split('\n')
+    for number, line in enumerate(lines, start=1):
         try:
             match line.partition('#')[0].split():
                 case ['v', x, y, z, *_]:
                     points.append((float(x), float(y), float(z)))
-                case ['f', *corners] if len(corners) >= 3:
+                case ['f', *corners] if len(corners) >= 3 or number < len(lines):
                     indices = [int(corner.partition('/')[0]) for corner in corners]
                     faces.append([i - 1 if i >= 0 else len(points) + i for i in indices])
                 case ['v' | 'f', *_]:
                     raise ValueError
         except ValueError:
             raise ValueError(f'{DAMAGED} at line {number}') from None
-    if not all(0 <= row < len(points) for face in faces for row in face):
-        raise ValueError(_NO_SUCH_VERTEX)
     vertices = np.array(points).reshape(-1, 3)
-    return vertices, _triangulate(faces, vertices)
+    return vertices, triangulate(faces, vertices)
 
 
-def _triangulate(faces: list[list[int]], vertices: np.ndarray) -> np.ndarray:
-    """Not as fans, which would span the notch of a concave face."""
-    triangles = []
-    for face in faces:
-        while len(face) > 4:
-            ear = _ear(vertices[face])
-            triangles.append([face[ear - 1], face[ear], face[(ear + 1) % len(face)]])
-            del face[ear]
-    triangles += [face for face in faces if len(face) == 3]
+def triangulate(faces: Sequence[Sequence[int]] | np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """Triangles that cover the faces, concave ones too. Faces of one or two corners give none."""
+    by_size = defaultdict(list)
+    if isinstance(faces, np.ndarray) and faces.ndim == 2:
+        groups = [faces.astype(np.intp)]
+    else:
+        for face in faces:
+            by_size[len(face)].append(face)
+        try:
+            groups = [np.array(group, np.intp) for group in by_size.values()]
+        except OverflowError:
+            raise ValueError(DAMAGED) from None
 
-    quads = np.array([face for face in faces if len(face) == 4], np.intp).reshape(-1, 4)
+    triangles = [np.empty((0, 3), np.intp)]
+    for group in groups:
+        if ((group < 0) | (group >= len(vertices))).any():
+            raise ValueError(f'{DAMAGED}: a face names a vertex that is not there')
+        if group.shape[1] == 3:
+            triangles.append(group)
+        elif group.shape[1] == 4:
+            triangles.append(_split_quads(group, vertices))
+        elif group.shape[1] > 4:
+            triangles += [_clip_ears(face, vertices) for face in group.tolist()]
+    return np.vstack(triangles)
+
+
+def _split_quads(quads: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """Along the diagonal that lies inside each."""
     left, diagonal, right = vertices[quads.T[1:]] - vertices[quads.T[0]]
     outside = dot(np.cross(left, diagonal), np.cross(diagonal, right)) < 0
     quads[outside] = np.roll(quads[outside], 1, axis=1)
-    halves = quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]
-    return np.vstack([np.array(triangles, np.intp).reshape(-1, 3), *halves])
+    return np.vstack([quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]])
+
+
+def _clip_ears(face: list[int], vertices: np.ndarray) -> np.ndarray:
+    triangles = []
+    while len(face) > 3:
+        ear = _ear(vertices[face])
+        triangles.append([face[ear - 1], face[ear], face[(ear + 1) % len(face)]])
+        del face[ear]
+    return np.array([*triangles, face], np.intp)
 
 
 def _ear(corners: np.ndarray) -> int:
@@ -89,15 +114,3 @@ def _ear(corners: np.ndarray) -> int:
         if sides[1] @ inwards[0] > 0 and not np.delete(depths >= 0, around, 0).all(axis=1).any():
             return ear
     return 0
-
-
-def _read_with_open3d(path: Path, purpose: str) -> Polygons:
-    with strict_open3d(purpose) as open3d:
-        mesh = open3d.io.read_triangle_mesh(str(path))
-    vertices, triangles = np.array(mesh.vertices), np.array(mesh.triangles, np.intp)
-    if ((triangles < 0) | (triangles >= len(vertices))).any():
-        raise ValueError(_NO_SUCH_VERTEX)
-    return vertices, triangles
-
-
-READERS = {'.ply': read_ply, '.stl': read_stl, '.obj': read_obj}

@@ -1,4 +1,4 @@
-"""Points as rows of text: CSV and XYZ, as programs, spreadsheets and people write them."""
+"""Points as rows of text: CSV, XYZ and PTS, as programs, spreadsheets and people write them."""
 
 from __future__ import annotations
 
@@ -12,17 +12,24 @@ from pathlib import Path
 
 import numpy as np
 
-from gng_perception.formats.checks import check_count
+from gng_perception.formats.checks import check_complete, check_count
+from gng_perception.formats.decimals import decimal_mark, is_number, to_number
 from gng_perception.formats.point_layout import MAX_POINTS
 
-# In order of precedence: beside any of the first three, a comma is a decimal mark.
+SUFFIXES = ('.csv', '.tsv', '.txt', '.asc', '.pts', '.xyz', '.xyzi', '.xyzn', '.xyzrgb')
+
+# In order of precedence: beside any of the first three, a comma is part of a number.
 _SEPARATORS = ';\t|, '
 _MAX_TITLE_LINES = 100
 _SYNONYMS = {
-    'x': 'easting|points[:_]0',
-    'y': 'northing|points[:_]1',
-    'z': 'elevation|height|altitude|depth|points[:_]2',
+    'x': r'\beast(ing)?\b|points[:_]0',
+    'y': r'\bnorth(ing)?\b|points[:_]1',
+    'z': r'\b(elev(ation)?|height|alt(itude)?|depth)(\b|_)|points[:_]2',
 }
+# Beside x and y, these columns leave a cloud 2-D. Any other might be z under another name.
+_NOT_AN_AXIS = re.compile(
+    r'|id|index|point|name|label|class|cluster|intensity|t|time(stamp)?|[rgb]|red|green|blue', re.I
+)
 _ASK_FOR_HEADER = 'name the columns x, y and z in a header line'
 
 
@@ -39,12 +46,42 @@ def read_table(path: Path) -> np.ndarray:
     lines = path.read_text('utf-8-sig', 'replace').split('\n')
     if len(lines) > MAX_POINTS:
         check_count(sum(map(bool, lines)) - 1)
+    if lines[0].lower().split()[:1] == ['ncols']:
+        raise ValueError('this is an Esri elevation grid, not a row for each point')
+    announced = _take_counts(lines) if path.suffix.lower() == '.pts' else 0
     layout = _find_layout(lines)
-    points = np.frombuffer(array('d', _coordinates(lines, layout))).reshape(-1, len(layout.axes))
-    counts_rows = len(points) > 3 and points[0, 0] in (0, 1) and (np.diff(points[:, 0]) == 1).all()
-    if counts_rows and not layout.named and layout.widths.start > 3:
+    try:
+        values = array('d', (float(cell) for _, cell in _coordinates(lines, layout)))
+    except ValueError:
+        values = array('d', _local_numbers(lines, layout))
+    points = np.frombuffer(values).reshape(-1, len(layout.axes))
+    check_complete(len(points), announced)
+    if not layout.named and _starts_with_point_numbers(points, layout.widths.start):
         raise ValueError(f'the first column may be x or a row number: {_ASK_FOR_HEADER}')
     return points
+
+
+def _take_counts(lines: list[str]) -> int:
+    """Blank the line before each scan of a PTS file that counts its points, and add them up."""
+    total = 0
+    for index, line in enumerate(lines):
+        if line.strip().isdecimal():
+            total += int(line)
+            lines[index] = ''
+    return total
+
+
+def _starts_with_point_numbers(points: np.ndarray, width: int) -> bool:
+    """Whether the first column has whole numbers that never repeat, unlike a coordinate."""
+    first, others = points[:, 0], points[:, 1:]
+    if width < 3 or len(first) < 2 or (first != first.round()).any() or first.min() < 0:
+        return False
+    steps, is_long = np.diff(first), len(first) > 3
+    others_have_fractions = bool((others != others.round()).any())
+    if width == 3:
+        return bool(is_long and others_have_fractions and (steps > 0).all())
+    is_unique = len(np.unique(first)) == len(first)
+    return bool((is_unique and others_have_fractions) or (is_long and (steps > 0).all()))
 
 
 def _find_layout(lines: list[str]) -> _Layout:
@@ -65,6 +102,8 @@ def _find_layout(lines: list[str]) -> _Layout:
                 continue  # a title, or names with spaces: they do not line up with the columns
             if width > len(names):
                 raise ValueError(f'line {start + 1} has {width} values under {len(names)} names')
+            if len(axes) == 2:
+                _check_no_third_axis(names, axes, _split(top[start], separator))
             return _Layout(start, separator, axes, widths, named=True)
 
     above = _split(top[start - 1], separator) if start else []
@@ -73,8 +112,17 @@ def _find_layout(lines: list[str]) -> _Layout:
     return _Layout(start, separator, list(range(min(width, 3))), range(width, width + 1), False)
 
 
-def _coordinates(lines: list[str], layout: _Layout) -> Iterator[float]:
-    marks = set()
+def _check_no_third_axis(names: list[str], axes: list[int], first_row: list[str]) -> None:
+    for column, (name, cell) in enumerate(zip(names, first_row, strict=False)):
+        if column not in axes and is_number(cell) and not _NOT_AN_AXIS.fullmatch(name.strip()):
+            raise ValueError(
+                f'no column is called z, but {name.strip()!r} may be it: '
+                'rename that column, or remove it for a 2-D cloud'
+            )
+
+
+def _coordinates(lines: list[str], layout: _Layout) -> Iterator[tuple[int, str]]:
+    """The text of each coordinate, with its line number."""
     rows = _rows(islice(lines, layout.start, None), layout.separator)
     for number, cells in enumerate(rows, start=layout.start + 1):
         filled = len(_trimmed(cells))
@@ -86,28 +134,30 @@ def _coordinates(lines: list[str], layout: _Layout) -> Iterator[float]:
                 'is the file truncated?'
             )
         for column in layout.axes:
-            cell = cells[column]
-            if '.' in cell or ',' in cell:
-                marks.add('.' in cell)
-            if len(marks) > 1:
-                raise ValueError(f'line {number}: {cell!r} mixes decimal commas with points')
-            try:
-                yield _number(cell)
-            except ValueError:
-                raise ValueError(f'line {number}: {cell.strip()!r} is not a number') from None
+            yield number, cells[column]
+
+
+def _local_numbers(lines: list[str], layout: _Layout) -> Iterator[float]:
+    # Spreadsheets separate with semicolons where the comma is the decimal mark.
+    mark = decimal_mark(_coordinates(lines, layout), commas_likely=layout.separator == ';')
+    for number, cell in _coordinates(lines, layout):
+        try:
+            yield to_number(cell, mark)
+        except ValueError:
+            raise ValueError(f'line {number}: {cell.strip()!r} is not a number') from None
 
 
 def _separator_of(line: str) -> str | None:
-    """What parts the numbers on this line, if it is a row of numbers."""
+    """What separates the numbers on this line, if it is a row of numbers."""
     if _is_comment(line):
         return None
     for separator in _SEPARATORS:
         cells = _split(line, separator)
         # "1,5 2,5" has two numbers between commas too, but also the cell "5 2".
-        torn = any(
-            len(words) > 1 and all(map(_is_number, words)) for words in map(str.split, cells)
+        is_wrong = any(
+            len(words) > 1 and all(map(is_number, words)) for words in map(str.split, cells)
         )
-        if sum(map(_is_number, cells)) >= 2 and not torn:
+        if sum(map(is_number, cells)) >= 2 and not is_wrong:
             return separator
     return None
 
@@ -157,15 +207,3 @@ def _trimmed(cells: list[str]) -> list[str]:
 def _is_comment(text: str) -> bool:
     """A spreadsheet's #N/A or #DIV/0! is not one."""
     return bool(re.match(r'\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))', text))
-
-
-def _number(cell: str) -> float:
-    return float(cell.replace(',', '.').replace('−', '-'))
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        _number(cell)
-    except ValueError:
-        return False
-    return True

@@ -67,7 +67,7 @@ def new_bag(path: Path, storage: str = 'mcap') -> Iterator[BagWriter]:
 
 
 def transform_message(header: Header, child_frame_id: str, pose: np.ndarray) -> bytes:
-    """A TFMessage with one transform, whose members lie just as those of a pose do."""
+    """A TFMessage with one transform, which is serialised just as a pose is."""
     writer = Writer()
     writer.pack('I', 1)
     writer.header(header)
@@ -77,7 +77,7 @@ def transform_message(header: Header, child_frame_id: str, pose: np.ndarray) -> 
 
 
 def _latched() -> Any:
-    """Reliable and transient-local: played back so, a topic suits every subscriber."""
+    """Reliable and transient-local: played back with this QoS, a topic reaches every subscriber."""
     qos = require('rosbags.interfaces', 'writing a bag')
     unset = qos.QosTime(0, 0)
     return qos.Qos(

@@ -2,27 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from gng_perception.formats import arrays, pcd, polygons, table
-from gng_perception.formats.checks import check_count, reading
-from gng_perception.formats.depth import Intrinsics, read_depth
-
-_READERS: dict[str, Callable[[Path], np.ndarray]] = {
-    '.pcd': pcd.read_pcd,
-    '.xyz': table.read_table,
-    '.csv': table.read_table,
-    '.tsv': table.read_table,
-    '.txt': table.read_table,
-    '.npy': arrays.read_npy,
-    '.npz': arrays.read_npz,
-    '.bin': arrays.read_kitti,
-    '.cdr': arrays.read_cdr,
-}
-SUFFIXES = (*_READERS, *polygons.READERS, '.png')
+from gng_perception.formats.depth import Intrinsics
+from gng_perception.formats.meshes import read_mesh
 
 
 def read_cloud(
@@ -32,21 +17,14 @@ def read_cloud(
 
     A mesh gives its vertices. The other arguments are for a depth image, which gives metres.
     """
-    with reading(path) as file:
-        suffix = file.suffix.lower()
-        if suffix in _READERS:
-            points = _READERS[suffix](file)
-        elif suffix in polygons.READERS:
-            points, _ = polygons.READERS[suffix](file)
-        elif suffix == '.png':
-            points = read_depth(file, intrinsics, depth_scale)
-        else:
-            raise ValueError(f'unknown file type; the known ones are {" ".join(sorted(SUFFIXES))}')
-        check_count(len(points))
-    return np.require(points, np.float32 if points.dtype == np.float32 else np.float64, ['C', 'W'])
+    return read_mesh(path, intrinsics, depth_scale).vertices
 
 
 def returns_only(points: np.ndarray) -> np.ndarray:
-    """Without the rows that a sensor writes for no return: NaN, inf, or 0, 0, 0 more than once."""
+    return points[has_return(points)]
+
+
+def has_return(points: np.ndarray) -> np.ndarray:
+    """False for what a sensor writes for no return: NaN, inf, or 0, 0, 0 more than once."""
     zero = ~points.any(axis=1) & (points.shape[1] == 3)
-    return points[np.isfinite(points).all(axis=1) & ~(zero & (zero.sum() > 1))]
+    return np.isfinite(points).all(axis=1) & ~(zero & (zero.sum() > 1))

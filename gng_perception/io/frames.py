@@ -5,10 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+
+from gng_perception.geometry import make_pose
+from gng_perception.io.clouds import has_return
+
+_MAX_CAUSES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +25,19 @@ class Frame:
     stamp_ns: int | None = None  # from a bag: the stamp, which a float rounds
     received_ns: int | None = None  # from a bag: when it was recorded, on the recorder's clock
     origin: np.ndarray | None = None  # where the rays start, in the cloud's frame, if the file says
+    orientation: np.ndarray | None = None  # with `origin`: the sensor's, as x, y, z, w
 
     @property
     def nanoseconds(self) -> int:
         return round(self.stamp * 1e6) * 1000 if self.stamp_ns is None else self.stamp_ns
+
+    def centred_on_sensor(self) -> Frame:
+        """The same scene with the rays starting at zero, as in a driver's cloud. The axes stay."""
+        if self.origin is None:
+            return self
+        points = np.where(has_return(self.points)[:, None], self.points - self.origin, np.nan)
+        pose = None if self.pose is None else self.pose @ make_pose(self.origin)
+        return replace(self, points=points, pose=pose, origin=np.zeros(3))
 
 
 class Source(ABC):
@@ -48,5 +62,18 @@ class Source(ABC):
             usable = True
             yield frame
         if not usable:
-            reason = self.skipped.most_common(1)[0][0] if self.skipped else 'none was recorded'
-            raise ValueError(f'{self.path}: no usable cloud: {reason}')
+            raise self.nothing_usable()
+
+    def skipped_lines(self) -> list[str]:
+        """How many frames the latest pass left out, for each of the commonest causes."""
+        causes = self.skipped.most_common(_MAX_CAUSES)
+        if others := self.skipped.total() - sum(count for _, count in causes):
+            causes.append(('other causes', others))
+        return [f'skipped {n:,} cloud{"s" * (n > 1)}: {cause}' for cause, n in causes]
+
+    def nothing_usable(self) -> ValueError:
+        """The error for a pass that skipped every frame. It names the commonest cause."""
+        reason = self.skipped.most_common(1)[0][0] if self.skipped else 'none was recorded'
+        if reason.startswith(f'{self.path}: '):
+            return ValueError(reason)
+        return ValueError(f'{self.path}: no usable cloud: {reason}')

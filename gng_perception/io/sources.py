@@ -6,15 +6,19 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from gng_perception.formats import bag_files, meshes
 from gng_perception.formats.checks import DAMAGED, reading
 from gng_perception.formats.depth import INTRINSICS_FILE, Intrinsics
-from gng_perception.io import bags, clouds
+from gng_perception.formats.pcd import read_viewpoint
+from gng_perception.io.bags import BagSource
+from gng_perception.io.clouds import read_cloud
 from gng_perception.io.frames import Frame, Source
 from gng_perception.io.transforms import Track
 
@@ -22,7 +26,7 @@ __all__ = ['Frame', 'Source', 'open_source']
 
 SENSOR_FRAME = 'sensor'
 WORLD_FRAME = 'world'
-# Seconds. Where motion capture lost the camera for longer, its path is anyone's guess.
+# Seconds. Poses are not interpolated across a longer gap in the ground truth.
 MAX_TRAJECTORY_GAP = 0.5
 
 
@@ -39,30 +43,34 @@ def open_source(
     """A bag, a folder of clouds or depth images, or one such file.
 
     A bag's frames have poses if `target_frame` is given. A folder's have them if it holds TUM's
-    groundtruth.txt, whose world `target_frame` then names. Files get `frame_id`, and are `rate`
-    to the second unless their names or TUM's depth.txt give times.
+    groundtruth.txt, whose world `target_frame` then names. For PCD files with a VIEWPOINT it names
+    the files' own frame. Files get `frame_id`, and are `rate` to the second unless their names or
+    TUM's depth.txt give times.
     """
     path = Path(path).expanduser()
     path.stat()
+    path = path.parent if path.name == 'metadata.yaml' else path
     if not 0 < rate < math.inf:
         raise ValueError(f'the rate must be positive, not {rate}')
-    if (path / 'metadata.yaml').is_file():
-        return bags.BagSource(path, [path], topic, target_frame)
     if (path / 'depth.txt').is_file():
         entries = _tum_entries(path / 'depth.txt')
     else:
-        files = _files_in(path) if path.is_dir() else [path]
-        if files[0].suffix.lower() in bags.SUFFIXES:
-            return bags.BagSource(path, files, topic, target_frame)
+        files = (bag_files.listed_files(path) or _files_in(path)) if path.is_dir() else [path]
+        if bag_files.is_bag_file(files[0]):
+            return BagSource(path, files, topic, target_frame)
         entries = _timed(files, rate)
 
-    trajectory = None
+    read = partial(read_cloud, intrinsics=intrinsics, depth_scale=depth_scale)
     if target_frame != frame_id and (path / 'groundtruth.txt').is_file():
         trajectory = _tum_trajectory(path / 'groundtruth.txt')
-    elif target_frame not in ('', frame_id):
-        raise ValueError(f'{path}: it records no poses, so it cannot be put in {target_frame!r}')
-    read = partial(clouds.read_cloud, intrinsics=intrinsics, depth_scale=depth_scale)
-    return FileSource(path, entries, read, frame_id, trajectory, target_frame or WORLD_FRAME)
+        return FileSource(path, entries, read, frame_id, target_frame or WORLD_FRAME, trajectory)
+    if target_frame in ('', frame_id):
+        return FileSource(path, entries, read, frame_id)
+    for entry in entries:
+        with suppress(ValueError, OSError):  # which skips that frame later
+            if _viewpoint(entry.file) is not None:
+                return FileSource(path, entries, read, frame_id, target_frame)
+    raise ValueError(f'{path}: it records no poses, so it cannot be put in {target_frame!r}')
 
 
 @dataclass(frozen=True)
@@ -78,10 +86,10 @@ class FileSource(Source):
         entries: Sequence[_Entry],
         read: Callable[[Path], np.ndarray],
         frame_id: str,
-        trajectory: Track | None,
-        target_frame: str,
+        target_frame: str = '',
+        trajectory: Track | None = None,
     ) -> None:
-        super().__init__(path, target_frame if trajectory else '')
+        super().__init__(path, target_frame)
         self._entries = entries
         self._read = read
         self._frame_id = frame_id
@@ -92,27 +100,48 @@ class FileSource(Source):
 
     def _frames(self) -> Iterator[Frame]:
         for entry in self._entries:
-            pose = (
-                self._trajectory.at(entry.stamp, MAX_TRAJECTORY_GAP) if self._trajectory else None
-            )
-            if self._trajectory and pose is None:
-                self.skipped['groundtruth.txt has no pose at that time'] += 1
-                continue
-            points = self._read(entry.file)
-            if points.shape[1] != 3:
-                raise ValueError(f'{entry.file}: the points are 2-D, and a scene needs x, y and z')
-            yield Frame(points, entry.stamp, self._frame_id, pose)
+            try:
+                yield self._frame(entry)
+            except ValueError as error:
+                self.skipped[str(error)] += 1
+            except OSError as error:
+                self.skipped[f'{entry.file}: {error.strerror}'] += 1
+
+    def _frame(self, entry: _Entry) -> Frame:
+        pose = np.eye(4) if self.target_frame else None
+        if self._trajectory:
+            pose = self._trajectory.at(entry.stamp, MAX_TRAJECTORY_GAP)
+            if pose is None:
+                raise ValueError('groundtruth.txt has no pose at that time')
+        points = self._read(entry.file)
+        if points.shape[1] != 3:
+            raise ValueError(f'{entry.file}: the points are 2-D, and a scene needs x, y and z')
+        frame = Frame(points, entry.stamp, self._frame_id, pose)
+        viewpoint = _viewpoint(entry.file)
+        if viewpoint is None:
+            return frame
+        return replace(frame, origin=viewpoint[:3], orientation=np.roll(viewpoint[3:], -1))
+
+
+def _viewpoint(file: Path) -> np.ndarray | None:
+    return read_viewpoint(file) if file.suffix.lower() == '.pcd' else None
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """The folder's frames, with 9 before 10. Notes and stray files beside them are left out."""
+    """The folder's frames or bag files, with 9 before 10. Notes and stray files are left out."""
     kinds = defaultdict(list)
     for file in folder.iterdir():
-        hidden = file.name.startswith('.') or INTRINSICS_FILE.fullmatch(file.name)
-        if file.suffix.lower() in clouds.SUFFIXES + bags.SUFFIXES and file.is_file() and not hidden:
+        if file.name.startswith('.') or INTRINSICS_FILE.fullmatch(file.name) or not file.is_file():
+            continue
+        if file.suffix.lower() in meshes.SUFFIXES:
             kinds[file.suffix.lower()].append(file)
+        # `ros2 bag play` leaves an unpacked copy beside a compressed file.
+        elif bag_files.is_bag_file(file) and not Path(f'{file}.zstd').exists():
+            kinds['bag'].append(file)
     if not kinds:
         raise ValueError(f'{folder}: the folder holds no clouds, depth images or bags')
+    if 'bag' in kinds and (folder / 'metadata.yaml').is_file():
+        return sorted(kinds['bag'], key=_natural_order)
     most = max(map(len, kinds.values()))
     for suffix in ('.txt', '.csv'):  # a few among many frames are an index, times or notes
         if len(kinds.get(suffix, ())) < most:

@@ -47,10 +47,10 @@ class Track:
         start, end = self.stamps[index - 1 : index + 1]
         if end - start > max_gap:
             return None
-        share = (stamp - start) / (end - start)
+        fraction = (stamp - start) / (end - start)
         rows = np.array(self.rows[index - 1 : index + 1])
-        turn = Slerp([0, 1], Rotation.from_quat(rows[:, 3:]))(share)
-        return make_pose(np.array([1 - share, share]) @ rows[:, :3], turn.as_quat())
+        rotation = Slerp([0, 1], Rotation.from_quat(rows[:, 3:]))(fraction)
+        return make_pose(np.array([1 - fraction, fraction]) @ rows[:, :3], rotation.as_quat())
 
 
 @dataclass
@@ -92,7 +92,7 @@ class TransformTree:
                 f'the recorded frames are: {", ".join(known) or "none"}'
             )
         frame_pose, target_pose = (
-            self._climb(way[: way.index(common)], stamp) for way in (up, down)
+            self._compose(way[: way.index(common)], stamp) for way in (up, down)
         )
         return inverse(target_pose) @ frame_pose
 
@@ -102,7 +102,7 @@ class TransformTree:
             names.append(link.parent)
         return names
 
-    def _climb(self, children: list[str], stamp: float) -> np.ndarray:
+    def _compose(self, children: list[str], stamp: float) -> np.ndarray:
         pose = np.eye(4)
         for child in children:
             link = self._links[child]

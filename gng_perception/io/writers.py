@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from gng_perception.formats.atomic import replacing
+from gng_perception.formats.pcd import DEFAULT_VIEWPOINT
 from gng_perception.gas import Graph
 from gng_perception.io.graph_file import save_graph
 
 LABELLED_SUFFIXES = ('.ply', '.pcd', '.csv')
 
+# Metres. Below it, float32 rounds a coordinate by less than 0.01 mm.
+_FLOAT32_RANGE = 256.0
 _PLY_TYPES = {'<f4': 'float', '<f8': 'double', '<i4': 'int', '|u1': 'uchar'}
 
 
@@ -31,9 +34,18 @@ def write_graph_ply(path: str | Path, graph: Graph) -> None:
 
 
 def write_labelled_cloud(
-    path: str | Path, points: np.ndarray, labels: np.ndarray, colours: np.ndarray | None = None
+    path: str | Path,
+    points: np.ndarray,
+    labels: np.ndarray,
+    colours: np.ndarray | None = None,
+    origin: np.ndarray | None = None,
+    orientation: np.ndarray | None = None,
 ) -> None:
-    """Every point, in order, with its label. A PLY file also takes `colours`, RGB from 0 to 1."""
+    """Every point, in order, with its label.
+
+    A PLY file also takes `colours`, RGB from 0 to 1. A PCD file takes the sensor's `origin` and
+    its `orientation`, as x, y, z, w.
+    """
     columns = {**_axes(points), 'label': labels.astype('<u4')}
     match Path(path).suffix.lower():
         case '.ply':
@@ -43,7 +55,9 @@ def write_labelled_cloud(
                 columns.update(zip(('red', 'green', 'blue'), channels, strict=True))
             _write_ply(path, vertex=_records(columns))
         case '.pcd':
-            _write_pcd(path, _records(columns))
+            position = DEFAULT_VIEWPOINT[:3] if origin is None else origin
+            rotation = DEFAULT_VIEWPOINT[3:] if orientation is None else np.roll(orientation, 1)
+            _write_pcd(path, points, columns['label'], [*position, *rotation])
         case '.csv':
             with replacing(path) as scratch:
                 header = ','.join(columns)
@@ -75,7 +89,17 @@ def _write_ply(path: str | Path, **elements: np.ndarray) -> None:
     _write(path, [*header, 'end_header'], *elements.values())
 
 
-def _write_pcd(path: str | Path, records: np.ndarray) -> None:
+def _write_pcd(
+    path: str | Path, points: np.ndarray, labels: np.ndarray, viewpoint: Sequence[float]
+) -> None:
+    """Binary float32, as PCL's point types need, unless that would round map coordinates.
+
+    Those are written as text, since Open3D reads binary float64 as zeros.
+    """
+    is_binary = points.dtype == np.float32 or (
+        np.abs(points).max(where=np.isfinite(points), initial=0) < _FLOAT32_RANGE
+    )
+    records = _records({**_axes(points.astype('f4' if is_binary else 'f8')), 'label': labels})
     names, kinds = zip(*_fields(records), strict=True)
     header = [
         'VERSION 0.7',
@@ -85,11 +109,15 @@ def _write_pcd(path: str | Path, records: np.ndarray) -> None:
         'COUNT' + ' 1' * len(names),
         f'WIDTH {len(records)}',
         'HEIGHT 1',
-        'VIEWPOINT 0 0 0 1 0 0 0',
+        'VIEWPOINT ' + ' '.join(f'{value:.15g}' for value in viewpoint),
         f'POINTS {len(records)}',
-        'DATA binary',
+        'DATA binary' if is_binary else 'DATA ascii',
     ]
-    _write(path, header, records)
+    if is_binary:
+        _write(path, header, records)
+    else:
+        with replacing(path) as scratch:
+            np.savetxt(scratch, records, '%s', header='\n'.join(header), comments='')
 
 
 def _write(path: str | Path, header: list[str], *blocks: np.ndarray) -> None:

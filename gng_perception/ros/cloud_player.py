@@ -17,13 +17,13 @@ from sensor_msgs.msg import PointCloud2
 from gng_perception.geometry import quaternion_of
 from gng_perception.io import tabletop
 from gng_perception.io.cdr import Header, point_cloud
-from gng_perception.io.frames import Frame
+from gng_perception.io.frames import Frame, Source
 from gng_perception.io.sources import open_source
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.node_parameters import CloudPlayerParameters
 
 # Seconds. A longer pause in a recording is a fault of its stamps, not something to replay.
-LONGEST_PAUSE = 5.0
+MAX_PAUSE = 5.0
 
 
 class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
@@ -56,6 +56,8 @@ class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
         else:
             source = tabletop.film(settings.rate, settings.frame_id)
         yield from source
+        for line in source.skipped_lines() if isinstance(source, Source) else ():
+            self.get_logger().warning(line)
         while self.settings.loop:
             yield from source
 
@@ -64,11 +66,11 @@ class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
         try:
             for frame in frames:
                 pause, last_stamp = frame.stamp - last_stamp, frame.stamp
-                pause = pause if 0 < pause < LONGEST_PAUSE else 1 / self.settings.rate
+                pause = pause if 0 < pause < MAX_PAUSE else 1 / self.settings.rate
                 due = max(due + pause, time.monotonic())
                 if self._closed.wait(due - time.monotonic()):
                     return
-                self._publish(frame)
+                self._publish(frame.centred_on_sensor())  # a PointCloud2 has no viewpoint
             self.get_logger().info('the source has ended')
         except (ValueError, OSError) as error:
             self.get_logger().error(str(error))
@@ -84,9 +86,9 @@ class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
         assert frame.pose is not None
         message = TransformStamped(child_frame_id=frame.frame_id)
         message.header.frame_id, message.header.stamp = self.settings.target_frame, now.to_msg()
-        shift, turn = message.transform.translation, message.transform.rotation
-        shift.x, shift.y, shift.z = frame.pose[:3, 3].tolist()
-        turn.x, turn.y, turn.z, turn.w = quaternion_of(frame.pose).tolist()
+        t, q = message.transform.translation, message.transform.rotation
+        t.x, t.y, t.z = frame.pose[:3, 3].tolist()
+        q.x, q.y, q.z, q.w = quaternion_of(frame.pose).tolist()
         return message
 
     def _make_broadcaster(self) -> Any:

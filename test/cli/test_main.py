@@ -41,9 +41,9 @@ def test_a_bad_file_gets_one_line_and_no_output(tmp_path, name, content, cause):
 
 
 def test_a_missing_library_gets_one_line(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, 'rosbags.rosbag2', None)
+    monkeypatch.setitem(sys.modules, 'mcap.reader', None)
     (tmp_path / 'drive.mcap').write_bytes(b'\x89MCAP0\r\n')
-    assert 'pip install rosbags' in refusal('replay', tmp_path / 'drive.mcap')
+    assert 'pip install mcap' in refusal('replay', tmp_path / 'drive.mcap')
 
 
 def test_ctrl_c_is_quiet_and_leaves_nothing_half_written(tmp_path):

@@ -9,6 +9,7 @@ from needs import ros_package
 from numpy.testing import assert_allclose
 from recordings import Bag
 
+from gng_perception.cli.pipeline import Pipeline
 from gng_perception.geometry import look_at, quaternion_of
 from gng_perception.io.camera import DepthCamera
 from gng_perception.io.graph_file import load_graph
@@ -146,12 +147,28 @@ def test_no_bag_and_no_frame_of_the_input_is_overwritten(drive, results, scans):
     assert 'is an input' in refusal('replay', scans, '--detections', scans / 'times.csv')
 
 
-def test_a_failure_half_way_leaves_no_output_and_keeps_the_old(scans, tmp_path):
+def test_an_unreadable_or_refused_cloud_does_not_end_the_replay(scans, tmp_path, monkeypatch):
+    def update(pipeline, frame, update=Pipeline.update):
+        if frame.stamp == 0:
+            raise ValueError('the cloud is in millimetres')
+        update(pipeline, frame)
+
+    monkeypatch.setattr(Pipeline, 'update', update)
+    (scans / '1.npy').write_bytes((scans / '1.npy').read_bytes()[:500])
+    printed = gng('replay', scans, '--detections', tmp_path / 'found.jsonl')
+    assert json.loads((tmp_path / 'found.jsonl').read_text())['stamp'] == 0.2
+    assert 'skipped 1 cloud: the cloud is in millimetres' in printed
+    assert f'skipped 1 cloud: {scans}/1.npy: the file is truncated' in printed
+    assert 'no usable cloud: the cloud is in millimetres' in refusal('replay', scans, '--limit', 1)
+
+
+def test_a_replay_with_no_usable_cloud_leaves_no_output_and_keeps_the_old(scans, tmp_path):
     pytest.importorskip('rosbags', reason='rosbags is not installed')
-    (scans / '2.npy').write_bytes((scans / '2.npy').read_bytes()[:500])
+    for file in scans.iterdir():
+        file.write_bytes(file.read_bytes()[:500])
     (tmp_path / 'old.csv').write_text('earlier results')
     line = refusal('replay', scans, '--out', tmp_path / 'bag', '--detections', tmp_path / 'old.csv')
-    assert '2.npy: the file is truncated' in line
+    assert '0.npy: the file is truncated' in line
     assert sorted(file.name for file in tmp_path.iterdir()) == ['old.csv', 'scans']
     assert (tmp_path / 'old.csv').read_text() == 'earlier results'
 

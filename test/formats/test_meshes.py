@@ -22,8 +22,6 @@ FILES = {'text.stl': TEXT_STL, 'BINARY.STL': BINARY_STL, 'mesh.ply': PLY, 'mesh.
 @pytest.fixture
 def read(tmp_path):
     def read(name, content):
-        if name.lower().endswith(('.stl', '.ply')):
-            pytest.importorskip('open3d', reason='Open3D is not installed')
         (tmp_path / name).write_bytes(content)
         return read_mesh(tmp_path / name)
 
@@ -34,6 +32,32 @@ def read(tmp_path):
 def test_every_format_gives_the_same_triangle(read, name):
     mesh = read(name, FILES[name])
     assert_array_equal(mesh.vertices[mesh.triangles], [CORNERS])
+
+
+STL_QUIRKS = {
+    'upper case': TEXT_STL.upper(),
+    'windows': b'\xef\xbb\xbf' + TEXT_STL.replace(b'\n', b'\r\n').replace(b' ', b'\t'),
+    'keywords in two words': TEXT_STL.replace(b'end', b'end '),
+    'classic mac': TEXT_STL.replace(b'\n', b'\r'),
+    'latin-1 name': TEXT_STL.replace(b'solid a', b'solid Geh\xe4use'),
+    'keywords in the name': TEXT_STL.replace(b'solid a', b'solid faceted vertex solid'),
+    'decimal commas': TEXT_STL.replace(b' 2 ', b' 2,0e+00 '),
+    'an empty solid first': b'solid b\nendsolid b\n' + TEXT_STL,
+    'padded': BINARY_STL + bytes(7),
+    'no facet count': BINARY_STL[:80] + bytes(4) + BINARY_STL[84:],
+}
+
+
+@pytest.mark.parametrize('quirk', STL_QUIRKS)
+def test_an_stl_exporters_quirk_changes_nothing(read, quirk):
+    mesh = read('part.stl', STL_QUIRKS[quirk])
+    assert_array_equal(mesh.vertices[mesh.triangles], [CORNERS])
+
+
+def test_every_solid_of_an_stl_file_is_read_and_must_be_whole(read):
+    assert len(read('parts.stl', 2 * TEXT_STL).triangles) == 2
+    with pytest.raises(ValueError, match='truncated'):
+        read('parts.stl', TEXT_STL + TEXT_STL[:50])
 
 
 @pytest.mark.parametrize('name', FILES)

@@ -7,9 +7,9 @@ POINTS = [[0.5, -1.25, 2.0], [1234.5, 4.0, -6.0]]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text):
-        (tmp_path / 'cloud.csv').write_bytes(text.encode())
-        return read_cloud(tmp_path / 'cloud.csv').tolist()
+    def read(text, name='cloud.csv', encoding='utf-8'):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return read_cloud(tmp_path / name).tolist()
 
     return read
 
@@ -38,6 +38,11 @@ SAME = {
     'cloudcompare': '//Id X Y Z\n7 0.5 -1.25 2\n8 1234.5 4 -6\n',
     'units': 'Id,X (m),Y (m),Z (m)\n7,0.5,-1.25,2\n8,1234.5,4,-6\n',
     'normals first': 'normal_x,normal_y,x,y,z\n0,1,0.5,-1.25,2\n0,1,1234.5,4,-6\n',
+    'elev': 'X,Y,Elev\n0.5,-1.25,2\n1234.5,4,-6\n',
+    'height with a unit': 'x,y,Height_m,label\n0.5,-1.25,2,1\n1234.5,4,-6,1\n',
+    'thousands': '0.5,-1.25,2\n"1,234.50",4,-6\n',
+    'thousands and decimal commas': '0,5;-1,25;2\n1.234,5;4;-6\n',
+    'thousands by apostrophes': "0.5;-1.25;2\n1'234.5;4;-6\n",
     'survey': 'Point,Northing,Easting,Elevation\n1,-1.25,0.5,2\n2,4,1234.5,-6\n',
 }
 
@@ -61,7 +66,18 @@ def test_two_axes_give_2d_points(read, text):
         ('x,y,z\n1,5,2,5,3,5\n', 'line 2 has 6 values under 3 names'),
         ('oops,2,3\n4,5,6\n', "line 1: 'oops' is not a number"),
         ('1,2,3\n#DIV/0!,5,6\n', "line 2: '#DIV/0!' is not a number"),
-        ('0.5;1;2\n1,234;5;6\n', 'mixes decimal commas with points'),
+        ('0.5;1;2\n1,234;5;6\n', "'1,234' may mean 1234 or 1.234"),
+        ('0.5;1;2\n1,23;5;6\n', 'mixes decimal commas with points'),
+        ('x,y,z\n"1,200",850,30\n900,40,7\n', "line 2: '1,200' may mean 1200 or 1.2"),
+        ('"1,200","2,400","3,600"\n', "'1,200' may mean"),
+        ('1,200\t850\t30\n', "'1,200' may mean"),
+        ('0,5;1.200;3\n', "'1.200' may mean"),
+        ('X,Y,Cota\n1,2,3\n', "no column is called z, but 'Cota' may be it"),
+        ('101,0.5,1,2\n105,0.7,1,2\n', 'x or a row number'),
+        ('7 0.5 1 2\n3 0.7 1 2\n9 0.7 1 2\n', 'x or a row number'),
+        (''.join(f'{row},1.5,2\n' for row in range(1, 6)), 'x or a row number'),
+        (''.join(f'{row},1,2,3\n' for row in range(1000, 1050, 10)), 'x or a row number'),
+        ('ncols 3\nnrows 1\ncellsize 1\n1 2 3\n', 'Esri elevation grid'),
         ('t,a,b,c\n9,1,2,3\n', 'cannot tell which of t, a, b, c'),
         (''.join(f'{row},1,2,3\n' for row in range(5)), 'x or a row number'),
     ],
@@ -69,3 +85,28 @@ def test_two_axes_give_2d_points(read, text):
 def test_a_doubtful_file_is_refused_with_the_cause(read, text, cause):
     with pytest.raises(ValueError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ('text', 'points'),
+    [
+        ('"1,200","2,400.5",3\n', [[1200, 2400.5, 3]]),
+        ('"1,200","0,400",3\n', [[1.2, 0.4, 3]]),
+        ('1,200;2,400;3,600\n', [[1.2, 2.4, 3.6]]),
+        ('1.200,2.400,3.600\n', [[1.2, 2.4, 3.6]]),
+    ],
+)
+def test_the_other_cells_settle_what_a_comma_means(read, text, points):
+    assert read(text) == points
+
+
+def test_a_third_column_in_latin_1_is_never_dropped(read):
+    with pytest.raises(ValueError, match='no column is called z'):
+        read('X;Y;Höhe\n1;2;3\n', encoding='latin-1')
+
+
+def test_a_pts_file_counts_each_of_its_scans(read):
+    text = '1\n0.5 -1.25 2 -500 9 9 9\n1\n1234.5 4 -6 -500 9 9 9\n'
+    assert read(text, 'scans.pts') == POINTS
+    with pytest.raises(ValueError, match='it has 2 of 3 points'):
+        read('2' + text[1:], 'scans.pts')

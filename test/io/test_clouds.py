@@ -4,11 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from gng_perception.formats.checks import MAX_BYTES
-from gng_perception.formats.meshes import read_mesh
-from gng_perception.io.clouds import SUFFIXES, read_cloud, returns_only
+from gng_perception.formats.meshes import SUFFIXES, read_mesh
+from gng_perception.io.clouds import read_cloud, returns_only
 
 POINTS = np.array([[0.5, -1.25, 2], [np.nan] * 3, [3, 4.5, -6], [7, 8, 9.75]])
 # float32 would be out by up to 25 cm here.
@@ -51,11 +51,14 @@ FILES = {
     'text.pcd': pcd(rows(MAP_POINTS), 'ascii', size=4),
     'binary.pcd': pcd(MAP_POINTS.tobytes(), 'binary'),
     'z_first.pcd': pcd(MAP_POINTS[:, ::-1].tobytes(), 'binary', fields='z y x'),
-    'open3d_compressed.pcd': compressed_pcd(MAP_POINTS),
-    'open3d_text.ply': ply(rows(MAP_POINTS), 'ascii'),
-    'open3d_little.ply': ply(MAP_POINTS.tobytes(), 'binary_little_endian'),
-    'open3d_big.ply': ply(MAP_POINTS.astype('>f8').tobytes(), 'binary_big_endian'),
+    'compressed.pcd': compressed_pcd(MAP_POINTS),
+    'text.ply': ply(rows(MAP_POINTS), 'ascii'),
+    'little.ply': ply(MAP_POINTS.tobytes(), 'binary_little_endian'),
+    'big.ply': ply(MAP_POINTS.astype('>f8').tobytes(), 'binary_big_endian'),
     'points.xyz': rows(MAP_POINTS),
+    'points.asc': rows(MAP_POINTS, ';'),
+    'points.xyzrgb': rows(np.hstack([MAP_POINTS, np.ones((4, 3))])),
+    'points.pts': b'4\r\n' + rows(np.hstack([MAP_POINTS, np.ones((4, 4))])),
     'points.csv': rows(MAP_POINTS, ','),
     'points.obj': b''.join(b'v ' + line for line in rows(MAP_POINTS).splitlines(keepends=True)),
     'points.npy': saved(MAP_POINTS),
@@ -68,8 +71,8 @@ FILES = {
 @pytest.fixture
 def write(tmp_path):
     def write(name, content):
-        if name.lower().startswith('open3d'):
-            pytest.importorskip('open3d', reason='Open3D is not installed')
+        if name.lower().endswith(('.las', '.laz')):
+            pytest.importorskip('laspy', reason='laspy is not installed')
         (tmp_path / name).write_bytes(content)
         return tmp_path / name
 
@@ -118,7 +121,7 @@ def test_a_file_of_another_kind_is_refused(write, suffix):
         ('objects.npy', saved(np.array([[{}, {}]])), 'Python objects'),
         ('odd.bin', bytes(20), 'multiple of 16'),
         ('xyz_only.bin', np.full((4, 3), -1, '<f4').tobytes(), "not KITTI's"),
-        ('cloud.las', b'LASF', 'unknown file type'),
+        ('cloud.e57', b'ASTM-E57', 'unknown file type'),
     ],
     ids=lambda value: value if isinstance(value, str) else '',
 )
@@ -141,8 +144,8 @@ def test_kitti_and_nuscenes_scans(write, name, extra):
 
 
 def test_a_name_is_only_text(write):
-    name = 'open3d 点群 $(x) %s [1]*.ply'
-    assert_array_equal(read_cloud(write(name, FILES['open3d_text.ply'])), MAP_POINTS)
+    name = '点群 $(x) %s [1]*.ply'
+    assert_array_equal(read_cloud(write(name, FILES['text.ply'])), MAP_POINTS)
 
 
 def test_the_origin_is_a_no_return_only_when_it_repeats():
@@ -151,17 +154,49 @@ def test_the_origin_is_a_no_return_only_when_it_repeats():
     assert_array_equal(returns_only(cube[[0, 1, 0]]), cube[1:2])
 
 
-def test_without_open3d_one_line_says_how_to_get_it_and_keep_numpy(write, monkeypatch):
+def test_no_file_needs_open3d(write, monkeypatch):
     monkeypatch.setitem(sys.modules, 'open3d', None)
-    assert_array_equal(read_cloud(write('binary.pcd', FILES['binary.pcd'])), MAP_POINTS)
-    with pytest.raises(ImportError, match=f'pip install open3d numpy=={np.__version__}$'):
-        read_cloud(write('text.ply', FILES['open3d_text.ply']))
+    for name, content in FILES.items():
+        assert_array_equal(read_cloud(write(name, content)), MAP_POINTS)
+
+
+def test_without_a_library_one_line_says_how_to_get_it_and_keep_numpy(write, monkeypatch):
+    monkeypatch.setitem(sys.modules, 'lzf', None)
+    with pytest.raises(ImportError, match=f'pip install python-lzf numpy=={np.__version__}$'):
+        read_cloud(write('compressed.pcd', FILES['compressed.pcd']))
+
+
+@pytest.mark.parametrize('suffix', ['.las', '.LAZ'])
+@pytest.mark.parametrize(('version', 'point_format'), [('1.2', 3), ('1.4', 6)])
+def test_las_gives_map_coordinates_and_is_refused_if_cut(tmp_path, suffix, version, point_format):
+    laspy = pytest.importorskip('laspy', reason='laspy is not installed')
+    points, path = returns_only(MAP_POINTS), tmp_path / f'tile{suffix}'
+    tile = laspy.create(point_format=point_format, file_version=version)
+    tile.header.offsets, tile.header.scales = [500_000, 4_000_000, 0], [0.001] * 3
+    tile.x, tile.y, tile.z = points.T
+    tile.write(path)
+    assert_allclose(read_cloud(path), points, rtol=0, atol=1e-6)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match='truncated'):
+        read_cloud(path)
+
+
+@pytest.mark.parametrize('name', [name for name in FILES if name.endswith(('.pcd', '.ply'))])
+def test_a_damaged_byte_gives_a_cloud_or_a_refusal(write, name):
+    rng = np.random.default_rng(0)
+    for at in range(len(FILES[name])):
+        data = bytearray(FILES[name])
+        data[at] = rng.choice([*b'019 \n-', 0, 255])
+        try:
+            assert read_cloud(write(name, data)).shape[1] in (2, 3)
+        except ValueError as error:
+            assert name in str(error)
 
 
 def test_importing_the_readers_loads_no_optional_library():
     script = (
         'import sys, gng_perception.formats.meshes, gng_perception.io.sources;'
-        'print(sorted({"open3d", "rosbags", "rclpy"} & set(sys.modules)))'
+        'print(sorted({"open3d", "rosbags", "rclpy", "trimesh", "mcap"} & set(sys.modules)))'
     )
     assert subprocess.check_output([sys.executable, '-c', script], text=True, cwd='/') == '[]\n'
 
@@ -176,7 +211,6 @@ def test_recorded_pcd_files_read_as_they_do_in_open3d(data):
 
 @pytest.mark.parametrize('pattern', ['*/*.ply', 'osd/*.npz', 'gazebo/*.npz', 'bags/*.cdr'])
 def test_every_other_recorded_file_opens(data, pattern):
-    pytest.importorskip('open3d', reason='Open3D is not installed')
     pytest.importorskip('rosbags', reason='rosbags is not installed')
     sizes = [np.ptp(returns_only(read_mesh(file).vertices), axis=0) for file in data.glob(pattern)]
     assert 0.005 < np.min(sizes) < np.max(sizes) < 500

@@ -83,3 +83,42 @@ def test_recorded_depth_frames_agree_in_the_world(data):
     first, *_, last = (transform(f.pose, returns_only(f.points[::20])) for f in source)
     assert len(source) == 150
     assert np.median(cKDTree(first).query(last)[0]) < 0.03
+
+
+def test_an_unreadable_file_is_skipped_and_counted(tmp_path):
+    folder_of(tmp_path, *(f'{index}.xyz' for index in range(10)))
+    for index, text in enumerate(['', '1 2\n', *['oops'] * 5], start=1):
+        (tmp_path / f'{index}.xyz').write_text(text)
+    source = open_source(tmp_path, rate=1)
+    assert order(source) == [frame.stamp for frame in source] == [0, 8, 9]
+    first, *_, last = source.skipped_lines()
+    assert first == f'skipped 1 cloud: {tmp_path}/1.xyz: the file is empty'
+    assert last == 'skipped 2 clouds: other causes'
+
+
+def test_a_depth_image_that_the_index_lists_may_be_missing(tum):
+    (tum / 'depth' / 'a.png').unlink()
+    assert [frame.stamp for frame in open_source(tum)] == [10.1]
+
+
+def scan(path, viewpoint):
+    path.write_text(
+        f'FIELDS x y z\nVIEWPOINT {viewpoint}\nPOINTS 3\nDATA ascii\n5 5 5\n' + 2 * '0 0 0\n'
+    )
+    return path
+
+
+def test_a_viewpoint_is_the_origin_and_moves_no_point(tmp_path):
+    scan(tmp_path / '0.pcd', '0 0 0 1 0 0 0')
+    scan(tmp_path / '1.pcd', '1 2 3 0 1 0 0')
+    default, given = open_source(tmp_path)
+    assert (default.origin, default.pose, given.pose) == (None, None, None)
+    assert (given.origin.tolist(), given.orientation.tolist()) == ([1, 2, 3], [1, 0, 0, 0])
+    assert given.points.tolist() == default.points.tolist() == [[5, 5, 5], [0, 0, 0], [0, 0, 0]]
+
+
+def test_a_frame_centred_on_its_sensor_has_the_pose_that_puts_it_back(tmp_path):
+    (frame,) = open_source(scan(tmp_path / 'a.pcd', '1 2 3 0 1 0 0'), target_frame='map')
+    centred = frame.centred_on_sensor()
+    assert returns_only(centred.points).tolist() == [[4, 3, 2]]
+    assert transform(centred.pose, centred.points)[0].tolist() == [5, 5, 5]

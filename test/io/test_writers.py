@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from gng_perception.gas import Graph
 from gng_perception.io.clouds import read_cloud
+from gng_perception.io.sources import open_source
 from gng_perception.io.writers import LABELLED_SUFFIXES, write_graph_ply, write_labelled_cloud
 
 POINTS = np.array([[500_000.123, 4_000_000.456, 1], [np.nan] * 3, [0.1, 0.2, 0.3]])
@@ -25,7 +26,7 @@ def test_open3d_reads_a_graph_back(tmp_path, open3d, dimensions):
 
 
 @pytest.mark.parametrize('suffix', LABELLED_SUFFIXES)
-def test_a_labelled_cloud_keeps_every_point_exactly(tmp_path, open3d, suffix):
+def test_a_labelled_cloud_keeps_every_point_exactly(tmp_path, suffix):
     write_labelled_cloud(tmp_path / f'a{suffix}', POINTS, LABELS, np.ones((3, 3)))
     assert_array_equal(read_cloud(tmp_path / f'a{suffix}'), POINTS)
 
@@ -40,3 +41,19 @@ def test_open3d_reads_the_labels_back(tmp_path, open3d, suffix):
 def test_a_csv_has_a_header_and_whole_labels(tmp_path):
     write_labelled_cloud(tmp_path / 'a.CSV', POINTS[2:].astype(np.float32), LABELS[2:])
     assert (tmp_path / 'a.CSV').read_text() == 'x,y,z,label\n0.1,0.2,0.3,70000\n'
+
+
+@pytest.mark.parametrize('suffix', ['.ply', '.pcd'])
+@pytest.mark.parametrize('points', [POINTS, POINTS % 100], ids=['map', 'sensor'])
+def test_open3d_reads_float64_points_back(tmp_path, open3d, suffix, points):
+    write_labelled_cloud(tmp_path / f'a{suffix}', points, LABELS)
+    cloud = open3d.io.read_point_cloud(str(tmp_path / f'a{suffix}'))
+    assert_allclose(cloud.points, points, rtol=0, atol=1e-5)
+
+
+def test_a_pcd_keeps_the_viewpoint(tmp_path):
+    origin, orientation = POINTS[0], np.array([0.6, 0, 0, 0.8])
+    write_labelled_cloud(tmp_path / 'a.pcd', POINTS, LABELS, None, origin, orientation)
+    assert b'VIEWPOINT 500000.123 4000000.456 1 0.8 0.6 0 0\n' in (tmp_path / 'a.pcd').read_bytes()
+    (frame,) = open_source(tmp_path / 'a.pcd')
+    assert_array_equal([*frame.origin, *frame.orientation], [*origin, *orientation])

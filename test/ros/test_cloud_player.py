@@ -22,3 +22,15 @@ def test_a_missing_source_ends_it_with_one_line(bench, tmp_path):
     assert player.popen.wait(60) == 1
     assert len(player.log.splitlines()) == 1
     assert 'absent.pcd' in player.log
+
+
+def test_a_viewpoint_becomes_the_origin_and_a_bad_file_is_passed_over(bench, tmp_path):
+    (tmp_path / '0.pcd').write_text('oops')
+    (tmp_path / '1.pcd').write_text(
+        'FIELDS x y z\nVIEWPOINT 1 2 3 1 0 0 0\nPOINTS 1\nDATA ascii\n5 5 5\n'
+    )
+    clouds = bench.collect(PointCloud2, 'points')
+    player = bench.start('cloud_player', source=tmp_path)
+    bench.until(lambda: len(clouds) > 1)
+    assert xyz_of(clouds[0]).tolist() == [[4, 3, 2]]
+    assert player.log.count('skipped 1 cloud') == 1
