@@ -46,6 +46,30 @@ found = ShapeMemory().recall(points, scene.labels(points))
 assert found and all(each.name is None for each in found)
 """
 
+PLAIN_FILES = """
+import importlib.util, struct
+import lzf, numpy as np, trimesh
+from gng_perception.io.clouds import read_cloud
+
+assert not importlib.util.find_spec('open3d')
+corners = np.array([[0, 0, 1], [2, 0, 1], [0, 3, 1]], '<f4')
+for name in ('a.ply', 'a.stl'):
+    trimesh.Trimesh(corners, [[0, 1, 2]]).export(name)
+packed = lzf.compress(corners.T.tobytes(), 100)
+with open('a.pcd', 'wb') as file:
+    file.write(b'FIELDS x y z\\nPOINTS 3\\nDATA binary_compressed\\n')
+    file.write(struct.pack('<2I', len(packed), corners.nbytes) + packed)
+for name in ('a.ply', 'a.stl', 'a.pcd'):
+    assert np.array_equal(read_cloud(name), corners), name
+"""
+
+WRITE_LAZ = """
+import laspy
+tile = laspy.create()
+tile.x, tile.y, tile.z = [1, 2, 3], [1, 4, 9], [0, 1, 0]
+tile.write('tile.laz')
+"""
+
 
 def run(*command, cwd):
     variables = {name: value for name, value in os.environ.items() if not INHERITED.fullmatch(name)}
@@ -117,12 +141,18 @@ def test_the_command_and_the_api_work_without_ros(environments, route):
     environment.run('python', '-c', API)
 
 
-def test_the_files_extra_reads_ply_and_writes_bags(environments):
+def test_a_plain_install_reads_ply_stl_and_compressed_pcd(environments):
+    environments['sdist'].run('python', '-c', PLAIN_FILES)
+
+
+def test_the_files_extra_reads_laz_and_bags(environments):
     environment = environments['git']
+    environment.run('python', '-c', WRITE_LAZ)
+    assert '3 points' in environment.run('gng', 'fit', 'tile.laz')
     environment.run('gng', 'fit', 'disc', '--nodes', '500', '--out', 'disc.ply')
     assert '20 nodes' in environment.run('gng', 'fit', 'disc.ply', '--nodes', '20')
     environment.run('gng', 'replay', 'disc.ply', '--out', 'results')
-    assert (environment.folder / 'results' / 'metadata.yaml').is_file()
+    assert '1 cloud' in environment.run('gng', 'replay', 'results', '--topic', '/gng/graph')
 
 
 def test_with_the_ros_wheels_added_the_demo_runs(environments):

@@ -38,8 +38,9 @@ jobs:
       - name: Install the dependencies
         run: |
           apt-get update
+          apt-get install --yes python3-pip
           rosdep update --rosdistro "$ROS_DISTRO"
-          rosdep install --from-paths . --ignore-src --default-yes
+          PIP_BREAK_SYSTEM_PACKAGES=1 rosdep install --from-paths . --ignore-src --default-yes
       - name: Build and test with colcon
         run: |
           # shellcheck disable=SC1090

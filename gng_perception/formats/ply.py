@@ -54,6 +54,10 @@ class _Element:
     names: list[str] = field(default_factory=list)
     types: list[list[str]] = field(default_factory=list)  # for a list: its length's, its items'
 
+    @property
+    def has_lists(self) -> bool:
+        return any(len(kinds) == 2 for kinds in self.types)
+
     def column(self, *names: str) -> int | None:
         return next((index for index, name in enumerate(self.names) if name in names), None)
 
@@ -72,6 +76,7 @@ def read_ply(path: Path) -> Polygons:
     if encoding == 'ascii':
         # Exporters that follow the user's locale write decimal commas.
         rows = [row for row in body.replace(b',', b'.').splitlines() if row.strip()]
+        _match_vertex_width(vertex, rows[sum(e.count for e in needed[: needed.index(vertex)]) :])
         columns = _load_text(needed, rows)
     else:
         columns = _load_binary(encoding, elements, body) or _load_text(
@@ -106,6 +111,14 @@ def _parse_header(header: bytes) -> tuple[str, list[_Element]]:
     if unknown := used - _STRUCT_CODES.keys():
         raise ValueError(f'the PLY header has the unknown type {min(unknown)!r}')
     return encoding, elements
+
+
+def _match_vertex_width(vertex: _Element, rows: list[bytes]) -> None:
+    """PCL may declare red, green and blue, and write one number. After x, y, z that is harmless."""
+    width = len(rows[0].split()) if rows and not vertex.has_lists else len(vertex.names)
+    if width != len(vertex.names) and (vertex.names[:3] != ['x', 'y', 'z'] or width < 3):
+        raise ValueError(f'{DAMAGED}: a vertex has {width} of {len(vertex.names)} values')
+    del vertex.names[width:], vertex.types[width:]
 
 
 def _load(encoding: str, elements: list[_Element], body: bytes) -> dict[str, list[Any]]:
@@ -153,10 +166,10 @@ def _table(column: np.ndarray, rows: int) -> np.ndarray:
 
 def _load_binary(encoding: str, elements: list[_Element], body: bytes) -> dict[str, list[Any]]:
     """Nothing, unless the body has just the declared size and each list has one length."""
-    try:
-        columns = _load(encoding, elements, body)
-    except (ValueError, LookupError, TypeError):
-        return {}
+    columns: dict[str, list[Any]] = {}
+    for ending in (b'', b'\n', b'\r\n'):  # which some exporters add
+        with suppress(ValueError, LookupError, TypeError):
+            columns = columns or _load(encoding, elements, body.removesuffix(ending))
     for element_columns in columns.values():
         for index, column in enumerate(element_columns):
             if column.dtype.names:  # a list, as its length and its items
@@ -180,6 +193,11 @@ def _binary_rows(order: str, elements: list[_Element], needed: int, body: bytes)
     for number, element in enumerate(elements):
         if number >= needed and offset == len(body):
             return  # an element that was declared but never written
+        if not element.has_lists:
+            size = struct.calcsize(
+                order + ''.join(_STRUCT_CODES[kind] for (kind,) in element.types)
+            )
+            check_complete((len(body) - offset) // size, element.count, f'rows of {element.name}')
         for row in range(element.count):
             values: list[Any] = []
             try:

@@ -131,7 +131,6 @@ def test_too_little_to_learn_is_explained(tmp_path, rows, cause):
 
 
 def test_the_bunny_is_one_piece(data):
-    pytest.importorskip('open3d', reason='Open3D is not installed')
     printed = gng('fit', data / 'bunny' / 'bun_zipper.ply', '--nodes', 300, '--out', 'bunny.ply')
     assert '300 nodes' in printed
     assert 'connected parts: 1,' in printed

@@ -82,6 +82,7 @@ QUIRKS = {
         h.replace(b'\np', b'\n\n p').replace(b' ', b'\t') + body
     ),
     'byte order mark': lambda header, body: b'\xef\xbb\xbf' + header + body,
+    'padding': lambda header, body: header + body + bytes(5),
     'trailing newline': lambda header, body: header + body + b'\r\n',
     'comments': lambda header, body: (
         b'ply\ncomment M\xfcller, see end_header\nobj_info element vertex 9\nCreated by a scanner\n'
@@ -121,6 +122,14 @@ def test_an_exporters_quirk_changes_nothing(read, encoding, quirk):
 @pytest.mark.parametrize(('old', 'new'), [(b'.', b','), (b'\n', b'\r'), (b'\n', b'\r\n\r\n')])
 def test_text_may_have_decimal_commas_and_any_line_ends(read, old, new):
     check_house(read(ply('ascii', *LAYOUTS['plain']).replace(old, new)))
+
+
+def test_pcls_one_number_for_three_colours_is_harmless_only_after_the_coordinates(read):
+    colours = [f'property uchar {name}' for name in ('red', 'green', 'blue')]
+    rows = [('', *row, 16777215) for row in VERTICES.tolist()]
+    check_house(read(ply('ascii', ([*VERTEX[0], *colours], rows), faces())))
+    with pytest.raises(ValueError, match='a vertex has 4 of 6 values'):
+        read(ply('ascii', (['element vertex 5', *colours, *XYZ], rows)))
 
 
 def test_binary_data_whose_line_ends_were_converted_is_refused(read):
