@@ -1,4 +1,5 @@
 # Every parameter with its default. Written by `make config`.
+# ROS needs one type in a list, and .inf is a float: write [-.inf, -.inf, 0.0], not 0.
 
 /**/gng:
   ros__parameters:

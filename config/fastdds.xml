@@ -2,7 +2,8 @@
 <!--
   Fast DDS's own shared-memory segment is half a megabyte, so a busy machine loses parts of a VGA
   cloud. This adds a larger one. It is the publisher's segment that counts: start the driver with
-  FASTRTPS_DEFAULT_PROFILES_FILE set to this file too.
+  FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted on, FASTDDS_DEFAULT_PROFILES_FILE) set to this file.
+  Each process that has it takes 32 MB of /dev/shm, of which a container has 64 MB by default.
 
   The network transports are left alone, so ROS_AUTOMATIC_DISCOVERY_RANGE holds as before.
 -->

@@ -5,23 +5,30 @@ from launch.actions import OpaqueFunction
 
 from gng_perception.io.share import share_directory
 from gng_perception.ros.launching import (
-    OWN_WORLD,
+    OWN_CLOCK_AND_TF,
     PACKAGE,
     Instance,
     declare,
-    end_all,
+    end_launch,
 )
 
 
 def start(context: LaunchContext) -> list[Action]:
-    instance = Instance(context, OWN_WORLD)
+    instance = Instance(context, OWN_CLOCK_AND_TF)
     source, frame = instance.path('source'), instance.text('target_frame')
-    scene = [] if source else [instance.shipped_scene('world')]
-    files = instance.parameter_files(instance.text('preset'), *scene)
+    files = instance.parameter_files(instance.text('preset'), scene_frame='' if source else 'world')
     played = {'source': source, 'topic': instance.text('topic'), 'target_frame': frame}
     actions = [
-        instance.node(PACKAGE, 'cloud_player', 'cloud_player', files, played, on_exit=end_all),
-        *instance.perception(files, on_exit=end_all),
+        instance.node(
+            PACKAGE,
+            'cloud_player',
+            'cloud_player',
+            files,
+            played,
+            publishes_clouds=True,
+            on_exit=end_launch,
+        ),
+        *instance.perception(files),
     ]
     if not instance.flag('rviz'):
         return actions

@@ -17,7 +17,13 @@ from launch.actions import (
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from gng_perception.io.share import share_directory
-from gng_perception.ros.launching import OWN_WORLD, Instance, declare, end_all
+from gng_perception.ros.launching import (
+    OWN_CLOCK_AND_TF,
+    Instance,
+    declare,
+    end_launch,
+    fail_launch,
+)
 from gng_perception.ros.worlds import PRESETS, World, read_world
 
 
@@ -50,16 +56,23 @@ def gazebo(instance: Instance, world: World) -> Action:
 
 
 def start(context: LaunchContext) -> list[Action]:
-    instance, share = Instance(context, OWN_WORLD, use_sim_time=True), share_directory()
+    instance, share = Instance(context, OWN_CLOCK_AND_TF, use_sim_time=True), share_directory()
     world = read_world(instance.text('world'))
-    files = instance.parameter_files(world.preset, instance.shipped_scene(world.fixed_frame))
+    files = instance.parameter_files(world.preset, scene_frame=world.fixed_frame)
     topics = {'config_file': str(share / 'config' / 'bridge.yaml')}
     actions = [
         *own_partition(instance),
         gazebo(instance, world),
-        instance.node('ros_gz_bridge', 'parameter_bridge', 'bridge', given=topics, on_exit=end_all),
-        instance.transform(world.base_frame, world.sensor_frame, world.mount),
-        *instance.perception(files, on_exit=end_all),
+        instance.node(
+            'ros_gz_bridge',
+            'parameter_bridge',
+            'bridge',
+            given=topics,
+            publishes_clouds=True,
+            on_exit=end_launch,
+        ),
+        instance.transform(world.base_frame, world.sensor_frame, world.mount, on_exit=fail_launch),
+        *instance.perception(files),
     ]
     if instance.flag('rviz'):
         actions.append(instance.rviz(share / 'rviz' / f'{world.name}.rviz'))

@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import click
-import yaml
 
-from gng_perception.io.parameter_file import read_parameters
+from gng_perception.io.parameter_file import parse_value, read_node_parameters
 from gng_perception.io.share import share_directory
 from gng_perception.parameters import Parameters, unknown_parameter
 from gng_perception.ros.node_parameters import GngNodeParameters
 from gng_perception.ros.recall_parameters import ShapeRecallNodeParameters
 
-NODES = ('gng', 'shape_recall')
-NODE_PARAMETERS = {**GngNodeParameters.specs(), **ShapeRecallNodeParameters.specs()}
+NODES = {'gng': GngNodeParameters.specs(), 'shape_recall': ShapeRecallNodeParameters.specs()}
+NODE_PARAMETERS = {**NODES['shape_recall'], **NODES['gng']}
 
 
 def read_settings(
@@ -26,12 +25,7 @@ def read_settings(
     """The values of the `known` parameters, later ones over earlier ones."""
     values: dict[str, Any] = {}
     for file in map(_preset_or_path, files):
-        found = _values_in(file)
-        if not found:
-            raise ValueError(f'{file}: it has no values for {" or ".join(NODES)}')
-        for name in sorted(found.keys() - {*known, *NODE_PARAMETERS}):  # a node, too, carries on
-            click.echo(f'{file}: {unknown_parameter(name, {*known, *NODE_PARAMETERS})}', err=True)
-        values.update({name: value for name, value in found.items() if name in known})
+        values |= _values_in(file, known)
     for override in overrides:
         name, value = _parse(override)
         if name not in known:
@@ -44,8 +38,25 @@ def values_for(kind: type[Parameters], values: dict[str, Any]) -> dict[str, Any]
     return {name: value for name, value in values.items() if name in kind.specs()}
 
 
-def _values_in(file: Path) -> dict[str, Any]:
-    return {name: value for node in NODES for name, value in read_parameters(file, node).items()}
+def _values_in(file: Path, known: Collection[str]) -> dict[str, Any]:
+    """What the nodes would take from a file. Like them, it reports the rest and carries on."""
+    given = read_node_parameters(file, list(NODES))
+    if not any(given.values()):
+        click.echo(f'{file}: it has no values for {" or ".join(NODES)}', err=True)
+    declared = {node: set(specs) for node, specs in NODES.items()}
+    declared['gng'] |= set(known) - set(NODE_PARAMETERS)
+    taken = {
+        name: value
+        for node in reversed(NODES)  # of a parameter that both have, gng's value counts
+        for name, value in given[node].items()
+        if name in declared[node]
+    }
+    for name in sorted(set().union(*given.values()) - set(taken)):
+        owners = [node for node in NODES if name in declared[node]]
+        misplaced = f'{name} is ignored: it belongs under "{" or ".join(owners)}:"'
+        unknown = unknown_parameter(name, {*known, *NODE_PARAMETERS})
+        click.echo(f'{file}: {misplaced if owners else unknown}', err=True)
+    return {name: value for name, value in taken.items() if name in known}
 
 
 def _preset_or_path(name: str) -> Path:
@@ -60,7 +71,4 @@ def _parse(override: str) -> tuple[str, Any]:
     name, text = match.groups()
     if name in NODE_PARAMETERS and isinstance(NODE_PARAMETERS[name].default, str):
         return name, text  # even where YAML would see a number or a list
-    try:
-        return name, yaml.safe_load(text)
-    except yaml.YAMLError:
-        return name, text
+    return name, parse_value(text)

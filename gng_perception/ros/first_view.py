@@ -55,19 +55,19 @@ class FirstView(ConfiguredNode[Parameters]):
         super().__init__('first_view', Parameters())
         self._config, self._link = config, link
         self._sensor_frame: str | None = None
-        self.create_subscription(PointCloud2, 'gng/segments', self._note_sensor, 1)
-        self.create_subscription(PointCloud2, 'gng/graph', self._look_at, 1)
+        self.create_subscription(PointCloud2, 'gng/segments', self._on_segments, 1)
+        self.create_subscription(PointCloud2, 'gng/graph', self._on_graph, 1)
 
-    def _note_sensor(self, segments: PointCloud2) -> None:
+    def _on_segments(self, segments: PointCloud2) -> None:
         self._sensor_frame = segments.header.frame_id
 
-    def _look_at(self, message: PointCloud2) -> None:
+    def _on_graph(self, message: PointCloud2) -> None:
         graph, frame = graph_from_message(message), message.header.frame_id
         if self._sensor_frame is None or not len(graph.ids):
             return
         points = graph.positions
         if frame == self._sensor_frame:
-            # A new leaf cannot disturb the robot's own tree of frames.
+            # A new child frame cannot disturb the robot's TF tree.
             pose, leaf = upright(graph), f'{self.get_namespace()}/gng_view'.lstrip('/')
             self._link.write_text(json.dumps([frame, leaf, pose.tolist()]))
             frame, points = leaf, transform(inverse(pose), points)

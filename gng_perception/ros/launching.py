@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,13 +21,13 @@ from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 from rclpy.validate_namespace import validate_namespace
 
 from gng_perception.geometry import quaternion_of
-from gng_perception.io.parameter_file import read_parameters
+from gng_perception.io.parameter_file import read_sections
 from gng_perception.io.share import share_directory
 from gng_perception.ros.transport import large_cloud_environment
 
 PACKAGE = 'gng_perception'
-# The remappings of an instance that brings its own world, and so its own time and frames.
-OWN_WORLD = {'/clock': 'clock', '/tf': 'tf', '/tf_static': 'tf_static'}
+# The remappings of a simulation or a recording, which has its own time and frames.
+OWN_CLOCK_AND_TF = {'/clock': 'clock', '/tf': 'tf', '/tf_static': 'tf_static'}
 
 _SCREEN = str(any(map(os.environ.get, ['DISPLAY', 'WAYLAND_DISPLAY']))).lower()
 
@@ -41,6 +42,7 @@ _ARGUMENTS = {
     'templates': ('', 'The folder of shapes to recall.'),
     'namespace': ('', 'The namespace of all nodes. Give each instance its own.'),
     'use_sim_time': ('', 'true to take the time from /clock.'),
+    'respawn': ('false', 'true to restart a node that dies, instead of ending the launch.'),
     'gui': (_SCREEN, "Open Gazebo's window. The default is true where there is a screen."),
     'rviz': (_SCREEN, 'Open RViz. The default is true where there is a screen.'),
 }
@@ -72,7 +74,7 @@ class Instance:
         self.namespace = make_namespace_absolute(prefix_namespace(outer, self.text('namespace')))
         self.namespace = self.namespace or '/'
         validate_namespace(self.namespace)
-        self.environment = large_cloud_environment()
+        self.environment: dict[str, str] = {}  # added to that of every process
 
     def text(self, argument: str) -> str:
         return str(self._arguments.get(argument, ''))
@@ -81,7 +83,7 @@ class Instance:
         return str(Path(given).expanduser().absolute()) if (given := self.text(argument)) else ''
 
     def flag(self, argument: str) -> bool:
-        return truth(argument, self.text(argument))
+        return parse_bool(argument, self.text(argument))
 
     def node(
         self,
@@ -90,6 +92,7 @@ class Instance:
         name: str,
         files: Sequence[Path] = (),
         given: Mapping[str, object] = {},
+        publishes_clouds: bool = False,
         **options: Any,
     ) -> Node:
         """The values in `given` override the files, except those that are empty."""
@@ -101,49 +104,57 @@ class Instance:
             namespace=self.namespace,
             # Renaming by `name=` would also rename the hidden nodes that RViz and tf2 make.
             exec_name=name,
-            # ROS applies sections in the order in which their names first appear, so the last
-            # word needs a name that the files before it do not use.
             parameters=[*files, _parameter_file({'*': values})] if values else list(files),
             remappings=list(self._remappings.items()),
-            additional_env=self.environment,
+            additional_env=self.environment | large_cloud_environment(publishes_clouds),
             output='screen',
             **options,
         )
 
-    def parameter_files(self, preset: str, *more: Path) -> list[Path]:
-        """The defaults, the preset, `more` and the user's file, each overriding those before."""
+    def parameter_files(self, preset: str, scene_frame: str = '') -> list[Path]:
+        """The defaults, the preset and the user's file, each overriding those before.
+
+        `scene_frame` is the fixed frame of a shipped scene. That shows the built-in shapes, so they
+        are recalled whatever else has been taught.
+        """
         if preset and preset not in _PRESETS:
             raise ValueError(f'preset must be {" or ".join(_PRESETS)}, not {preset!r}')
-        files = [share_directory() / 'config' / f'{n}.yaml' for n in ('default', preset) if n]
-        files += more
+        shipped: dict[str, dict[str, object]] = defaultdict(dict)
+        for name in filter(None, ['default', preset]):
+            sections = read_sections(share_directory() / 'config' / f'{name}.yaml')
+            for section, values in sections.items():
+                shipped[section.rpartition('/')[2]].update(values)
+        if scene_frame:
+            shipped['cloud_player']['target_frame'] = shipped['gng']['target_frame'] = scene_frame
+            shipped['shape_recall']['builtin'] = 'auto' if self.text('templates') else 'always'
+        files = [_parameter_file(shipped)]
         if own := self.path('params_file'):
             if not os.path.isfile(own):  # launch would only warn, and carry on without it
                 raise ValueError(f'params_file: there is no file {own}')
-            read_parameters(own, 'gng')  # refuses what is not a parameter file
+            read_sections(own)  # refuses what is not a parameter file
             files.append(Path(own))
         return files
 
-    def shipped_scene(self, frame: str) -> Path:
-        """Parameters for a scene that shows the built-in shapes, whatever else has been taught."""
-        learning = {'target_frame': frame}
-        recall = {'builtin': 'auto' if self.text('templates') else 'always'}
-        return _parameter_file({'cloud_player': learning, 'gng': learning, 'shape_recall': recall})
-
-    def perception(self, files: Sequence[Path], **options: Any) -> list[Action]:
-        """`gng_node` and `shape_recall_node`."""
+    def perception(self, files: Sequence[Path], respawn: bool = False) -> list[Action]:
+        """`gng_node` and `shape_recall_node`. If one ends, it is restarted or the launch fails."""
         learning = {'target_frame': self.text('target_frame')}
         recall = {'templates': self.path('templates')}
+        options: dict[str, Any] = {'on_exit': fail_launch}
+        if respawn:
+            options = {'respawn': True, 'respawn_delay': 2.0}
         return [
             self.node(PACKAGE, 'gng_node', 'gng', files, learning, **options),
             self.node(PACKAGE, 'shape_recall_node', 'shape_recall', files, recall, **options),
         ]
 
-    def transform(self, parent: str, child: str, pose: np.ndarray) -> Node:
+    def transform(self, parent: str, child: str, pose: np.ndarray, **options: Any) -> Node:
         names = 'x', 'y', 'z', 'qx', 'qy', 'qz', 'qw', 'frame-id', 'child-frame-id'
         values = *pose[:3, 3], *quaternion_of(pose), parent, child
         pairs = zip(names, values, strict=True)
         arguments = [word for name, value in pairs for word in (f'--{name}', str(value))]
-        return self.node('tf2_ros', 'static_transform_publisher', 'transform', arguments=arguments)
+        return self.node(
+            'tf2_ros', 'static_transform_publisher', 'transform', arguments=arguments, **options
+        )
 
     def rviz(self, config: Path) -> Node:
         return self.node('rviz2', 'rviz2', 'rviz', arguments=['-d', str(config)])
@@ -175,12 +186,21 @@ class Instance:
         ]
 
 
-def end_all(event: ProcessExited, context: LaunchContext) -> list[Action]:
-    """An `on_exit` for a process without which the others have nothing to do."""
+def fail_launch(event: ProcessExited, context: LaunchContext) -> None:
+    """An `on_exit` for a process that must keep running."""
+    if not context.is_shutdown:
+        # Only an exception gives launch an exit code other than 0. It stops the other processes.
+        raise ChildProcessError(f'{event.process_name} ended with code {event.returncode}')
+
+
+def end_launch(event: ProcessExited, context: LaunchContext) -> list[Action]:
+    """An `on_exit` for the source of the clouds, which may also come to a clean end."""
+    if event.returncode:
+        fail_launch(event, context)
     return [] if context.is_shutdown else [Shutdown(reason=f'{event.process_name} has ended')]
 
 
-def truth(argument: str, text: str) -> bool:
+def parse_bool(argument: str, text: str) -> bool:
     if text.lower() not in ('true', 'false', '1', '0'):
         raise ValueError(f'{argument} must be true or false, not {text!r}')
     return text.lower() in ('true', '1')
@@ -189,7 +209,9 @@ def truth(argument: str, text: str) -> bool:
 def _parameter_file(values_by_node: Mapping[str, Mapping[str, object]]) -> Path:
     """A new file, kept with the launch's log. It is JSON, since launch's YAML lets `1e3` or `y`
     go unquoted, which ROS then reads as a number or a truth value."""
-    sections = {f'/**/{n}': {'ros__parameters': values} for n, values in values_by_node.items()}
+    # ROS merges sections of the same name across files, which disturbs the order of the user's and
+    # lets an integer default beat a float. The doubled wildcard is a name that no user writes.
+    sections = {f'/**/**/{n}': {'ros__parameters': values} for n, values in values_by_node.items()}
     with tempfile.NamedTemporaryFile(
         'w', encoding='utf-8', suffix='.yaml', dir=launch_config.log_dir, delete=False
     ) as file:

@@ -1,4 +1,4 @@
-"""What all nodes share: parameters that come from a dataclass, and a quiet start and end."""
+"""What all nodes share: parameters that come from a dataclass, and a clean start and exit."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from gng_perception.io.parameter_file import belongs_to_rclpy, section_names
+from gng_perception.io.parameter_file import applies_to, belongs_to_rclpy, read_sections
 from gng_perception.parameters import Parameters, Spec, unknown_parameter
 
 P = TypeVar('P', bound=Parameters)
@@ -35,25 +35,25 @@ P = TypeVar('P', bound=Parameters)
 WARNING_PERIOD = 30.0
 # A count or a stamp in a warning, as opposed to a digit in a name such as /camera/2 or 'lidar-2'.
 _NUMBER = re.compile(r'(?<![^\s(\[])-?\d[\d.,]*(e[-+]?\d+)?')
+_MIXED_LIST = '\nROS needs one type in a list, and .inf is a float: write [-.inf, -.inf, 0.0].'
 
 
 class ConfiguredNode(Node, Generic[P]):
     """A node whose `settings` are a frozen dataclass, which is replaced when a parameter is set."""
 
     def __init__(self, name: str, defaults: P, **options: Any) -> None:
-        # Declaring whatever was given is the only public way to see the misspelt keys.
-        super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
+        super().__init__(name, **options)
         self._warned: dict[str, float] = {}
         self._warned_lock = threading.Lock()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         specs, given = defaults.specs(), {}
-        for key, parameter in self.get_parameters_by_prefix('').items():
-            if not belongs_to_rclpy(key):
-                self.undeclare_parameter(key)
-                if key in specs:
-                    given[key] = parameter.value
-                else:
-                    self.get_logger().warning(unknown_parameter(key, specs))
+        # The public way to see misspelt keys, declaring all that is given, fails on an empty list.
+        for key, parameter in self._parameter_overrides.items():
+            if key in specs:
+                # ROS gives an empty list no type, and so no value.
+                given[key] = [] if parameter.value is None else parameter.value
+            elif not belongs_to_rclpy(key):
+                self.get_logger().warning(unknown_parameter(key, specs))
 
         self.settings: P = defaults.changed(given)
         for key, spec in specs.items():
@@ -116,7 +116,8 @@ def run(node_class: Callable[[], ConfiguredNode]) -> None:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = node_class()
     except (ValueError, OSError, RuntimeError, InvalidTopicNameException) as error:
-        sys.exit(f'{sys.argv[0].rpartition("/")[2]}: {error}')
+        hint = _MIXED_LIST if 'Sequence should be of same type' in str(error) else ''
+        sys.exit(f'{sys.argv[0].rpartition("/")[2]}: {error}{hint}')
     _check_parameter_files(node)
 
     executor = SingleThreadedExecutor()
@@ -134,14 +135,17 @@ def run(node_class: Callable[[], ConfiguredNode]) -> None:
 
 
 def _check_parameter_files(node: Node) -> None:
-    """ROS silently passes over a section that bears the executable's name, not the node's."""
+    """ROS silently ignores a section with the executable's name, or with another namespace."""
     name, full_name = node.get_name(), node.get_fully_qualified_name()
     for flag, path in zip(sys.argv, sys.argv[1:], strict=False):
-        sections = section_names(path) if flag == '--params-file' else []
+        try:
+            sections = read_sections(path) if flag == '--params-file' else {}
+        except (ValueError, OSError):  # ROS has accepted it, and that is what counts
+            continue
         meant = [s for s in sections if s.rpartition('/')[2].lower() in (name, f'{name}_node')]
-        if meant and not any(s == full_name or ('*' in s and s.endswith(name)) for s in meant):
+        if meant and not any(applies_to(section, full_name) for section in meant):
             node.get_logger().warning(
-                f'{path} has values for {meant[0]}, but this node is {full_name}: '
+                f'{path} has values for /{meant[0].lstrip("/")}, but this node is {full_name}: '
                 f'put them under "/**/{name}:"'
             )
 

@@ -37,13 +37,27 @@ or as `--params` to `gng`.
 ```
 
 `ros2 param set` changes one while the node runs, unless it is marked *at start*. A bad value is
-refused with its range, and a misspelt key is reported in the log. `4` serves for `4.0`, but ROS
-itself refuses a list that mixes the two: write `[0.0, 0.0, 1.5]`.
+refused with its range, and a misspelt key is reported in the log.
+
+| write | note |
+|---|---|
+| `max_range: .inf` | No limit |
+| `crop_max: [2.0, 2.0, 1.5]` | `4` serves for `4.0`, but ROS refuses a list that mixes the two |
+| `crop_min: [-.inf, -.inf, 0.0]` | Only z is limited. `.inf` is a float: write `0.0`, not `0` |
+| `-p 'crop_min:=[-.inf, -.inf, 0.0]'` | The same on a command line |
+| `[-math.inf, -math.inf, 0.0]` | The same in a Python launch file |
+| `target_frame: '1'` | Quote text that looks like a number, or like `y`, `n`, `on` or `off` |
+
+Where several sections of a file match a node, the later one wins, even over a more specific one:
+put `/**:` at the top. A repeated section counts where it first appears. ROS takes no YAML aliases.
 """
 
 
 def default_yaml() -> str:
-    lines = ['# Every parameter with its default. Written by `make config`.']
+    lines = [
+        '# Every parameter with its default. Written by `make config`.',
+        '# ROS needs one type in a list, and .inf is a float: write [-.inf, -.inf, 0.0], not 0.',
+    ]
     for node, kind in NODES.items():
         lines += ['', f'/**/{node}:', '  ros__parameters:']
         for name, spec in kind.specs().items():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from typing import Any
 
 from sensor_msgs.msg import PointCloud2
@@ -27,8 +26,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         self._library = TemplateLibrary(**self.settings.only(LibraryParameters))
         self._recall = SteadyRecall(self._library.memory)
         self._lock = threading.Lock()  # for the library and the recall
-        self._closing = threading.Event()
-        self._header, self._seconds = Header('', 0), 0.0
+        self._header = Header('', 0)
         self._detections: list[Detection] = []
         self._marker_stream = MarkerStream()
         self.get_logger().info(self._library.summary)
@@ -47,15 +45,16 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
             ]
         self.offer('~/reload', self._reload)
         self.every(1.0, self._refresh)
-        self._input = LatestSubscription(self, PointCloud2, 'gng/segments', self._name_objects)
+        self._input = LatestSubscription(
+            self, PointCloud2, 'gng/segments', self._name_objects, lambda: self.settings.max_rate
+        )
         publish_diagnostics(self, self._input, self._figures, lambda: self._library.problems)
 
     def close(self) -> None:
-        self._closing.set()
         self._input.close()
 
     def _name_objects(self, serialised: bytes) -> None:
-        started, cloud = time.monotonic(), CloudView(serialised)
+        cloud = CloudView(serialised)
         header, points, labels = cloud.header, xyz_of(cloud), field_of(cloud, 'label')
         with self._lock:
             if header.frame_id != self._header.frame_id:
@@ -64,8 +63,6 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
             self._header, self._detections = header, self._recall.update(points, labels)
         for output in self._outputs:
             output.publish()
-        self._seconds = time.monotonic() - started
-        self._closing.wait(1 / self.settings.max_rate - self._seconds)
 
     def _build_detections(self) -> bytes:
         return recall_messages.detections_message(self._header, self._detections)
@@ -92,7 +89,6 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
     def _figures(self) -> dict[str, object]:
         detections = self._detections
         return {
-            'processing time (ms)': f'{1000 * self._seconds:.1f}',  # without the wait for max_rate
             'templates': len(self._library.memory.templates),
             'named': sum(found.name is not None for found in detections),
             **{f'object {found.object_id}': found.name or found.reason for found in detections},

@@ -1,11 +1,14 @@
-"""Receiving from any publisher, and always working on the newest message."""
+"""A subscription that matches any publisher's QoS, and processes only the newest message."""
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -13,27 +16,46 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from gng_perception.ros.node import ConfiguredNode
 
 # Seconds without a message before that is reported. Discovery may take a second by itself.
-PATIENCE = 3.0
+SILENCE_TIMEOUT = 3.0
+# Dropping some messages is normal for a fast sensor. Dropping over half, counted over this many
+# calls of `figures` and at least this many messages, is overload.
+OVERLOAD_REPORTS, OVERLOAD_MESSAGES = 5, 8
+# The clouds that this package's nodes publish as ~/NAME, which are no sensor's.
+OUTPUTS = 'graph', 'segments', 'ground', 'obstacles', 'occupancy'
+
+
+@dataclass(frozen=True)
+class _Counts:
+    time: float
+    received: int
+    dropped: int
+    skipped: int
 
 
 class LatestSubscription:
     """Hands serialised messages to `handle` on a thread of its own, newest only.
 
     The executor stays free for transforms, services and counting. `handle` raises ValueError to
-    skip a message.
+    skip a message. `max_rate` gives a deliberate limit in Hz, which is not reported as overload.
     """
 
     def __init__(
-        self, node: ConfiguredNode, kind: type, topic: str, handle: Callable[[bytes], None]
+        self,
+        node: ConfiguredNode,
+        kind: type,
+        topic: str,
+        handle: Callable[[bytes], None],
+        max_rate: Callable[[], float] = lambda: math.inf,
     ) -> None:
         self._node, self._kind, self._topic, self._handle = node, kind, topic, handle
+        self._max_rate = max_rate
         self._change = threading.Condition()
         self._newest = self._latest = b''  # waiting for the worker; received last
         self._closed = False
-        self._heard = self._reported = time.monotonic()
-        self._since_report = 0
+        self._heard = time.monotonic()
+        self._reports = deque([_Counts(self._heard, 0, 0, 0)], maxlen=OVERLOAD_REPORTS)
         self._seconds: list[float] = []
-        self._skipped_because = ''
+        self._skip_reason, self._last_was_skipped = '', False
         self.received = self.processed = self.dropped = self.skipped = 0
 
         # Best effort connects to every publisher, so it serves until one is known.
@@ -51,34 +73,27 @@ class LatestSubscription:
         self._worker.join()
 
     def problem(self) -> str:
-        """Why nothing is being processed, if that is so."""
-        if time.monotonic() - self._heard < PATIENCE:
-            return self._skipped_because
-        topic, kind = self._subscriptions[0].topic_name, self._kind.__name__
-        publishers = self._node.get_publishers_info_by_topic(topic)
-        if any(publisher.topic_type.endswith(f'/{kind}') for publisher in publishers):
+        """Why messages are not being processed, if that is so."""
+        if time.monotonic() - self._heard >= SILENCE_TIMEOUT:
+            return self._why_silent()
+        if self._last_was_skipped or self.skipped > self._reports[-1].skipped:
+            return self._skip_reason
+        now, then = self._counts(), self._reports[0]
+        received, dropped = now.received - then.received, now.dropped - then.dropped
+        wanted = min(received, self._max_rate() * (now.time - then.time))
+        if received >= OVERLOAD_MESSAGES and wanted >= 2 and received - dropped < wanted / 2:
             return (
-                f'{topic} has a publisher, but nothing has come for {PATIENCE:.0f} s. Is it '
-                "paused? If its messages are large, start it with this package's fastdds.xml"
+                f'overloaded: dropped {dropped} of the last {received} messages on '
+                f'{self._subscriptions[0].topic_name}'
             )
-        ours = self._node.get_fully_qualified_name() + '/'
-        others = [
-            name
-            for name, types in self._node.get_topic_names_and_types()
-            if any(type_.endswith(f'/{kind}') for type_ in types)
-            and not name.startswith(ours)
-            and self._node.count_publishers(name)
-        ]
-        return (
-            f'no publisher of {kind} on {topic}; topics of that type: {", ".join(others) or "none"}'
-        )
+        return ''
 
     def figures(self) -> dict[str, str]:
-        """Rates and times since this was last asked, and totals since the start."""
-        now = time.monotonic()
-        rate = (self.received - self._since_report) / (now - self._reported)
+        """Rates and times since the last call, and totals since the start."""
+        now, then = self._counts(), self._reports[-1]
+        self._reports.append(now)
+        rate = (now.received - then.received) / (now.time - then.time)
         seconds, self._seconds = self._seconds, []
-        self._since_report, self._reported = self.received, now
         return {
             'input rate (Hz)': f'{rate:.1f}',
             'processing time (ms)': f'{1000 * sum(seconds) / max(len(seconds), 1):.1f}',
@@ -87,13 +102,44 @@ class LatestSubscription:
             'skipped frames': str(self.skipped),
         }
 
+    def _counts(self) -> _Counts:
+        return _Counts(time.monotonic(), self.received, self.dropped, self.skipped)
+
+    def _why_silent(self) -> str:
+        topic, kind = self._subscriptions[0].topic_name, self._kind.__name__
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        if any(publisher.topic_type.endswith(f'/{kind}') for publisher in publishers):
+            return (
+                f'{topic} has a publisher, but nothing has come for {SILENCE_TIMEOUT:.0f} s. Is it '
+                "paused? If its messages are large, start it with this package's fastdds.xml"
+            )
+        others = [
+            name
+            for name, types in self._node.get_topic_names_and_types()
+            if any(type_.endswith(f'/{kind}') for type_ in types) and self._could_be_input(name)
+        ]
+        return f'no publisher of {kind} on {topic}; topics to try: {", ".join(others) or "none"}'
+
+    def _could_be_input(self, topic: str) -> bool:
+        """Whether it is published, and not as an output of this package that does not fit here."""
+        parent, _, name = topic.rpartition('/')
+        if (
+            not self._node.count_publishers(topic)
+            or parent == self._node.get_fully_qualified_name()
+        ):
+            return False
+        nodes = {info.node_name for info in self._node.get_publishers_info_by_topic(topic)}
+        # A publisher can be discovered before its node's name is.
+        is_private = nodes <= {parent.rpartition('/')[2], '_NODE_NAME_UNKNOWN_'}
+        return not (is_private and name in OUTPUTS) or name == self._topic.rpartition('/')[2]
+
     def _subscribe(self) -> Any:
         reliability, durability = self._policies
         qos = QoSProfile(depth=2, reliability=reliability, durability=durability)
         return self._node.create_subscription(self._kind, self._topic, self._receive, qos, raw=True)
 
     def _match_publishers(self) -> None:
-        """Ask for as much as all publishers offer: large messages need the retries."""
+        """Use the strongest QoS that all publishers offer: large messages need the retries."""
         # The old subscription stays until the new one has surely connected.
         if len(self._subscriptions) > 1 and time.monotonic() - self._switched > 1:
             self._node.destroy_subscription(self._subscriptions.pop(0))
@@ -129,12 +175,15 @@ class LatestSubscription:
             started = time.perf_counter()
             try:
                 self._handle(serialised)
-            except Exception as error:  # a robot's node outlives one bad frame, even by our fault
+            except Exception as error:  # one bad frame must not end the node, even through a bug
                 cause = str(error) if isinstance(error, ValueError) else traceback.format_exc()
+                self._skip_reason, self._last_was_skipped = f'skipped a message: {cause}', True
                 self.skipped += 1
-                self._skipped_because = f'skipped a message: {cause}'
-                self._node.warn(self._skipped_because)
+                self._node.warn(self._skip_reason)
             else:
                 self.processed += 1
-                self._skipped_because = ''
+                self._last_was_skipped = False
                 self._seconds = [*self._seconds[-99:], time.perf_counter() - started]
+            with self._change:
+                pause = started + 1 / self._max_rate() - time.perf_counter()
+                self._change.wait_for(lambda: self._closed, pause)

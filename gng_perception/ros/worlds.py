@@ -1,4 +1,4 @@
-"""The shipped Gazebo worlds, and what their files say of their frames."""
+"""The shipped Gazebo worlds, and the frames that their SDF files define."""
 
 from __future__ import annotations
 

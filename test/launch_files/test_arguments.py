@@ -53,5 +53,6 @@ def test_a_bad_argument_is_refused_before_anything_starts(name, argument, compla
 
 
 def test_the_demo_ends_and_says_why_when_its_source_cannot_be_read():
-    _, printed = ros2_launch('demo', 'source:=/no/such cloud.pcd', 'rviz:=false', 'namespace:=lost')
+    code, printed = ros2_launch('demo', 'source:=/no/such cloud.pcd', 'rviz:=false', 'namespace:=x')
+    assert code == 1
     assert "No such file or directory: '/no/such cloud.pcd'" in printed

@@ -28,6 +28,11 @@ OWN_PARAMETERS = f"""
 /**:
   ros__parameters:
     use_sim_time: true
+    max_range: 7.0
+/**/gng:
+  ros__parameters:
+    max_range: 6.0
+    max_nodes: 1e3
 {ROBOT}/right/gng:
   ros__parameters:
     max_nodes: 900
@@ -89,6 +94,9 @@ class TestRunning(unittest.TestCase):
     def test_the_preset_overrides_the_defaults_and_the_users_file_the_preset(self):
         assert parameters('left/gng', 'min_range') == [0.0]
         assert parameters('right/gng', 'min_range', 'max_nodes') == [0.5, 900]
+
+    def test_the_users_file_means_what_it_means_without_the_defaults(self):
+        assert parameters('left/gng', 'max_range', 'max_nodes') == [6.0, 1000]
 
     def test_an_argument_overrides_every_file_and_stays_text(self, folder):
         assert parameters('right/gng', 'target_frame', 'use_sim_time') == ['1e3', False]

@@ -1,4 +1,8 @@
+import math
 import os
+import re
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,9 +32,55 @@ def test_the_presets_are_valid(preset):
     assert NODES['gng']().changed(values) != NODES['gng']()
 
 
-def test_the_dds_profile_gives_way_to_the_users_own(monkeypatch):
+def test_the_node_takes_the_references_examples_and_the_files_that_launch_writes(bench, tmp_path):
+    from rcl_interfaces.srv import GetParameters
+    from rclpy.parameter import parameter_value_to_python
+
+    examples = re.findall(r'^\| `(\w+: [^\']+?)`', GENERATED['docs/parameters.md'](), re.MULTILINE)
+    lines = [*(f'{example}\t# a tab' for example in examples), 'of_another_node: []']
+    first, second = tmp_path / 'first.yaml', tmp_path / 'second.yaml'
+    first.write_text('/**:\n  ros__parameters:\n    ' + '\n    '.join(lines))
+    second.write_text('/**/gng: {ros__parameters: {crop_max: !!python/tuple [3.0, .inf, 1.0]}}')
+    bench.start('gng_node', '--params-file', first, '--params-file', second)
+    reply = bench.call(GetParameters, 'gng/get_parameters', names=['crop_min', 'crop_max'])
+    low, high = map(parameter_value_to_python, reply.values)
+    assert (list(low), list(high)) == ([-math.inf, -math.inf, 0], [3, math.inf, 1])
+
+
+def test_the_node_says_what_to_write_for_a_mixed_list(bench):
+    node = bench.start('gng_node', crop_min='[-.inf, -.inf, 0]')
+    bench.until(lambda: node.popen.poll())
+    assert 'write [-.inf, -.inf, 0.0]' in node.log
+
+
+@pytest.fixture
+def free_megabytes(monkeypatch):
+    """Starts without a DDS profile, and sets the free space of /dev/shm."""
     for name in [name for name in os.environ if name.startswith('FAST')]:
         monkeypatch.delenv(name)
-    assert os.path.isfile(large_cloud_environment()['FASTRTPS_DEFAULT_PROFILES_FILE'])
+
+    def choose(size):
+        monkeypatch.setattr(shutil, 'disk_usage', lambda _: SimpleNamespace(free=size * 2**20))
+
+    choose(4096)
+    return choose
+
+
+@pytest.mark.parametrize(('distro', 'prefix'), [('jazzy', 'FASTRTPS'), ('kilted', 'FASTDDS')])
+def test_the_dds_profile_has_the_distros_variable_and_gives_way_to_the_users_own(
+    monkeypatch, free_megabytes, distro, prefix
+):
+    monkeypatch.setenv('ROS_DISTRO', distro)
+    ((name, path),) = large_cloud_environment().items()
+    assert name == f'{prefix}_DEFAULT_PROFILES_FILE'
+    assert os.path.isfile(path)
     monkeypatch.setenv('FASTDDS_DEFAULT_PROFILES_FILE', 'mine.xml')
     assert large_cloud_environment() == {}
+
+
+def test_in_a_container_only_the_clouds_publisher_gets_the_dds_profile(free_megabytes):
+    free_megabytes(64)
+    assert large_cloud_environment(publishes_clouds=True)
+    assert not large_cloud_environment()
+    free_megabytes(30)
+    assert not large_cloud_environment(publishes_clouds=True)

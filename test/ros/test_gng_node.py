@@ -118,6 +118,7 @@ def test_bad_messages_are_skipped_and_the_graph_is_kept(bench):
         ({'data': bytes(120)}, 'NaN, infinite or zero'),
     ]:
         message = PointCloud2(**good | change)
+        message.header.frame_id = sensor.frame_id
         bench.until(says(statuses, cause), lambda m=message: sensor.publisher.publish(m), 0.02)
     assert 0 < node.log.count('skipped') < int(figures(statuses[-1])['skipped frames']) / 3
     assert np.isin(before.ids, sensor.graph().ids).mean() > 0.98

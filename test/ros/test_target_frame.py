@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pytest
 from needs import ros_package
 from scenes import QVGA
 from sensor import PointCloud2, Sensor
@@ -15,6 +16,8 @@ from gng_perception.scene import Surface
 tf2_ros = ros_package('tf2_ros')
 Time = ros_package('rclpy.time').Time
 TransformStamped = ros_package('geometry_msgs.msg').TransformStamped
+
+from gng_perception.ros.poses import PoseLookup  # noqa: E402
 
 
 class MovingSensor(Sensor):
@@ -81,3 +84,43 @@ def test_a_real_moving_camera_shows_one_desk(bench, data):
     heights = graph.positions[on_desk & (graph.surfaces == Surface.SUPPORT), 2]
     assert len(heights) > 50
     assert np.percentile(np.abs(heights - np.median(heights)), 90) < 0.03
+
+
+def link(parent, child, x, seconds=0):
+    message = TransformStamped(child_frame_id=child)
+    message.header.frame_id, message.header.stamp = parent, Time(seconds=seconds).to_msg()
+    message.transform.translation.x = float(x)
+    return message
+
+
+@pytest.fixture
+def robot(bench):
+    """A lookup that has two static mounts, and the base's poses at 100 and 101 s."""
+    lookup = PoseLookup(bench.node)
+    lookup.set_transform_static(link('base', 'head', 1), 'test')
+    lookup.set_transform_static(link('base', 'lidar', 2), 'test')
+    for seconds in 100, 101:
+        lookup.set_transform(link('odom', 'base', 10, seconds), 'test')
+    return lookup
+
+
+def x_of(lookup, frame, seconds):
+    return lookup.pose('odom', Header(frame, seconds * 10**9), timeout=0)[0, 3]
+
+
+def test_static_transforms_outlast_a_jump_back(robot):
+    assert x_of(robot, 'head', 101) == 11
+    with pytest.raises(ValueError, match='no transform'):
+        x_of(robot, 'head', 5)
+    robot.set_transform(link('odom', 'base', 20, 6), 'test')
+    assert x_of(robot, 'head', 6) == 21
+
+
+def test_neither_a_zero_stamp_nor_a_slower_sensor_is_a_jump_back(robot):
+    clouds = [('head', 101), ('head', 0), ('lidar', 100), ('head', 101)]
+    assert [x_of(robot, *cloud) for cloud in clouds] == [11, 11, 12, 11]
+
+
+def test_a_sensor_with_its_own_clock_is_named_as_the_cause(robot):
+    with pytest.raises(ValueError, match=r'stamped 94 s before the transforms.*own clock'):
+        x_of(robot, 'lidar', 7)
