@@ -8,6 +8,7 @@ from collections.abc import Iterable
 # Such as 1,234.5 or 1.234.567, which can be read in one way only.
 _GROUPED_BY_COMMAS = re.compile(r'[-+]?\d{1,3}(,\d{3})+(,\d{3}|\.\d*)')
 _GROUPED_BY_POINTS = re.compile(r'[-+]?\d{1,3}(\.\d{3})+(\.\d{3}|,\d*)')
+_GROUPED_BY_SPACES = re.compile(r'[-+]?\d{1,3}( \d{3})+([.,]\d*)?')
 # Such as 1,200, which can be read in two.
 _EITHER = re.compile(r'[-+]?[1-9]\d{0,2}[.,]\d{3}')
 _PLAIN_SIGNS = str.maketrans('−', '-', "'\u2019\u00a0\u202f")
@@ -16,15 +17,15 @@ _PLAIN_SIGNS = str.maketrans('−', '-', "'\u2019\u00a0\u202f")
 def decimal_mark(cells: Iterable[tuple[int, str]], commas_likely: bool) -> str:
     """The mark that all these cells use, each given with its line number.
 
-    With `commas_likely`, a comma that every cell has is taken for decimal without other proof.
+    Without proof a point is decimal or, with `commas_likely`, only a mark that every cell has.
     """
     proven: set[str] = set()
     grouping: set[str] = set()
     doubtful: dict[str, tuple[int, str]] = {}
-    all_have_commas = True
+    in_every_cell = {'.', ','}
     for line, cell in cells:
         cell = _plain(cell)
-        all_have_commas &= ',' in cell
+        in_every_cell.intersection_update(cell)
         mark = max('.,', key=cell.rfind)
         if _GROUPED_BY_COMMAS.fullmatch(cell):
             proven.add('.')
@@ -42,7 +43,7 @@ def decimal_mark(cells: Iterable[tuple[int, str]], commas_likely: bool) -> str:
     unexplained = doubtful.keys() - proven - grouping
     if not unexplained:
         return proven.pop() if proven else '.'
-    if not proven and (unexplained == {'.'} or (commas_likely and all_have_commas)):
+    if not proven and unexplained == (in_every_cell if commas_likely else {'.'}):
         return unexplained.pop()
     mark = min(unexplained)
     line, cell = doubtful[mark]
@@ -72,4 +73,5 @@ def is_number(cell: str) -> bool:
 
 
 def _plain(cell: str) -> str:
-    return cell.strip().translate(_PLAIN_SIGNS)
+    cell = cell.strip().translate(_PLAIN_SIGNS)
+    return cell.replace(' ', '') if _GROUPED_BY_SPACES.fullmatch(cell) else cell

@@ -9,6 +9,12 @@ from typing import Any
 
 import numpy as np
 
+# For a library that is installed and does not load.
+_REMEDIES = {
+    'open3d': '; run sudo apt install libegl1 libgl1 libgomp1 libusb-1.0-0',
+    'trimesh': "; with numpy 1.21, run pip install 'trimesh<5'",
+}
+
 
 def require(module: str, purpose: str, package: str = '') -> Any:
     """Import `module`, or raise an ImportError of one line that says how to get it."""
@@ -19,8 +25,5 @@ def require(module: str, purpose: str, package: str = '') -> Any:
         # Left to itself pip may upgrade numpy, which breaks a ROS install's scipy and cv_bridge.
         command = [sys.executable, '-m', 'pip', 'install', library, f'numpy=={np.__version__}']
         raise ImportError(f'{purpose} needs {library}: run {shlex.join(command)}') from None
-    except (ImportError, OSError) as error:
-        remedy = '; run sudo apt install libegl1 libgl1 libgomp1 libusb-1.0-0'
-        raise ImportError(
-            f'{library} does not load: {error}' + (remedy if library == 'open3d' else '')
-        ) from None
+    except (ImportError, OSError, TypeError) as error:
+        raise ImportError(f'{library} does not load: {error}{_REMEDIES.get(library, "")}') from None

@@ -30,12 +30,18 @@ def read_stl(path: Path) -> Polygons:
         loaded = stl.load_stl_binary(io.BytesIO(exact))
     elif re.search(rb'end ?solid[^\r\n]*[\s\0\x1a]*\Z', data[-1024:], re.I):
         text = path.read_text('ascii', 'replace').lower().replace(',', '.')
-        text = text.replace('end solid', 'endsolid')
-        loaded = stl.load_stl_ascii(io.BytesIO(text.encode()))
+        text = re.sub('solid.*', 'solid', text.replace('end solid', 'endsolid'))  # without names
+        try:
+            loaded = stl.load_stl_ascii(io.BytesIO(text.encode()))
+        except ValueError:
+            raise ValueError(f'{DAMAGED}: a facet does not have three corners') from None
+        count = len(re.findall('end ?facet', text))
     else:
         raise ValueError(DAMAGED)
     solids = loaded['geometry'].values() if 'geometry' in loaded else [loaded]
     vertices = np.vstack([np.empty((0, 3)), *(solid['vertices'] for solid in solids)])
+    if len(vertices) != 3 * count:
+        raise ValueError(f'{DAMAGED}: its {count:,} facets have {len(vertices):,} corners')
     return vertices, np.arange(len(vertices)).reshape(-1, 3)
 
 

@@ -6,6 +6,7 @@ import csv
 import re
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -50,11 +51,7 @@ def read_table(path: Path) -> np.ndarray:
         raise ValueError('this is an Esri elevation grid, not a row for each point')
     announced = _take_counts(lines) if path.suffix.lower() == '.pts' else 0
     layout = _find_layout(lines)
-    try:
-        values = array('d', (float(cell) for _, cell in _coordinates(lines, layout)))
-    except ValueError:
-        values = array('d', _local_numbers(lines, layout))
-    points = np.frombuffer(values).reshape(-1, len(layout.axes))
+    points = np.frombuffer(_values(lines, layout)).reshape(-1, len(layout.axes))
     check_complete(len(points), announced)
     if not layout.named and _starts_with_point_numbers(points, layout.widths.start):
         raise ValueError(f'the first column may be x or a row number: {_ASK_FOR_HEADER}')
@@ -94,6 +91,11 @@ def _find_layout(lines: list[str]) -> _Layout:
         raise ValueError('found no rows of two or more numbers in UTF-8 text')
 
     width = len(_trimmed(_split(top[start], separator)))
+    # A full row of nothing but digits is no title, even if its numbers are hard to tell apart.
+    for index in range(start - 1, headers[0] if headers else -1, -1):
+        is_numeric = re.fullmatch(r'[-+\s.,;|"]*\d[-+\s.,;|"\d]*', top[index])
+        if is_numeric and sum(map(bool, _split(top[index], separator))) >= width:
+            start = index
     for line in reversed(top[:start]):
         names = _trimmed(_split(line.lstrip('#/% '), separator))
         if axes := _axes_among(names):
@@ -133,8 +135,16 @@ def _coordinates(lines: list[str], layout: _Layout) -> Iterator[tuple[int, str]]
                 f'line {number} has {filled} values, not {layout.widths.start}; '
                 'is the file truncated?'
             )
+        no_return = not any(cells[column] for column in layout.axes)  # as pandas writes NaN
         for column in layout.axes:
-            yield number, cells[column]
+            yield number, 'nan' if no_return else cells[column]
+
+
+def _values(lines: list[str], layout: _Layout) -> array[float]:
+    if layout.separator != ';':
+        with suppress(ValueError):
+            return array('d', (float(cell) for _, cell in _coordinates(lines, layout)))
+    return array('d', _local_numbers(lines, layout))
 
 
 def _local_numbers(lines: list[str], layout: _Layout) -> Iterator[float]:
@@ -154,7 +164,7 @@ def _separator_of(line: str) -> str | None:
     for separator in _SEPARATORS:
         cells = _split(line, separator)
         # "1,5 2,5" has two numbers between commas too, but also the cell "5 2".
-        is_wrong = any(
+        is_wrong = separator == ',' and any(
             len(words) > 1 and all(map(is_number, words)) for words in map(str.split, cells)
         )
         if sum(map(is_number, cells)) >= 2 and not is_wrong:

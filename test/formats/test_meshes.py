@@ -58,6 +58,8 @@ def test_every_solid_of_an_stl_file_is_read_and_must_be_whole(read):
     assert len(read('parts.stl', 2 * TEXT_STL).triangles) == 2
     with pytest.raises(ValueError, match='truncated'):
         read('parts.stl', TEXT_STL + TEXT_STL[:50])
+    with pytest.raises(ValueError, match='three corners'):
+        read('parts.stl', TEXT_STL + TEXT_STL.replace(b'vertex 0 1 0', b''))
 
 
 @pytest.mark.parametrize('name', FILES)

@@ -1,4 +1,5 @@
 import pytest
+from numpy.testing import assert_array_equal
 
 from gng_perception.io.clouds import read_cloud
 
@@ -43,6 +44,7 @@ SAME = {
     'thousands': '0.5,-1.25,2\n"1,234.50",4,-6\n',
     'thousands and decimal commas': '0,5;-1,25;2\n1.234,5;4;-6\n',
     'thousands by apostrophes': "0.5;-1.25;2\n1'234.5;4;-6\n",
+    'thousands by spaces': '0,5;-1,25;2\n1 234,5;4;-6\n',
     'survey': 'Point,Northing,Easting,Elevation\n1,-1.25,0.5,2\n2,4,1234.5,-6\n',
 }
 
@@ -72,6 +74,7 @@ def test_two_axes_give_2d_points(read, text):
         ('"1,200","2,400","3,600"\n', "'1,200' may mean"),
         ('1,200\t850\t30\n', "'1,200' may mean"),
         ('0,5;1.200;3\n', "'1.200' may mean"),
+        ('1.200;850;30\n', "'1.200' may mean"),
         ('X,Y,Cota\n1,2,3\n', "no column is called z, but 'Cota' may be it"),
         ('101,0.5,1,2\n105,0.7,1,2\n', 'x or a row number'),
         ('7 0.5 1 2\n3 0.7 1 2\n9 0.7 1 2\n', 'x or a row number'),
@@ -93,6 +96,9 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, text, cause):
         ('"1,200","2,400.5",3\n', [[1200, 2400.5, 3]]),
         ('"1,200","0,400",3\n', [[1.2, 0.4, 3]]),
         ('1,200;2,400;3,600\n', [[1.2, 2.4, 3.6]]),
+        ('1.200;2.400;3.600\n', [[1.2, 2.4, 3.6]]),
+        ('1 200;850;30\n5;6;7\n', [[1200, 850, 30], [5, 6, 7]]),
+        ('1 200,850,30\n5,6,7\n', [[1200, 850, 30], [5, 6, 7]]),
         ('1.200,2.400,3.600\n', [[1.2, 2.4, 3.6]]),
     ],
 )
@@ -110,3 +116,7 @@ def test_a_pts_file_counts_each_of_its_scans(read):
     assert read(text, 'scans.pts') == POINTS
     with pytest.raises(ValueError, match='it has 2 of 3 points'):
         read('2' + text[1:], 'scans.pts')
+
+
+def test_a_row_that_pandas_left_empty_is_a_no_return(read):
+    assert_array_equal(read(',x,y,z\n0,1,2,3\n1,,,\n'), [[1, 2, 3], [float('nan')] * 3])

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from command import gng
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gng_perception.gas import Graph
 from gng_perception.io.clouds import read_cloud
 from gng_perception.io.sources import open_source
+from gng_perception.io.tabletop import film
 from gng_perception.io.writers import LABELLED_SUFFIXES, write_graph_ply, write_labelled_cloud
 
 POINTS = np.array([[500_000.123, 4_000_000.456, 1], [np.nan] * 3, [0.1, 0.2, 0.3]])
@@ -57,3 +59,13 @@ def test_a_pcd_keeps_the_viewpoint(tmp_path):
     assert b'VIEWPOINT 500000.123 4000000.456 1 0.8 0.6 0 0\n' in (tmp_path / 'a.pcd').read_bytes()
     (frame,) = open_source(tmp_path / 'a.pcd')
     assert_array_equal([*frame.origin, *frame.orientation], [*origin, *orientation])
+
+
+def test_segment_passes_the_viewpoint_on(tmp_path):
+    origin = np.array([1, 2, 0.5])
+    points = next(iter(film(rate=30, frame_id='camera'))).points[::7] + origin
+    write_labelled_cloud(tmp_path / 'in.pcd', points, np.zeros(len(points)), origin=origin)
+    gng('segment', tmp_path / 'in.pcd', '--out', tmp_path / 'out.pcd')
+    (frame,) = open_source(tmp_path / 'out.pcd')
+    assert_array_equal(frame.origin, origin)
+    assert_array_equal(frame.points, points.astype(np.float32))
