@@ -125,7 +125,7 @@ def _namespaces(names: Sequence[str]) -> list[str]:
 
 def _store(sections: dict[str, dict[str, Any]], keys: list[str], value: Any) -> None:
     if 'ros__parameters' not in keys[1:-1]:
-        where = f'"{": ".join(keys)}" and all other values' if keys else 'the values'
+        where = f'{": ".join(keys)!r} and all other values' if keys else 'the values'
         raise ValueError(f'{where} must stand under a node\'s name and "ros__parameters:"')
     split = keys.index('ros__parameters', 1)
     node = '/'.join(key.removesuffix('/') for key in keys[:split])

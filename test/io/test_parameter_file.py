@@ -169,6 +169,7 @@ def test_a_namespace_gets_its_wildcards_and_not_those_of_another(path):
     [
         ('max_range: 4', 'ros__parameters'),
         ('gng:\n  max_range: 4', 'ros__parameters'),
+        ('gng:\n  ros__parameters\xa0:\n    a: 4', r'ros__parameters\\xa0'),
         ('a: [', 'YAML'),
         (section('gng', 'a: &x 1', 'b: *x'), 'line 4: ROS takes no aliases'),
         (section('gng', 'target_frame:'), 'line 3: target_frame has no value'),
