@@ -3,16 +3,6 @@
 
 /**/gng:
   ros__parameters:
-    # The most nodes that the graph holds. About half are spent on what is in view, which sets the
-    # spacing; the rest hold what is remembered.
-    max_nodes: 4000
-    # Nodes on large planes are at least about this far apart, and a third of it on objects. Raise
-    # it to leave more nodes for a map. [m]
-    min_node_spacing: 0.0
-    # Learning steps on each cloud, which even out the nodes.
-    steps_per_frame: 2000
-    # The same seed and clouds give the same graph.
-    seed: 0
     # Nearer points are not learned. [m]
     min_range: 0.0
     # Farther points are not learned. [m]
@@ -21,17 +11,34 @@
     crop_min: [-.inf, -.inf, -.inf]
     # The high corner of the box to learn, in the graph's frame. [m]
     crop_max: [.inf, .inf, .inf]
-    # How long a node that is hidden or out of view is remembered. [s]
+    # The frame of the sensor itself, through tf2, if its clouds come in another, such as base_link
+    # or map. Without it, such clouds clear no ghosts.
+    sensor_frame: ''
+    # The nodes to spend on one sensor's view, which sets the resolution and the time that a cloud
+    # takes. 0: from the data, about 2,500 for a depth camera and 7,000 for 64 rings.
+    view_nodes: 0
+    # The most nodes that the map holds; beyond that the longest unseen go. A view gets at most half
+    # of it. 0: a hundred of the largest view, on top of a loaded map.
+    max_nodes: 0
+    # Nodes on large planes are at least about this far apart, and a third of it on objects. Raise
+    # it for a smaller map. [m]
+    min_node_spacing: 0.0
+    # Learning steps on each cloud. They move nodes and age edges, and at every tenth a node may go
+    # to where the error is largest. 0 leaves only the coarse cover.
+    steps_per_frame: 2000
+    # How long a node that is hidden or out of view is remembered. A loaded one is kept. [s]
     memory_time: 60.0
     # How far from the sensor such a node is remembered. [m]
     memory_distance: .inf
+    # The same seed and clouds give the same graph.
+    seed: 0
+    # Find planes and objects. Without, all nodes are of class object, and have no label.
+    find_objects: true
+    # A flat surface this long is a support or a wall, not the side of an object. It grows in scenes
+    # larger than a room. [m]
+    min_plane_size: 0.55
     # How long an object that has gone from sight may return under its id. [s]
     occlusion_time: 2.0
-    # Find planes and objects. Without, nodes are evenly spaced and all of class object.
-    find_objects: true
-    # A flat surface this long is a support or a wall, not the side of an object. It grows with the
-    # node spacing in scenes larger than a room. [m]
-    min_plane_size: 0.55
     # A fixed frame with z up to learn in, through tf2. Empty: the cloud's own frame, for a sensor
     # that does not move.
     target_frame: ''
@@ -41,6 +48,9 @@
     graph_file: ''
     # Load graph_file at the start.
     load_on_start: false
+    # The names of several sensors, each with NAME.topic and filters of its own. Empty: only points,
+    # where each frame_id counts as a sensor.
+    sensors: ['']
 
 /**/shape_recall:
   ros__parameters:

@@ -65,5 +65,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def frame_around(up: np.ndarray) -> np.ndarray:
     """A rotation whose third column is the unit vector `up`."""
-    side = unit(np.cross(up, np.eye(3)[np.argmin(np.abs(up))]))
-    return np.column_stack([side, np.cross(up, side), up])
+    x, y, z = up.tolist()
+    cross_up = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    side = unit(cross_up[:, np.argmin(np.abs(up))])
+    return np.array([side, cross_up @ side, up]).T

@@ -24,6 +24,7 @@ class Spec:
     high: float = math.inf
     choices: tuple[str, ...] = ()
     read_only: bool = False
+    zero_is_automatic: bool = False  # 0 is allowed too, below `low`
 
     @property
     def summary(self) -> str:
@@ -38,9 +39,12 @@ class Spec:
             return 'true or false'
         if isinstance(self.default, str):
             return 'text'
+        if self.default == ():
+            return 'a list of names'
         if isinstance(self.default, tuple):
             return f'a list of {len(self.default)} numbers'
         kind = 'a whole number' if isinstance(self.default, int) else 'a number'
+        kind = '0, or ' * self.zero_is_automatic + kind
         if math.isfinite(self.high):
             return f'{kind} from {self.low:.10g} to {self.high:.10g}'
         return f'{kind} from {self.low:.10g} up' if math.isfinite(self.low) else kind
@@ -53,6 +57,11 @@ class Spec:
             raise ValueError(f'{name} must be {self.allowed}, not {value!r}') from None
 
     def _convert(self, value: Any, like: Any) -> Any:
+        if like == ():
+            if isinstance(value, str):
+                raise TypeError
+            # ROS cannot carry an empty list everywhere, so [''] stands for one.
+            return tuple(self._convert(each, '') for each in value if each != '')
         if isinstance(like, tuple):
             return tuple(self._convert(*pair) for pair in zip(value, like, strict=True))
         if isinstance(like, bool | str):
@@ -63,7 +72,8 @@ class Spec:
             value = float(value)
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError
-        if not self.low <= float(value) <= self.high or (isinstance(like, int) and value % 1):
+        in_range = self.low <= float(value) <= self.high or (self.zero_is_automatic and not value)
+        if not in_range or (isinstance(like, int) and value % 1):
             raise ValueError
         return type(like)(value)
 
@@ -88,7 +98,15 @@ class Parameters:
 
     @classmethod
     def specs(cls) -> dict[str, Spec]:
-        return {field.name: field.metadata['spec'] for field in dataclasses.fields(cls)}
+        fields = dataclasses.fields(cls)
+        return {field.name: field.metadata['spec'] for field in fields if field.metadata}
+
+    def declared(self, values: Mapping[str, Any]) -> dict[str, Spec]:
+        """`specs`, and those of any groups that these values name."""
+        return self.specs()
+
+    def value(self, name: str) -> Any:
+        return getattr(self, name)
 
     def changed(self: P, values: Mapping[str, Any]) -> P:
         """A copy with these values; a name that is not a parameter is an error."""

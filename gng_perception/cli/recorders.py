@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from gng_perception.cli.pipeline import Pipeline
 from gng_perception.cli.report import counted, table
+from gng_perception.cli.run import Run
 from gng_perception.formats.atomic import replacing
 from gng_perception.io import recall_messages, scene_messages
 from gng_perception.io.bag_writer import new_bag, transform_message
 from gng_perception.io.cdr import Header, MarkerStream
 
-Recorder = Callable[[Pipeline], None]
+Recorder = Callable[[Run], None]
 
 CLOUD, MARKERS = 'sensor_msgs/msg/PointCloud2', 'visualization_msgs/msg/MarkerArray'
 DETECTIONS = 'vision_msgs/msg/Detection3DArray'
@@ -33,21 +33,21 @@ class Summary:
         self._started = time.perf_counter()
         self._seconds = 0.0
 
-    def record(self, pipeline: Pipeline) -> None:
-        self.learned |= bool(len(pipeline.scene))
+    def record(self, run: Run) -> None:
+        self.learned |= bool(len(run.scene))
         self.clouds += 1
-        self._names.update({found.name for found in pipeline.detections if found.name})
+        self._names.update({found.name for found in run.detections if found.name})
         self._seconds = time.perf_counter() - self._started
 
-    def text(self, pipeline: Pipeline) -> str:
+    def text(self, run: Run) -> str:
         names = self._names.most_common()
         return '\n'.join(
             [
                 f'{counted(self.clouds, "cloud")} in {self._seconds:.1f} s; '
-                f'the graph ends with {counted(len(pipeline.scene), "node")}',
-                *pipeline.source.skipped_lines(),
+                f'the graph ends with {counted(len(run.scene), "node")}',
+                *run.source.skipped_lines(),
                 *(f'named in {counted(count, "cloud")}: {name}' for name, count in names),
-                f'in the last cloud: {table(pipeline.sightings, pipeline.frame_id)}',
+                f'in the last cloud: {table(run.reports, run.frame_id)}',
             ]
         )
 
@@ -59,9 +59,9 @@ def detections_recorder(path: Path) -> Iterator[Recorder]:
         if path.suffix.lower() == '.csv':
             rows = csv.writer(file)
             rows.writerow(CSV_HEADER.split(','))
-            yield lambda pipeline: rows.writerows(_csv_rows(pipeline.record))
+            yield lambda run: rows.writerows(_csv_rows(run.record))
         else:
-            yield lambda pipeline: print(json.dumps(pipeline.record, ensure_ascii=False), file=file)
+            yield lambda run: print(json.dumps(run.record, ensure_ascii=False), file=file)
 
 
 def _csv_rows(record: dict[str, Any]) -> Iterator[list[Any]]:
@@ -87,9 +87,9 @@ def bag_recorder(path: Path, storage: str) -> Iterator[Recorder]:
     topics = _Topics()
     with new_bag(path, storage) as bag:
 
-        def record(pipeline: Pipeline) -> None:
-            received = pipeline.frame.received_ns or pipeline.frame.nanoseconds
-            for topic, message_type, message in topics.messages(pipeline):
+        def record(run: Run) -> None:
+            received = run.frame.received_ns or run.frame.nanoseconds
+            for topic, message_type, message in topics.messages(run):
                 bag.write(topic, message_type, received, message)
 
         yield record
@@ -101,21 +101,21 @@ class _Topics:
     def __init__(self) -> None:
         self._graph_markers, self._shape_markers = MarkerStream(), MarkerStream()
 
-    def messages(self, pipeline: Pipeline) -> Iterator[tuple[str, str, bytes]]:
-        frame, graph = pipeline.frame, pipeline.scene.graph
+    def messages(self, run: Run) -> Iterator[tuple[str, str, bytes]]:
+        frame, graph = run.frame, run.scene.graph
         in_sensor = Header(frame.frame_id, frame.nanoseconds)
-        in_graph = Header(pipeline.frame_id, frame.nanoseconds)
-        if frame.pose is not None and pipeline.frame_id != frame.frame_id:
+        in_graph = Header(run.frame_id, frame.nanoseconds)
+        if frame.pose is not None and run.frame_id != frame.frame_id:
             link = transform_message(in_graph, frame.frame_id, frame.pose)
             yield '/tf', 'tf2_msgs/msg/TFMessage', link
 
         markers = scene_messages.graph_markers(graph)
-        markers += scene_messages.object_markers(pipeline.scene.objects)
+        markers += scene_messages.object_markers(run.scene.objects)
         yield '/gng/markers', MARKERS, self._graph_markers.next(in_graph, markers)
         yield '/gng/graph', CLOUD, scene_messages.graph_message(in_graph, graph)
-        yield '/gng/segments', CLOUD, scene_messages.segments_message(in_sensor, pipeline.segments)
+        yield '/gng/segments', CLOUD, scene_messages.segments_message(in_sensor, run.scene.segments)
 
-        found = pipeline.detections
+        found = run.detections
         markers = recall_messages.recall_markers(found)
         yield '/shape_recall/markers', MARKERS, self._shape_markers.next(in_sensor, markers)
         yield '/shape_recall/occupancy', CLOUD, recall_messages.occupancy_message(in_sensor, found)

@@ -66,12 +66,12 @@ def replay(
     """
     from tqdm import tqdm
 
-    from gng_perception.cli.pipeline import Pipeline
     from gng_perception.cli.recorders import Recorder, Summary, bag_recorder, detections_recorder
+    from gng_perception.cli.run import Run
     from gng_perception.io.writers import write_graph
 
-    pipeline, summary = Pipeline(**options), Summary()
-    source = pipeline.source
+    run, summary = Run(**options), Summary()
+    source = run.source
     out = out.expanduser() if out else None
     check_outputs(source.path, detections, out, graph, plot)
     with ExitStack() as stack:
@@ -84,19 +84,19 @@ def replay(
         bar = tqdm(islice(source, limit), total=total, unit=' clouds', leave=False, disable=None)
         for frame in stack.enter_context(bar):
             try:
-                pipeline.update(frame)
+                run.update(frame)
             except ValueError as error:
                 source.skipped[str(error)] += 1
                 continue
             for record in recorders:
-                record(pipeline)
+                record(run)
         if not summary.clouds:
             raise source.nothing_usable()
         if not summary.learned:
-            pipeline.check_learned()
+            run.check_learned()
 
     if graph:
-        write_graph(graph, pipeline.scene.graph, pipeline.frame_id)
+        write_graph(graph, run.scene.graph, run.frame_id)
     if plot:
-        pipeline.plot(plot)
-    click.echo(summary.text(pipeline))
+        run.plot(plot)
+    click.echo(summary.text(run))

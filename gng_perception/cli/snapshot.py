@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from gng_perception.cli.options import check_outputs
-from gng_perception.cli.pipeline import Pipeline
 from gng_perception.cli.report import table
+from gng_perception.cli.run import Run
 from gng_perception.io.writers import write_labelled_cloud
 from gng_perception.viz.palette import object_colours
 
@@ -18,10 +18,10 @@ BACKGROUND_GREY = 0.6
 
 
 def look(index: int, as_json: bool, out: Path | None, plot: Path | None, **options: Any) -> None:
-    pipeline = Pipeline(**options)
-    source, scene = pipeline.source, pipeline.scene
+    run = Run(**options)
+    source, scene = run.source, run.scene
     check_outputs(source.path, out, plot)
-    frame = pipeline.dwell_on(index)
+    frame = run.repeat_frame(index)
     for line in source.skipped_lines():
         click.echo(line, err=True)
 
@@ -31,8 +31,8 @@ def look(index: int, as_json: bool, out: Path | None, plot: Path | None, **optio
         colours[labels == 0] = BACKGROUND_GREY
         write_labelled_cloud(out, frame.points, labels, colours, frame.origin, frame.orientation)
     if plot:
-        pipeline.plot(plot)
+        run.plot(plot)
     if as_json:
-        click.echo(json.dumps(pipeline.record, ensure_ascii=False))
+        click.echo(json.dumps(run.record, ensure_ascii=False))
     else:
-        click.echo(table(pipeline.sightings, pipeline.frame_id))
+        click.echo(table(run.reports, run.frame_id))

@@ -86,12 +86,12 @@ def teach(
 
 
 def _segmented(source: Path, index: int, **options: Any) -> LabelledCloud:
-    from gng_perception.cli.pipeline import Pipeline
+    from gng_perception.cli.run import Run
     from gng_perception.shapes.sight import LabelledCloud
 
-    pipeline = Pipeline(source=source, frame=None, recalling=False, **options)
-    pipeline.dwell_on(index)
-    return LabelledCloud(pipeline.segments.points, pipeline.segments.labels)
+    run = Run(source=source, frame=None, recalling=False, **options)
+    run.repeat_frame(index)
+    return LabelledCloud(run.scene.segments.points, run.scene.segments.labels)
 
 
 def _add_view(

@@ -1,6 +1,8 @@
 """The learning step of Growing Neural Gas (Fritzke, 1995)."""
 
 cimport cython
+import numpy as np
+
 from libc.stdint cimport int64_t, uint32_t
 from libcpp.vector cimport vector
 
@@ -63,6 +65,10 @@ cdef class Learner:
                 start += count
             self.network.close_gaps()
         self.steps += order.shape[0]
+
+    def last_sweep(self):
+        """The samples of the last sorted batch, in the order in which they were learned."""
+        return np.array([(each.sample.x, each.sample.y, each.sample.z) for each in self.visits])
 
     cdef inline void step(self, Point sample, int leaf) nogil:
         cdef Pair nearest = self.index.nearest_two(&sample, leaf)

@@ -19,7 +19,10 @@ cdef class Network:
     cdef vector[Node] nodes
     cdef vector[vector[Edge]] links  # every edge, once from each end
     cdef public uint32_t next_id
+    cdef vector[uint32_t] taken  # the ids alive when the count last wrapped, the lowest last
+    cdef bint keeps_stranded
 
+    cdef uint32_t new_id(self) nogil
     cdef int add_node(self, Point position) nogil
     cdef void remove_node(self, int node) nogil
     cdef Edge* find_edge(self, int node, int to) nogil

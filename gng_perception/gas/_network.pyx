@@ -9,6 +9,7 @@ cimport cython
 import numpy as np
 
 from libc.math cimport INFINITY
+from libcpp.algorithm cimport sort
 
 from gng_perception.gas._index cimport Pair, move, squared_distance
 
@@ -43,8 +44,9 @@ def connected_parts(Py_ssize_t count, const int64_t[:, :] edges):
 
 @cython.final
 cdef class Network:
-    def __cinit__(self):
-        self.index = Index()
+    def __cinit__(self, bint keeps_stranded=False):
+        """With `keeps_stranded`, a node whose last edge ages out stays, so no step moves a row."""
+        self.index, self.keeps_stranded = Index(), keeps_stranded
         self.next_id = 1
 
     def __len__(self):
@@ -105,13 +107,10 @@ cdef class Network:
         self.index.horizon = INFINITY
         return pairs.base
 
-    def add(self, const double[:, ::1] positions, const uint32_t[::1] ids=None):
+    def add(self, const double[:, ::1] positions):
         cdef Py_ssize_t i
-        cdef int node
         for i in range(positions.shape[0]):
-            node = self.add_node((<const Point*>&positions[i, 0])[0])
-            if ids is not None:
-                self.nodes[node].id = ids[i]
+            self.add_node((<const Point*>&positions[i, 0])[0])
             self.index.retune()
 
     def cover(self, const double[:, ::1] points, const double[::1] radii):
@@ -165,9 +164,22 @@ cdef class Network:
         for i in range(edges.shape[0]):
             self.disconnect(edges[i, 0], edges[i, 1])
 
+    cdef uint32_t new_id(self) nogil:
+        """Ids count up. When the count wraps, it passes over those that are still in use."""
+        cdef size_t node
+        if self.next_id == 0:
+            self.taken.assign(1, 0)
+            for node in range(self.nodes.size()):
+                self.taken.push_back(self.nodes[node].id)
+            sort(self.taken.rbegin(), self.taken.rend())
+        while not self.taken.empty() and self.taken.back() <= self.next_id:
+            self.next_id += self.taken.back() == self.next_id
+            self.taken.pop_back()
+        self.next_id += 1
+        return self.next_id - 1
+
     cdef int add_node(self, Point position) nogil:
-        self.nodes.push_back(Node(0, 0, self.next_id))
-        self.next_id = max(<uint32_t>(self.next_id + 1), 1)
+        self.nodes.push_back(Node(0, 0, self.new_id()))
         self.links.resize(self.nodes.size())
         return self.index.add(position)
 
@@ -212,7 +224,7 @@ cdef class Network:
                 edge.renewed = self.find_edge(to, node).renewed
             if <uint32_t>(now - edge.renewed) > max_age:
                 self.disconnect(node, to)
-                if self.links[to].empty():
+                if self.links[to].empty() and not self.keeps_stranded:
                     self.remove_node(to)
 
     cdef void close_gaps(self) nogil:

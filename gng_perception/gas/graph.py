@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gng_perception.gas import _edges
 from gng_perception.gas._network import connected_parts
 from gng_perception.geometry import length
 
@@ -32,3 +33,27 @@ class Graph:
 def stranded(count: int, edges: np.ndarray) -> np.ndarray:
     """The rows of the nodes that have no edge."""
     return np.flatnonzero(np.bincount(edges.ravel(), minlength=count) == 0)
+
+
+def edge_lengths(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return _edges.lengths(edges, positions)
+
+
+def edges_among(edges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The edges with both ends chosen."""
+    return _edges.among(edges, chosen.view(np.uint8))
+
+
+def with_neighbours(edges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return _edges.with_neighbours(edges, chosen.view(np.uint8))
+
+
+def local_minima(edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Which nodes have a finite cost and no cheaper neighbour. No two of them are joined."""
+    return _edges.independent(edges, costs)
+
+
+def at_ends(edges: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A per-node array at the first ends of the edges, and at the second."""
+    both = values.take(edges, axis=0)
+    return both[:, 0], both[:, 1]

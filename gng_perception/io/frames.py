@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gng_perception.geometry import make_pose
+from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.io.clouds import has_return
 
 _MAX_CAUSES = 5
@@ -26,10 +26,29 @@ class Frame:
     received_ns: int | None = None  # from a bag: when it was recorded, on the recorder's clock
     origin: np.ndarray | None = None  # where the rays start, in the cloud's frame, if the file says
     orientation: np.ndarray | None = None  # with `origin`: the sensor's, as x, y, z, w
+    sent_in: str | None = None  # the frame that it came in, if it was moved to its sensor's
 
     @property
     def nanoseconds(self) -> int:
         return round(self.stamp * 1e6) * 1000 if self.stamp_ns is None else self.stamp_ns
+
+    @property
+    def graph_frame_id(self) -> str:
+        """The frame to learn it in, where none is asked for."""
+        return self.frame_id if self.sent_in is None else self.sent_in
+
+    def seen_from(self, sensor_frame: str, mount: np.ndarray) -> Frame:
+        """The cloud in its sensor's frame, which `mount` places in the cloud's."""
+        points = np.where(has_return(self.points)[:, None], self.points, np.nan)
+        return replace(
+            self,
+            points=transform(inverse(mount), points),
+            frame_id=sensor_frame,
+            pose=mount if self.pose is None else self.pose @ mount,
+            origin=np.zeros(3),
+            orientation=None,
+            sent_in=self.frame_id,
+        )
 
     def centred_on_sensor(self) -> Frame:
         """The same scene with the rays starting at zero, as in a driver's cloud. The axes stay."""

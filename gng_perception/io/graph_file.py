@@ -9,7 +9,7 @@ import numpy as np
 
 from gng_perception.formats.atomic import replacing
 from gng_perception.gas import Graph
-from gng_perception.scene.nodes import SceneGraph, Surface
+from gng_perception.scene import SceneGraph, Surface
 
 FORMAT, VERSION = 'gng_perception graph', 1
 MAX_BYTES = 1 << 30
@@ -31,7 +31,16 @@ class SavedGraph:
 
 
 def save_graph(path: str | Path, graph: Graph, frame_id: str = '') -> None:
-    """Replace the file atomically. A plain `Graph` gets zero normals, and z = 0 if it is 2-D."""
+    """Write the file atomically, replacing nothing but a graph that this release could read.
+
+    A plain `Graph` gets zero normals, and z = 0 if it is 2-D.
+    """
+    target = Path(path).expanduser()
+    if target.is_file() and target.stat().st_size:
+        try:
+            load_graph(target)
+        except ValueError as error:
+            raise ValueError(f'{error}. It is left as it is: save under another name') from None
     if not isinstance(graph, SceneGraph):
         count, dimensions = graph.positions.shape
         positions = np.pad(graph.positions, ((0, 0), (0, 3 - dimensions)))

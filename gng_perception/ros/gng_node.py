@@ -4,136 +4,159 @@ from __future__ import annotations
 
 import os
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sensor_msgs.msg import PointCloud2
-from visualization_msgs.msg import MarkerArray
 
 from gng_perception.formats.point_layout import xyz_of
 from gng_perception.io import scene_messages
-from gng_perception.io.cdr import Header, MarkerStream
+from gng_perception.io.cdr import Header
 from gng_perception.io.cloud_view import CloudView
-from gng_perception.io.graph_file import load_graph, save_graph
+from gng_perception.io.frames import Frame
+from gng_perception.io.graph_file import load_graph
+from gng_perception.io.graph_store import GraphStore, digest
+from gng_perception.pipeline import Pipeline
 from gng_perception.ros.diagnostics import publish_diagnostics
+from gng_perception.ros.map_publisher import MapPublisher, MapState
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.node_parameters import GngNodeParameters
 from gng_perception.ros.output import Output
 from gng_perception.ros.poses import PoseLookup
 from gng_perception.ros.subscription import LatestSubscription
-from gng_perception.scene import SceneModel, SceneParameters
+from gng_perception.scene import SceneGraph, SceneModel, SceneParameters
 
 
 class GngNode(ConfiguredNode[GngNodeParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__('gng', GngNodeParameters(), **options)
         self._scene = SceneModel(**self.settings.only(SceneParameters))
-        self._lock = threading.Lock()  # for the scene, the headers and the outputs
-        self._sensor_header = self._header = Header('', 0)
-        self._marker_stream = MarkerStream()
+        self._pipeline, self._store = Pipeline(self._scene), GraphStore()
+        self._lock = threading.Lock()  # for the pipeline
+        self._problems: list[str] = []
+        self._load_failure = ''
+        self._counts: dict[str, object] = {}
+        self._said: set[str] = set()
         self._poses: PoseLookup | None = None
         self.apply(self.settings)
 
         self._segments = Output(self, PointCloud2, '~/segments', self._build_segments)
-        self._graph_outputs = [
-            Output(self, MarkerArray, '~/markers', self._build_markers),
-            Output(self, PointCloud2, '~/graph', self._build_graph),
-        ]
+        self._map = MapPublisher(self)
+        self._show()
         self.offer('~/reset', self._reset)
         self.offer('~/save', self._save)
         self.offer('~/load', self._load)
         if self.settings.load_on_start:
-            try:
-                self.get_logger().info(self._load())
-            except (ValueError, OSError) as error:
-                self.get_logger().error(f'starting with an empty graph: {error}')
+            self._load_on_start()
 
-        self._input = LatestSubscription(self, PointCloud2, 'points', self._learn)
-        self.every(0.5, self._republish)
-        publish_diagnostics(self, self._input, self._figures)
+        self._inputs = {
+            topic: LatestSubscription(
+                self, PointCloud2, topic, partial(self._learn, topic), slot=_frame_id
+            )
+            for topic in self.settings.topics
+        }
+        first, *self._other_topics = self._inputs
+        publish_diagnostics(self, self._inputs[first], self._figures, self._all_problems)
 
     def apply(self, settings: GngNodeParameters) -> None:
-        if settings.target_frame and not self._poses:
+        if settings.needs_transforms and not self._poses:
             self._poses = PoseLookup(self)
 
     def close(self) -> None:
-        self._input.close()
+        for subscription in self._inputs.values():
+            subscription.close()
+        self._map.close()
 
-    def _learn(self, serialised: bytes) -> None:
-        cloud = CloudView(serialised)
-        settings, header, points = self.settings, cloud.header, xyz_of(cloud)
-        if not len(points):
-            raise ValueError('the cloud is empty')
+    def _learn(self, topic: str, serialised: bytes) -> None:
+        cloud, settings = CloudView(serialised), self.settings
+        header, received = cloud.header, self.get_clock().now().nanoseconds
         if not header.frame_id:
             self.warn('the clouds have no frame_id, so RViz cannot show the graph')
-        pose, frame_id = None, settings.target_frame or header.frame_id
-        if settings.target_frame and self._poses:
-            pose = self._poses.pose(frame_id, header, settings.transform_timeout)
+        name, sensor = settings.sensor_for(topic, header.frame_id)
+        frame = Frame(
+            xyz_of(cloud),
+            header.nanoseconds / 1e9,
+            header.frame_id,
+            self._pose(settings.target_frame, header) if settings.target_frame else None,
+            header.nanoseconds,
+            received,
+        )
+        if sensor.sensor_frame:
+            mount = self._pose(header.frame_id, Header(sensor.sensor_frame, header.nanoseconds))
+            frame = frame.seen_from(sensor.sensor_frame, mount)
 
         with self._lock:
-            self._scene.parameters = settings
-            if self._header.frame_id not in ('', frame_id):
-                self.warn(f'new graph: {self._header.frame_id} changed to {frame_id}')
-                self._scene.reset()
-            self._sensor_header, self._header = header, Header(frame_id, header.nanoseconds)
-            self._scene.update(points, header.nanoseconds / 1e9, pose)
-            for output in self._segments, *self._graph_outputs:
-                output.publish()
+            self._scene.parameters, self._scene.filters = settings, {name: sensor}
+            graphs = self._pipeline.graphs
+            self._pipeline.learn(frame, settings.target_frame, name)
+            if self._pipeline.graphs != graphs:
+                self.warn(f'new graph: the frame has changed to {self._pipeline.frame_id!r}')
+            self._segments.publish()
+            self._show()
             if why := self._scene.counts.why_empty:
                 raise ValueError(why)
 
+    def _pose(self, frame_id: str, header: Header) -> Any:
+        assert self._poses
+        return self._poses.pose(frame_id, header, self.settings.transform_timeout)
+
     def _build_segments(self) -> bytes:
-        return scene_messages.segments_message(self._sensor_header, self._scene.segments)
+        frame = self._pipeline.frame
+        header = Header(frame.frame_id, frame.nanoseconds)
+        return scene_messages.segments_message(header, self._scene.segments)
 
-    def _build_graph(self) -> bytes:
-        return scene_messages.graph_message(self._header, self._scene.graph)
-
-    def _build_markers(self) -> bytes:
-        markers = scene_messages.graph_markers(self._scene.graph)
-        markers += scene_messages.object_markers(self._scene.objects)
-        return self._marker_stream.next(self._header, markers)
-
-    def _republish(self) -> None:
-        """Someone who comes when no clouds do, as after loading, still gets the graph."""
-        if self._header.frame_id and self._lock.acquire(blocking=False):
-            try:
-                for output in self._graph_outputs:
-                    output.republish()
-            finally:
-                self._lock.release()
+    def _show(self) -> None:
+        """Pass the scene's state to the other threads."""
+        pipeline, scene, objects = self._pipeline, self._scene, self._scene.objects
+        if pipeline.frame_id or pipeline.frame.points.size:
+            header = Header(pipeline.frame_id, pipeline.frame.nanoseconds)
+            self._map.show(MapState(header, scene.snapshot(), objects))
+        self._problems = pipeline.problems
+        self._counts = {
+            'nodes': len(scene),
+            'evicted nodes': scene.evicted,
+            'objects': len(objects),
+            'error (m)': f'{scene.error:.4f}',
+        }
+        for notice in set(pipeline.notices) - self._said:
+            self._said.add(notice)
+            self.get_logger().warning(notice)
 
     def _reset(self) -> str:
         with self._lock:
-            self._scene.reset()
-            self._show_graph()
+            self._pipeline.reset()
+            self._show()
         return 'the graph is empty'
 
     def _save(self) -> str:
         with self._lock:
-            graph, frame_id = self._scene.graph, self._header.frame_id
-        if not len(graph.ids):
-            raise ValueError('there is no graph to save')
-        save_graph(self._graph_file, graph, frame_id)
-        return f'saved {len(graph.ids)} nodes in frame {frame_id!r} to {self._graph_file}'
+            pipeline, snapshot = self._pipeline, self._scene.snapshot()
+            frame_id, lineage = pipeline.frame_id, pipeline.lineage
+        path, graph = self._graph_file, SceneGraph.of(snapshot)
+        self._store.save(path, graph, frame_id, lineage)
+        self._load_failure = ''
+        return f'saved {len(graph.ids)} nodes in frame {frame_id!r} to {path}'
 
     def _load(self) -> str:
-        saved = load_graph(self._graph_file)
+        path = self._graph_file
+        content, saved = digest(path), load_graph(path)
         with self._lock:
-            frame_id = self.settings.target_frame or self._sensor_header.frame_id or saved.frame_id
-            if saved.frame_id not in ('', frame_id):
-                raise ValueError(
-                    f'{self._graph_file} is in frame {saved.frame_id!r}, but the node learns in '
-                    f'{frame_id!r}: set target_frame'
-                )
             self._scene.parameters = self.settings
-            self._scene.load(saved.graph)
-            self._header = Header(frame_id, self._header.nanoseconds)
-            self._show_graph()
-        return f'loaded {len(saved.graph.ids)} nodes from {self._graph_file}'
+            self._pipeline.load(saved, self.settings.target_frame)
+            self._store.remember(path, self._pipeline.lineage, content)
+            self._show()
+        self._load_failure = ''
+        return f'loaded {len(saved.graph.ids)} nodes from {path}'
 
-    def _show_graph(self) -> None:
-        for output in self._graph_outputs if self._header.frame_id else ():
-            output.publish()
+    def _load_on_start(self) -> None:
+        try:
+            self.get_logger().info(self._load())
+        except FileNotFoundError:
+            self.get_logger().warning(f'starting with an empty graph: no {self._graph_file} yet')
+        except (ValueError, OSError) as error:
+            self._load_failure = f'started with an empty graph: {error}'
+            self.get_logger().error(self._load_failure)
 
     @property
     def _graph_file(self) -> Path:
@@ -142,12 +165,22 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         return Path(self.settings.graph_file or default).expanduser()
 
     def _figures(self) -> dict[str, object]:
-        scene = self._scene
-        return {
-            'nodes': len(scene),
-            'objects': len(scene.objects),
-            'error (m)': f'{scene.error:.4f}',
+        return self._counts | {
+            f'{topic}: {name}': value
+            for topic in self._other_topics
+            for name, value in self._inputs[topic].figures().items()
         }
+
+    def _all_problems(self) -> list[str]:
+        others = [self._inputs[topic].problem() for topic in self._other_topics]
+        return [*others, self._load_failure, *self._problems]
+
+
+def _frame_id(serialised: bytes) -> str:
+    try:
+        return CloudView(serialised).header.frame_id
+    except ValueError:
+        return ''
 
 
 def main() -> None:

@@ -37,7 +37,7 @@ _ARGUMENTS = {
     'source': ('', 'A cloud file, a folder or a bag to play. Empty: the built-in scene.'),
     'topic': ('', "The bag's cloud topic, if it has several."),
     'target_frame': ('', 'A fixed frame with z up to learn in, for a sensor that moves.'),
-    'preset': ('', 'Parameters tuned for a kind of sensor: depth_camera or lidar.'),
+    'preset': ('', 'Parameters for a kind of sensor or job: depth_camera, lidar or map.'),
     'params_file': ('', 'A YAML file of your own parameters, which override the preset.'),
     'templates': ('', 'The folder of shapes to recall.'),
     'namespace': ('', 'The namespace of all nodes. Give each instance its own.'),
@@ -46,7 +46,7 @@ _ARGUMENTS = {
     'gui': (_SCREEN, "Open Gazebo's window. The default is true where there is a screen."),
     'rviz': (_SCREEN, 'Open RViz. The default is true where there is a screen.'),
 }
-_PRESETS = 'depth_camera', 'lidar'
+_PRESETS = 'depth_camera', 'lidar', 'map'
 
 
 def declare(*names: str) -> list[Action]:

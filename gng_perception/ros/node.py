@@ -46,19 +46,20 @@ class ConfiguredNode(Node, Generic[P]):
         self._warned: dict[str, float] = {}
         self._warned_lock = threading.Lock()
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
-        specs, given = defaults.specs(), {}
+        # ROS gives an empty list no type, and so no value.
+        given: dict[str, Any] = {
+            k: [] if p.value is None else p.value for k, p in self._parameter_overrides.items()
+        }
+        specs = defaults.declared(given)
         # The public way to see misspelt keys, declaring all that is given, fails on an empty list.
-        for key, parameter in self._parameter_overrides.items():
-            if key in specs:
-                # ROS gives an empty list no type, and so no value.
-                given[key] = [] if parameter.value is None else parameter.value
-            elif not belongs_to_rclpy(key):
+        for key in given:
+            if key not in specs and not belongs_to_rclpy(key):
                 self.get_logger().warning(unknown_parameter(key, specs))
 
-        self.settings: P = defaults.changed(given)
+        self.settings: P = defaults.changed({k: v for k, v in given.items() if k in specs})
         for key, spec in specs.items():
-            value = getattr(self.settings, key)
-            value = list(value) if isinstance(value, tuple) else value
+            value = self.settings.value(key)
+            value = (list(value) or ['']) if isinstance(value, tuple) else value
             self.declare_parameter(key, value, _descriptor(spec), ignore_override=True)
         self.add_on_set_parameters_callback(self._on_set_parameters)
 
@@ -158,7 +159,7 @@ def _descriptor(spec: Spec) -> ParameterDescriptor:
         read_only=spec.read_only,
         dynamic_typing=True,
     )
-    if math.isfinite(spec.low) and math.isfinite(spec.high):
+    if math.isfinite(spec.low) and math.isfinite(spec.high) and not spec.zero_is_automatic:
         if isinstance(spec.default, int):
             bounds = IntegerRange(from_value=int(spec.low), to_value=int(spec.high))
             descriptor.integer_range = [bounds]

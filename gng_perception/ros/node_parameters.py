@@ -2,14 +2,46 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from gng_perception.parameters import Parameters, parameter
+from gng_perception.parameters import Parameters, Spec, parameter, unknown_parameter
 from gng_perception.scene import SceneParameters
+from gng_perception.sensing.filters import FilterParameters
 
 
 @dataclass(frozen=True)
-class GngNodeParameters(SceneParameters):
+class _Sensing(FilterParameters):
+    """What the node has for all its sensors, and each may have for itself."""
+
+    sensor_frame: str = parameter(
+        '',
+        'The frame of the sensor itself, through tf2, if its clouds come in another, such as '
+        'base_link or map. Without it, such clouds clear no ghosts.',
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in {'sensor_frame', 'target_frame', 'frame_id'} & set(self.specs()):
+            object.__setattr__(self, name, getattr(self, name).strip().lstrip('/'))
+
+
+@dataclass(frozen=True)
+class SensorParameters(_Sensing):
+    """NAME.topic and the rest, for each name in `sensors`."""
+
+    topic: str = parameter('points', 'The topic of its clouds.', read_only=True)
+    frame_id: str = parameter(
+        '',
+        'The frame of its clouds, to tell it from other sensors on that topic. Empty: any.',
+        read_only=True,
+    )
+
+
+@dataclass(frozen=True)
+class GngNodeParameters(SceneParameters, _Sensing):
     target_frame: str = parameter(
         '',
         "A fixed frame with z up to learn in, through tf2. Empty: the cloud's own frame, for a "
@@ -22,10 +54,75 @@ class GngNodeParameters(SceneParameters):
         '', 'The file for ~/save and ~/load. Empty: ~/.ros/gng_perception/graphs/NODE.npz.'
     )
     load_on_start: bool = parameter(False, 'Load graph_file at the start.', read_only=True)
+    sensors: tuple[str, ...] = parameter(
+        (),
+        'The names of several sensors, each with NAME.topic and filters of its own. Empty: only '
+        'points, where each frame_id counts as a sensor.',
+        read_only=True,
+    )
+    # What was given as NAME.KEY. A sensor takes the rest from the node's own values.
+    sensor_values: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, 'target_frame', self.target_frame.strip().lstrip('/'))
+        owners: dict[tuple[str, str], str] = {}
+        for name, sensor in self.by_sensor.items():
+            if (other := owners.setdefault((sensor.topic, sensor.frame_id), name)) != name:
+                raise ValueError(
+                    f'the sensors {other} and {name} both take all of {sensor.topic}: set '
+                    f'{name}.topic, or {other}.frame_id and {name}.frame_id'
+                )
+
+    def declared(self, values: Mapping[str, Any]) -> dict[str, Spec]:
+        specs = self.specs()
+        names = specs['sensors'].check('sensors', values.get('sensors', self.sensors))
+        own = SensorParameters.specs().items()
+        return specs | {f'{name}.{key}': spec for name in names for key, spec in own}
+
+    def value(self, name: str) -> Any:
+        sensor, _, key = name.rpartition('.')
+        return getattr(self.by_sensor[sensor] if sensor else self, key)
+
+    def changed(self, values: Mapping[str, Any]) -> GngNodeParameters:
+        known = self.declared(values)
+        for name in values.keys() - known.keys():
+            raise ValueError(unknown_parameter(name, known))
+        dotted = {name: value for name, value in values.items() if '.' in name}
+        plain = {name: value for name, value in values.items() if '.' not in name}
+        return replace(self, **plain, sensor_values={**self.sensor_values, **dotted})
+
+    @cached_property
+    def by_sensor(self) -> dict[str, SensorParameters]:
+        sensors = {}
+        for name in self.sensors:
+            given = {k.rpartition('.')[::2]: v for k, v in self.sensor_values.items()}
+            own = {key: value for (owner, key), value in given.items() if owner == name}
+            try:
+                sensors[name] = self._any_sensor.changed(own)
+            except ValueError as error:
+                raise ValueError(f'{name}.{error}') from None
+        return sensors
+
+    @cached_property
+    def _any_sensor(self) -> SensorParameters:
+        return SensorParameters(**self.only(_Sensing))
+
+    @property
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys(sensor.topic for sensor in self.by_sensor.values())) or ['points']
+
+    @property
+    def needs_transforms(self) -> bool:
+        frames = (sensor.sensor_frame for sensor in (self, *self.by_sensor.values()))
+        return bool(self.target_frame) or any(frames)
+
+    def sensor_for(self, topic: str, frame_id: str) -> tuple[str, SensorParameters]:
+        """The name of the sensor that sent a cloud, and its parameters."""
+        for wanted in frame_id, '':
+            for name, sensor in self.by_sensor.items():
+                if (sensor.topic, sensor.frame_id) == (topic, wanted):
+                    return f'{name} ({frame_id})', sensor
+        return frame_id, self._any_sensor
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ class PoseLookup:
         try:
             import tf2_ros
         except ImportError:
-            raise ValueError('target_frame needs tf2_ros, which is not installed') from None
+            raise ValueError(
+                'target_frame or sensor_frame needs tf2_ros, which is not installed'
+            ) from None
         self._failure = tf2_ros.TransformException
         self._buffer = tf2_ros.Buffer()
         self._static: dict[str, tuple[Any, str]] = {}  # by child frame

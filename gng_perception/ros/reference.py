@@ -10,7 +10,11 @@ import yaml
 from gng_perception.gas import GasParameters
 from gng_perception.io.share import share_directory
 from gng_perception.parameters import Parameters
-from gng_perception.ros.node_parameters import CloudPlayerParameters, GngNodeParameters
+from gng_perception.ros.node_parameters import (
+    CloudPlayerParameters,
+    GngNodeParameters,
+    SensorParameters,
+)
 from gng_perception.ros.recall_parameters import GridRecallNodeParameters, ShapeRecallNodeParameters
 
 NODES: dict[str, type[Parameters]] = {
@@ -72,6 +76,7 @@ def reference_page() -> str:
     lines = [_INTRODUCTION]
     sections: dict[str, type[Parameters]] = {
         **{f'Node `{n}`': kind for n, kind in NODES.items()},
+        "Each of `gng`'s `sensors`, as `NAME.topic` and so on": SensorParameters,
         '`GrowingNeuralGas`': GasParameters,
     }
     for title, kind in sections.items():
@@ -87,7 +92,8 @@ GENERATED = {'config/default.yaml': default_yaml, 'docs/parameters.md': referenc
 
 
 def _as_yaml(value: Any) -> str:
-    return yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]
+    # ROS takes no empty list in a file.
+    return yaml.safe_dump([[''] if value == () else value], default_flow_style=True).strip()[1:-1]
 
 
 if __name__ == '__main__':

@@ -20,6 +20,7 @@ SILENCE_TIMEOUT = 3.0
 # Dropping some messages is normal for a fast sensor. Dropping over half, counted over this many
 # calls of `figures` and at least this many messages, is overload.
 OVERLOAD_REPORTS, OVERLOAD_MESSAGES = 5, 8
+MAX_SLOTS = 16
 # The clouds that this package's nodes publish as ~/NAME, which are no sensor's.
 OUTPUTS = 'graph', 'segments', 'ground', 'obstacles', 'occupancy'
 
@@ -37,6 +38,7 @@ class LatestSubscription:
 
     The executor stays free for transforms, services and counting. `handle` raises ValueError to
     skip a message. `max_rate` gives a deliberate limit in Hz, which is not reported as overload.
+    Messages with different `slot`s, as of several sensors, do not displace each other.
     """
 
     def __init__(
@@ -46,11 +48,13 @@ class LatestSubscription:
         topic: str,
         handle: Callable[[bytes], None],
         max_rate: Callable[[], float] = lambda: math.inf,
+        slot: Callable[[bytes], str] = lambda _: '',
     ) -> None:
         self._node, self._kind, self._topic, self._handle = node, kind, topic, handle
-        self._max_rate = max_rate
+        self._max_rate, self._slot = max_rate, slot
         self._change = threading.Condition()
-        self._newest = self._latest = b''  # waiting for the worker; received last
+        self._waiting: dict[str, bytes] = {}  # the slot that has waited longest first
+        self._latest: deque[bytes] = deque(maxlen=4)
         self._closed = False
         self._heard = time.monotonic()
         self._reports = deque([_Counts(self._heard, 0, 0, 0)], maxlen=OVERLOAD_REPORTS)
@@ -156,22 +160,25 @@ class LatestSubscription:
             self._subscriptions.append(self._subscribe())
 
     def _receive(self, serialised: bytes) -> None:
-        if len(self._subscriptions) > 1 and serialised == self._latest:
+        if len(self._subscriptions) > 1 and serialised in self._latest:
             return  # it came through both
-        self._heard, self._latest = time.monotonic(), serialised
+        self._heard, slot = time.monotonic(), self._slot(serialised)
+        self._latest.append(serialised)
         self.received += 1
         with self._change:
-            self.dropped += bool(self._newest)
-            self._newest = serialised
+            if slot not in self._waiting and len(self._waiting) == MAX_SLOTS:
+                slot = next(iter(self._waiting))
+            self.dropped += slot in self._waiting
+            self._waiting[slot] = serialised
             self._change.notify()
 
     def _work(self) -> None:
         while True:
             with self._change:
-                self._change.wait_for(lambda: self._closed or self._newest)
+                self._change.wait_for(lambda: self._closed or self._waiting)
                 if self._closed:
                     return
-                serialised, self._newest = self._newest, b''
+                serialised = self._waiting.pop(next(iter(self._waiting)))
             started = time.perf_counter()
             try:
                 self._handle(serialised)

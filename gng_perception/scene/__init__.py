@@ -1,7 +1,8 @@
-"""One frame's work: filtering, visibility, growth, surfaces, objects and tracking."""
+"""The scene model: sensing, mapping and segmentation, frame by frame."""
 
-from gng_perception.scene.model import SceneModel, SceneParameters, Segments
-from gng_perception.scene.nodes import SceneGraph, Surface
-from gng_perception.scene.tracking import TrackedObject
+from gng_perception.scene.graph import SceneGraph, Surface
+from gng_perception.scene.model import SceneModel, Segments
+from gng_perception.scene.parameters import SceneParameters
+from gng_perception.segmentation.tracking import TrackedObject
 
 __all__ = ['SceneGraph', 'SceneModel', 'SceneParameters', 'Segments', 'Surface', 'TrackedObject']

@@ -3,36 +3,47 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gng_perception.geometry import dot, transform
-from gng_perception.scene import forgetting, growth, objects, surfaces
-from gng_perception.scene.forgetting import ForgettingParameters
-from gng_perception.scene.frame import Frame, FrameReader, PointCounts, as_points, as_pose
-from gng_perception.scene.nodes import Nodes, SceneGraph
-from gng_perception.scene.objects import ObjectParameters
-from gng_perception.scene.planes import Planes
-from gng_perception.scene.scale import Scale, first_scale, refitted, too_fine
-from gng_perception.scene.tracking import TrackedObject, Tracker
+from gng_perception.geometry import inverse, transform
+from gng_perception.mapping.clearing import clear_free_space
+from gng_perception.mapping.covering import cover
+from gng_perception.mapping.graph_map import GraphMap, Snapshot
+from gng_perception.mapping.learning import learn
+from gng_perception.mapping.local_graph import LocalGraph
+from gng_perception.mapping.nodes import Nodes
+from gng_perception.mapping.observation import Matches, Observation, assign
+from gng_perception.scene.clock import Clock
+from gng_perception.scene.graph import SceneGraph, Surface
+from gng_perception.scene.parameters import SceneParameters
+from gng_perception.scene.sensors import LastView, Sensor, Sensors, with_others
+from gng_perception.segmentation.objects import segment
+from gng_perception.segmentation.surfaces import SurfaceFinder, Surfaces
+from gng_perception.segmentation.tracking import Look, TrackedObject, Tracker
+from gng_perception.sensing.filters import (
+    FilterParameters,
+    PointCounts,
+    as_origin,
+    as_points,
+    as_pose,
+)
+from gng_perception.sensing.scan import Scan
+from gng_perception.view import Samples
 
-# What a frame is taken to last when the stamps do not say: they are absent, equal or run backwards.
-NOMINAL_PERIOD = 1 / 30
-# The first frame is learned this many times more, since planes and spacing depend on each other.
-WARM_UP = 3
-
-
-@dataclass(frozen=True)
-class SceneParameters(ObjectParameters, ForgettingParameters):
-    """All of the scene's parameters; each is declared beside its algorithm."""
+# A scan is learned again, up to this many times, while a round adds this share of the view's nodes.
+# Planes and resolution depend on each other, and a round at most doubles the nodes.
+ROUNDS, UNSETTLED = 8, 0.2
+# A round that adds this share has seen enough new surface for a thorough search for planes.
+LARGELY_NEW = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """A thinned copy of a cloud, in the sensor's frame, with an object id or 0 for each point."""
+    """A thinned copy of a cloud, in the cloud's frame, with an object id or 0 for each point."""
 
     points: np.ndarray
     labels: np.ndarray
@@ -42,149 +53,188 @@ class SceneModel:
     """Follows a changing scene, cloud by cloud, and finds the objects in it.
 
     The keyword arguments are the fields of `SceneParameters`. `parameters` may be replaced between
-    frames.
+    frames. A sensor whose name is in `filters` has those in place of the ones in `parameters`.
     """
 
     def __init__(self, **parameters: Any) -> None:
         self.parameters = SceneParameters().changed(parameters)
-        self._reader, self._tracker = FrameReader(), Tracker()
-        self._now, self._stamp = 1.0, math.nan  # to a node, a time of 0 means never
+        self.filters: dict[str, FilterParameters] = {}
+        self._clock, self._tracker = Clock(), Tracker()
         self.reset()
 
     def reset(self) -> None:
         """Forget everything, except which object ids have been used."""
         self._rng = np.random.default_rng(self.parameters.seed)
-        self._nodes, self._planes = Nodes(), Planes(self._rng)
-        self._scale: Scale | None = None
-        self._frame: Frame | None = None
-        self._up = np.zeros(3)  # not known yet
+        self._map, self._sensors = GraphMap(), Sensors()
+        self._surfaces = SurfaceFinder(self._rng)
         self._tracker.clear()
-        self.error = math.nan  # RMS distance from the last frame's samples to their nearest nodes
+        self._objects: list[TrackedObject] = []
+        self._scan: Scan | None = None
+        self._sample_labels = np.empty(0, np.uint32)
+        self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
     def load(self, graph: SceneGraph) -> None:
         """Carry on from a stored graph. Its objects are found anew, under new ids."""
-        if len(graph.ids) > self.parameters.max_nodes:
+        if 0 < self.parameters.max_nodes < len(graph.ids):
             raise ValueError(
                 f'the graph has {len(graph.ids)} nodes; raise max_nodes from '
                 f'{self.parameters.max_nodes} to load it'
             )
+        columns = {
+            name: getattr(graph, name) for name in ('ids', 'positions', 'normals', 'surfaces')
+        }
         self.reset()
-        self._nodes.load(graph)
+        self._map.load(Nodes.of(**columns), graph.edges)
 
     def update(
-        self, points: ArrayLike, stamp: float | None = None, sensor_pose: ArrayLike | None = None
+        self,
+        points: ArrayLike,
+        stamp: float | None = None,
+        sensor_pose: ArrayLike | None = None,
+        *,
+        sensor: str = '',
+        sensor_origin: ArrayLike | None = None,
     ) -> None:
-        """Learn one cloud: metres, in the sensor's frame, with NaN, inf or zero for no return.
+        """Learn one cloud: metres, with NaN, inf or zero for no return.
 
-        `stamp` is in seconds. `sensor_pose` is 4×4, from the sensor to a world whose z is up.
+        `stamp` is in seconds. `sensor_pose` is 4×4, from the cloud's frame to a world whose z is
+        up. `sensor` tells several sensors apart. `sensor_origin` is where the rays start, in the
+        cloud's frame; without it, they start at that frame's origin if the cloud bears that out.
         """
-        cloud, pose = as_points(points), None if sensor_pose is None else as_pose(sensor_pose)
-        self._tick(math.nan if stamp is None else float(stamp))
-        self._frame = frame = self._read(cloud, pose)
-        if self._scale is None or too_fine(
-            self._scale, self._nodes, self._reader, frame, self.parameters.max_nodes
-        ):
-            self._frame = frame = self._warm_up(cloud, pose, frame)
-        if self._scale is not None and frame.counts.returned:
-            self._learn(frame, self._scale)
+        stamp, source = None if stamp is None else float(stamp), self._sensors.named(sensor)
+        self._scan = scan = source.model.measure(
+            as_points(points),
+            None if sensor_pose is None else as_pose(sensor_pose),
+            None if sensor_origin is None else as_origin(sensor_origin),
+            self.filters.get(sensor, self.parameters).within(self.parameters),
+            self.parameters.least_samples,
+        )
+        look = source.take(scan, stamp, self._clock.advance(stamp))
+        self._sensors.register(sensor, source)
+        self._sample_labels = np.zeros(len(scan.points), np.uint32)
+        if not scan.counts.returned:
+            return
 
-    def _learn(self, frame: Frame, scale: Scale, warming_up: bool = False) -> None:
-        nodes, parameters = self._nodes, self.parameters
-        scale = replace(scale, uniform=not parameters.find_objects)
-        frame = frame.sifted(scale.even or self._planes.near(frame, scale), scale.spacing)
+        others = np.concatenate([view.node_ids for view in self._sensors.views(look.time)])
+        seen = Observation(scan, source.number, look.time, others, self.parameters)
+        local = self._map.extract(seen)
+        clear_free_space(local, seen)
+        matches, surfaces = self._learn(local, seen)
+        moving = self._find_objects(local, seen, matches, surfaces, source, look)
+        self._map.commit(seen, matches, moving)
 
-        forgetting.clear_ghosts(nodes, frame, scale)
-        match = growth.grow(nodes, frame, scale, parameters.max_nodes)
-        growth.fit_patches(nodes, frame, scale, match)
-        forgetting.cut_false_edges(nodes, frame, scale)
+    def _learn(
+        self, local: LocalGraph, seen: Observation
+    ) -> tuple[Matches | None, Surfaces | None]:
+        matches = surfaces = None
+        for _ in range(ROUNDS):
+            before = local.born
+            if not (matches := cover(local, seen)):
+                break
+            matches = learn(local, seen, matches, self._rng)
+            graph = seen.view(local)
+            added = (local.born - before) / max(int(graph.seen.sum()), 1)
+            if self.parameters.find_objects:
+                size = self.parameters.min_plane_size
+                surfaces = self._surfaces.update(graph, seen.scan, size, added > LARGELY_NEW)
+                local.set_planes(surfaces.planes.ids, surfaces.planes.local_planes)
+            if added < UNSETTLED:
+                break
+        self.error = float(np.sqrt(np.mean(matches.distances**2))) if matches else math.nan
+        return matches, surfaces
 
-        if parameters.find_objects:
-            self._find_surfaces(frame, scale, thorough=warming_up)
-        elif self._planes.found or self.objects:
-            self._forget_objects()
-        scale = refitted(scale, nodes, frame, parameters.max_nodes)
-        self._scale = scale = scale.at_least(parameters.min_node_spacing)
-        growth.mark_seen(nodes, frame, scale, self._now)
-        if parameters.find_objects and not warming_up:
-            self._find_objects(frame, match)
+    def _find_objects(
+        self,
+        local: LocalGraph,
+        seen: Observation,
+        matches: Matches | None,
+        surfaces: Surfaces | None,
+        source: Sensor,
+        look: Look,
+    ) -> np.ndarray:
+        """Return the ids of those that are moving."""
+        graph, scan = seen.view(local), seen.scan
+        if not (matches and surfaces):
+            if not self.parameters.find_objects:
+                local.clear_classes()
+            source.view = LastView(local.ids[graph.seen])
+            return np.empty(0)
+        matches = assign(local, seen, matches.pairs)
+        rows = np.flatnonzero(~matches.on_plane)
+        own = Samples(scan.points.take(rows, axis=0), matches.owners[rows])
+        samples = with_others(own, self._sensors.views(look.time), local.ids)
+        found = segment(graph, surfaces, scan, samples)
+        tracks = self._tracker.update(
+            graph, found.objects, samples, own, surfaces.up, look, self.parameters.occlusion_time
+        )
+        classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
+        local.set_classes(graph.visible, classes, tracks.labels)
 
-        growth.learn(nodes, frame, match, parameters.steps_per_frame, self._rng)
-        forgetting.prune(nodes, frame, self._now, parameters)
-        self.error = match.error
+        self._objects, self._sample_labels[rows] = tracks.objects, tracks.labels[own.owners]
+        object_ids = frozenset(np.unique(tracks.labels[graph.seen]).tolist())
+        source.view = LastView(local.ids[graph.seen], own.points, local.ids[own.owners], object_ids)
+        return tracks.moving
 
     def __len__(self) -> int:
         """How many nodes the graph has."""
-        return len(self._nodes)
+        return len(self._map)
 
     @property
     def graph(self) -> SceneGraph:
-        """In the world's frame if the clouds came with poses, else in the sensor's."""
-        return self._nodes.graph
+        """In the world's frame if the clouds came with poses, else in their own."""
+        return SceneGraph.of(self.snapshot())
+
+    def snapshot(self) -> Snapshot:
+        """What `SceneGraph.of` takes, even on another thread. It is quick however large the map."""
+        return self._map.snapshot()
 
     @property
     def objects(self) -> list[TrackedObject]:
-        """The objects in the last frame, by id."""
-        return list(self._tracker.objects)
+        """The objects in the latest cloud of one sensor or another, by id."""
+        views = self._sensors.views(self._clock.now)
+        return [each for each in self._objects if any(each.id in view.object_ids for view in views)]
+
+    @property
+    def moving_sensors(self) -> list[str]:
+        """Those whose clouds come without a pose, though most of their view keeps changing."""
+        sensors = self._sensors.fresh(self._clock.now)
+        return [name for name, sensor in sensors.items() if sensor.motion.moving]
+
+    @property
+    def sensors_without_origin(self) -> list[str]:
+        """Those whose rays start at an unknown place, so that they clear no ghosts."""
+        return [name for name, sensor in self._sensors.items() if not sensor.rays_known]
+
+    @property
+    def evicted(self) -> int:
+        """How many nodes `max_nodes` has cost."""
+        return self._map.evicted
+
+    @property
+    def evicted_loaded(self) -> int:
+        """How many of those were part of a loaded map."""
+        return self._map.evicted_stored
 
     @property
     def counts(self) -> PointCounts:
-        """How many of the last frame's points passed each filter."""
-        return self._frame.counts if self._frame else PointCounts()
+        """How many of the last cloud's points passed each filter."""
+        return self._scan.counts if self._scan else PointCounts()
 
     @property
     def segments(self) -> Segments:
-        """The last frame, thinned and labelled."""
-        points = self._frame.sifted().local if self._frame else np.empty((0, 3))
-        return Segments(points.astype(np.float32), self.labels(points))
+        """The last cloud, thinned and labelled."""
+        points = (
+            transform(inverse(self._scan.pose), self._scan.points)
+            if self._scan
+            else np.empty((0, 3))
+        )
+        far = np.abs(points).max(initial=0) > 8000  # where float32 loses millimetres
+        return Segments(points.astype(float if far else np.float32), self._sample_labels.copy())
 
     def labels(self, points: ArrayLike) -> np.ndarray:
-        """An object id for each point of the last frame, in input order; 0 for none."""
-        cloud, nodes = as_points(points).astype(float), self._nodes
-        labels = np.zeros(len(cloud), np.uint32)
-        if self._frame and self.objects and len(nodes) > 1:
-            with np.errstate(over='ignore', invalid='ignore'):
-                ranges = np.sqrt(dot(cloud, cloud))
-            rows = np.flatnonzero((ranges > 0) & (ranges < 1e8) & self.parameters.in_range(ranges))
-            world = transform(self._frame.pose, cloud.take(rows, axis=0))
-            labels[rows] = nodes.labels_at(world) * self.parameters.in_box(world)
-        return labels.reshape(np.shape(points)[:-1])
-
-    def _tick(self, stamp: float) -> None:
-        """The scene's own clock only runs forwards, whatever the stamps do."""
-        elapsed = stamp - self._stamp
-        self._now += elapsed if 1e-4 < elapsed < math.inf else NOMINAL_PERIOD
-        self._stamp = stamp
-
-    def _read(self, cloud: np.ndarray, pose: np.ndarray | None) -> Frame:
-        spacing = self._scale.spacing if self._scale else math.inf
-        return self._reader.read(cloud, pose, spacing, self.parameters)
-
-    def _warm_up(self, cloud: np.ndarray, pose: np.ndarray | None, frame: Frame) -> Frame:
-        """Take the scale from this frame alone. Return the frame as read at that scale."""
-        parameters = self.parameters
-        if len(frame.points):
-            guess = first_scale(self._reader, cloud, frame, parameters.max_nodes)
-            self._scale = guess.at_least(parameters.min_node_spacing)
-            frame = self._read(cloud, pose)
-            for _ in range(WARM_UP):
-                self._learn(frame, self._scale, warming_up=True)
-            frame = self._read(cloud, pose)
-        return frame
-
-    def _find_surfaces(self, frame: Frame, scale: Scale, thorough: bool) -> None:
-        nodes, planes = self._nodes, self._planes
-        planes.update(nodes, frame, scale, self._up, self.parameters.min_plane_size, thorough)
-        self._up = surfaces.find_up(nodes, planes.found, frame, self._up)
-        surfaces.classify(nodes, planes.found, self._up)
-
-    def _find_objects(self, frame: Frame, match: growth.Match) -> None:
-        nodes, up = self._nodes, self._up
-        owners = np.where(match.on_plane, -1, match.owners)
-        parts = objects.find(nodes, frame, owners, self._planes.found, up)
-        self._tracker.update(nodes, parts, frame, owners, up, self._now, self.parameters)
-
-    def _forget_objects(self) -> None:
-        nodes, self._planes = self._nodes, Planes(self._rng)
-        self._tracker.clear()
-        for facts in nodes.planes, nodes.slabs, nodes.surfaces, nodes.labels:
-            facts[:] = 0
+        """An object id for each point of the last cloud, in input order; 0 for none."""
+        cloud = as_points(points)
+        rows = self._scan.samples_of(cloud) if self._scan else np.full(len(cloud), -1)
+        return (
+            np.append(self._sample_labels, np.uint32(0)).take(rows).reshape(np.shape(points)[:-1])
+        )

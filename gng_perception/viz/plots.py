@@ -27,8 +27,8 @@ from gng_perception.viz.palette import BACKGROUND, node_colours, object_colours
 from gng_perception.viz.pictures import Viewpoint, canvas, draw_dots, draw_lines, draw_text, save
 
 if TYPE_CHECKING:
-    from gng_perception.cli.report import Sighting
     from gng_perception.io.frames import Frame
+    from gng_perception.pipeline import ObjectReport
     from gng_perception.scene import SceneGraph
 
 POINT_COLOUR = '#353c4d'
@@ -48,7 +48,7 @@ class GraphPicture:
     """Draws graphs over their points, always from the same place."""
 
     def __init__(self, points: np.ndarray, up: str | None) -> None:
-        points = _some(points)
+        points = _subsample(points)
         self._viewpoint = _viewpoint(points, up) if points.shape[1] == 3 else None
         self._dots = self._project(points)
 
@@ -85,22 +85,24 @@ class GraphPicture:
         return self._viewpoint.project(points) if self._viewpoint else points
 
 
-def plot_scene(path: Path, graph: SceneGraph, sightings: Sequence[Sighting], frame: Frame) -> None:
+def plot_scene(
+    path: Path, graph: SceneGraph, reports: Sequence[ObjectReport], frame: Frame
+) -> None:
     """The graph coloured by object, with boxes, names and completed shapes, over the last cloud."""
     pose = np.eye(4) if frame.pose is None else frame.pose
-    local = _some(returns_only(frame.points))
+    local = _subsample(returns_only(frame.points))
     if not len(local):
         local = transform(inverse(pose), graph.positions)
     viewpoint = Viewpoint(pose @ Viewpoint.of_sensor(local).pose)
     figure, axes = canvas()
     _draw_points(axes, viewpoint.project(transform(pose, local)))
     _draw_graph(axes, viewpoint.project(graph.positions), graph.edges, node_colours(graph), 10)
-    for each in sightings:
+    for each in reports:
         colour = object_colours(each.id)
         draw_dots(axes, viewpoint.project(each.surface), colour * (1, 1, 1, 0.4), size=3)
         corners = viewpoint.project(transform(each.box.pose, WIREFRAME * each.box.size))
         draw_lines(axes, corners.reshape(-1, 2, 2), colour, width=1)
-        if (each.name or len(sightings) <= MAX_CAPTIONS) and np.isfinite(corners).all():
+        if (each.name or len(reports) <= MAX_CAPTIONS) and np.isfinite(corners).all():
             top = np.array([corners[:, 0].mean(), corners[:, 1].max()])
             draw_text(axes, top, f'{each.id} {each.name or ""}'.strip(), colour)
     save(figure, path)
@@ -111,11 +113,11 @@ def show(points: np.ndarray, graph: Graph, up: str | None) -> None:
     open3d = require('open3d', '--show')
     points, nodes = (np.pad(p, ((0, 0), (0, 3 - p.shape[1]))) for p in (points, graph.positions))
     flat = graph.positions.shape[1] == 2
-    turn = np.diag([1, -1, -1]) if flat else _viewpoint(_some(points), up).pose[:3, :3]
+    turn = np.diag([1, -1, -1]) if flat else _viewpoint(_subsample(points), up).pose[:3, :3]
     # The viewer looks along -z with y up, and draws in float32, which map coordinates defeat.
     to_view = np.diag([1.0, -1, -1]) @ turn.T
     cloud, lines = open3d.geometry.PointCloud(), open3d.geometry.LineSet()
-    for geometry, positions in (cloud, _some(points)), (lines, nodes):
+    for geometry, positions in (cloud, _subsample(points)), (lines, nodes):
         geometry.points = open3d.utility.Vector3dVector(
             (positions - nodes.mean(axis=0)) @ to_view.T
         )
@@ -147,7 +149,7 @@ def _viewpoint(points: np.ndarray, up: str | None) -> Viewpoint:
     return Viewpoint(turn @ Viewpoint.above(transform(inverse(turn), points)).pose)
 
 
-def _some(points: np.ndarray) -> np.ndarray:
+def _subsample(points: np.ndarray) -> np.ndarray:
     rows = np.random.default_rng(0).choice(len(points), min(len(points), MAX_DOTS), replace=False)
     return points[rows].astype(float)
 

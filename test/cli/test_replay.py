@@ -9,7 +9,7 @@ from needs import ros_package
 from numpy.testing import assert_allclose
 from recordings import Bag
 
-from gng_perception.cli.pipeline import Pipeline
+from gng_perception.cli.run import Run
 from gng_perception.geometry import look_at, quaternion_of
 from gng_perception.io.camera import DepthCamera
 from gng_perception.io.graph_file import load_graph
@@ -148,12 +148,12 @@ def test_no_bag_and_no_frame_of_the_input_is_overwritten(drive, results, scans):
 
 
 def test_an_unreadable_or_refused_cloud_does_not_end_the_replay(scans, tmp_path, monkeypatch):
-    def update(pipeline, frame, update=Pipeline.update):
+    def update(pipeline, frame, update=Run.update):
         if frame.stamp == 0:
             raise ValueError('the cloud is in millimetres')
         update(pipeline, frame)
 
-    monkeypatch.setattr(Pipeline, 'update', update)
+    monkeypatch.setattr(Run, 'update', update)
     (scans / '1.npy').write_bytes((scans / '1.npy').read_bytes()[:500])
     printed = gng('replay', scans, '--detections', tmp_path / 'found.jsonl')
     assert json.loads((tmp_path / 'found.jsonl').read_text())['stamp'] == 0.2
@@ -173,11 +173,13 @@ def test_a_replay_with_no_usable_cloud_leaves_no_output_and_keeps_the_old(scans,
     assert (tmp_path / 'old.csv').read_text() == 'earlier results'
 
 
-def test_a_change_of_frame_id_starts_a_new_graph(tmp_path):
+def test_a_lasting_change_of_frame_id_starts_a_new_graph(tmp_path):
     wall = np.random.default_rng(0).random((5000, 3)) * (1, 1, 0) + (0, 0, 2)
     with Bag(tmp_path) as bag:
         bag.cloud(1, wall, frame='front')
-        bag.cloud(1.1, -wall, frame='rear')
+        for count in range(5):
+            bag.cloud(1.1 + count / 10, -wall, frame='rear')
+        bag.cloud(2, wall, frame='')
     gng('replay', bag.path, '--graph', tmp_path / 'graph.npz')
     saved = load_graph(tmp_path / 'graph.npz')
     assert (saved.frame_id, saved.graph.positions[:, 2].max()) == ('rear', pytest.approx(-2))

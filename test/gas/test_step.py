@@ -56,6 +56,35 @@ def test_the_compiled_step_matches_the_plain_one(insertion, error_memory):
     assert set(map(tuple, network.edges().tolist())) == plain.edges()
 
 
+def test_a_sorted_batch_matches_plain_steps_in_the_same_order():
+    parameters, rng = GasParameters(max_nodes=80, insertion_interval=40), np.random.default_rng(2)
+    points = rng.random((6000, 3)) * (1, 1, 0.2)
+    network, learner = started(points)
+    plain, reordered = PlainGas(points[:2], parameters), 0
+    while learner.steps < 5000:
+        batch = rng.choice(len(points), 4 * len(network), replace=False)  # one sweep
+        learner.learn(points, batch, parameters, parameters.max_nodes)
+        visited = learner.last_sweep()
+        assert sorted(visited.tolist()) == sorted(points[batch].tolist())
+        reordered += (visited != points[batch]).any()
+        for sample in visited:
+            plain.step(sample)
+
+    assert reordered > 10
+    np.testing.assert_allclose(network.positions(), plain.positions, atol=1e-12)
+    assert set(map(tuple, network.edges().tolist())) == plain.edges()
+
+
+def test_ids_do_not_repeat_when_the_count_wraps():
+    points = np.random.default_rng(0).random((30, 3))
+    network, _ = started(points)
+    network.add(points[2:10])
+    network.remove(np.array([3, 4]))
+    network.next_id = 2**32 - 2
+    network.add(points[10:16])
+    assert network.ids()[8:].tolist() == [2**32 - 2, 2**32 - 1, 4, 5, 11, 12]
+
+
 @given(seed=st.integers(0, 1000), kind=KINDS, rate=st.sampled_from([0.05, 0.5, 1.0]))
 def test_the_search_equals_brute_force_while_nodes_come_move_and_go(seed, kind, rate):
     rng = np.random.default_rng(seed)

@@ -36,7 +36,7 @@ def test_the_arguments_are_described_and_are_those_in_the_docs(name):
 @pytest.mark.parametrize(
     ('name', 'argument', 'complaint'),
     [
-        ('perception', 'preset:=sonar', "preset must be depth_camera or lidar, not 'sonar'"),
+        ('perception', 'preset:=sonar', "preset must be depth_camera or lidar or map, not 'sonar'"),
         ('perception', 'params_file:=/no/such.yaml', 'there is no file /no/such.yaml'),
         ('perception', 'use_sim_time:=maybe', "use_sim_time must be true or false, not 'maybe'"),
         ('perception', 'namespace:=left camera', 'Invalid namespace'),

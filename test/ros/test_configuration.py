@@ -26,7 +26,7 @@ def test_the_default_yaml_holds_the_defaults(node):
     assert NODES[node](**values) == NODES[node]()
 
 
-@pytest.mark.parametrize('preset', ['depth_camera', 'lidar'])
+@pytest.mark.parametrize('preset', ['depth_camera', 'lidar', 'map'])
 def test_the_presets_are_valid(preset):
     values = read_parameters(share_directory() / f'config/{preset}.yaml', 'gng')
     assert NODES['gng']().changed(values) != NODES['gng']()

@@ -1,4 +1,5 @@
 import importlib.util
+import itertools
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from layouts import laid_out
 from needs import ros_package
 from scipy.spatial import cKDTree
 from sensor import PointCloud2, Sensor
-from stage import covered
+from stage import surface_error
 
 from gng_perception.formats.point_layout import field_of
 from gng_perception.io.clouds import read_cloud
@@ -59,7 +60,7 @@ def test_a_real_kinect_file_gives_a_graph_on_the_scene_from_its_first_frame(benc
     graph = graph_from_message(bench.until(lambda: graphs)[0])
     points = read_cloud(path)
     points = points[np.isfinite(points[:, 0])]
-    assert covered(graph, points)
+    assert surface_error(graph, points) < 0.005
     assert np.percentile(cKDTree(points).query(graph.positions)[0], 99) < 0.01
 
 
@@ -69,25 +70,65 @@ def test_it_matches_each_publishers_reliability(bench, node_first):
     bench.start('gng_node')
     bench.until(lambda: bench.node.count_subscribers('points'))
 
+    starts = itertools.count(10**9, 10**9)
+
     def subscribes(reliability):
         infos = bench.node.get_subscriptions_info_by_topic(f'{bench.namespace}/points')
         return [info.qos_profile.reliability.name for info in infos] == [reliability]
 
     for qos, reliability in [(BEST_EFFORT, 'BEST_EFFORT'), (2, 'RELIABLE')] * 2:
         sensor = sensor or Sensor(bench, qos)
-        sensor.frame_id = reliability
-        assert_sound(sensor.graph(frame_id=reliability))
+        sensor.stamps = itertools.count(next(starts))
+        assert_sound(sensor.graph(stamped_from=next(sensor.stamps)))
         bench.until(lambda reliability=reliability: subscribes(reliability))
         bench.node.destroy_publisher(sensor.publisher)
         sensor = None
 
 
-def test_a_new_frame_id_starts_a_new_graph(bench):
-    bench.start('gng_node')
-    sensor = Sensor(bench)
-    sensor.graph()
+def test_a_stray_cloud_is_skipped_and_a_lasting_frame_id_starts_a_new_graph(bench):
+    node, sensor = bench.start('gng_node'), Sensor(bench)
+    before = sensor.graph()
+    sensor.frame_id, sensor.points = 'other', -sensor.points
+    sensor.publish()
+    bench.until(lambda: "in frame 'other', but the graph is in 'camera'" in node.log)
+    sensor.frame_id, sensor.points = 'camera', -sensor.points
+    assert np.isin(before.ids, sensor.graph().ids).mean() > 0.95
     sensor.frame_id, sensor.points = 'other', -sensor.points
     assert (sensor.graph(frame_id='other').positions[:, 2] < 0).all()
+    assert 'new graph' in node.log
+
+
+def test_clouds_without_returns_show_no_objects(bench):
+    bench.start('gng_node')
+    sensor, markers = Sensor(bench), bench.collect(MarkerArray, 'gng/markers')
+    segments = bench.collect(PointCloud2, 'gng/segments')
+
+    def boxes():
+        return [m for m in markers[-1].markers if m.ns == 'boxes' and m.action == m.ADD]
+
+    bench.until(lambda: markers and len(boxes()) == 5, sensor.publish)
+    sensor.points = sensor.points * np.nan
+    bench.until(lambda: not boxes() and segments[-1].width == 0, sensor.publish)
+
+
+def test_sensors_on_two_topics_have_their_own_filters(bench, tmp_path):
+    path = tmp_path / 'two.yaml'
+    path.write_text(
+        '/**:\n  ros__parameters:\n    sensors: [near, far]\n    min_range: 0.8\n'
+        '    near: {topic: a, max_range: 1}\n    far.topic: b\n    far.min_range: 2\n'
+    )
+    node, statuses = bench.start('gng_node', '--params-file', path), bench.statuses('gng')
+    near, far = Sensor(bench, topic='a'), Sensor(bench, topic='b')
+    ranges = np.linalg.norm(near.graph().positions, axis=1)
+    assert 0.79 < ranges.min() < ranges.max() < 1.01
+    bench.until(says(statuses, '/b has a publisher, but nothing'), near.publish)
+    ranges = np.linalg.norm(far.graph(lambda g: g.positions.max() > 1.5).positions, axis=1)
+    assert ranges.min() < 1
+    assert not ((ranges > 1.02) & (ranges < 1.98)).any()
+    assert bench.set_parameter('gng', 'far.min_range', 1).successful
+    far.graph(lambda g: (np.abs(np.linalg.norm(g.positions, axis=1) - 1.2) < 0.1).any())
+    assert 'near.min_range must be below' in bench.set_parameter('gng', 'min_range', 5).reason
+    assert 'unknown parameter' not in node.log
 
 
 def test_it_says_why_nothing_comes_out(bench):
@@ -118,6 +159,7 @@ def test_bad_messages_are_skipped_and_the_graph_is_kept(bench):
         ({'data': bytes(120)}, 'NaN, infinite or zero'),
     ]:
         message = PointCloud2(**good | change)
+        message.header.frame_id = 'camera'
         message.header.frame_id = sensor.frame_id
         bench.until(says(statuses, cause), lambda m=message: sensor.publisher.publish(m), 0.02)
     assert 0 < node.log.count('skipped') < int(figures(statuses[-1])['skipped frames']) / 3
@@ -132,10 +174,10 @@ def test_under_overload_it_takes_the_newest_frame(bench):
     bench.until(
         lambda: statuses and int(figures(statuses[-1])['dropped frames']) > 30, sensor.publish, 0.01
     )
-    sensor.frame_id = 'newest'
+    sensor.stamps = itertools.count(9999 * 10**9)
     sensor.messages.clear()
     sensor.publish()
-    bench.until(lambda: any(message.header.frame_id == 'newest' for message in sensor.messages))
+    bench.until(lambda: any(message.header.stamp.sec == 9999 for message in sensor.messages))
     assert len(sensor.messages) <= 6, 'a backlog'
 
 
@@ -170,7 +212,9 @@ def test_parameters_are_described_checked_and_applied_while_it_runs(bench, tmp_p
 def test_a_bad_value_at_the_start_ends_it_with_one_line(bench):
     node = bench.start('gng_node', max_nodes=1)
     assert node.popen.wait(60) == 1
-    assert node.log.strip().endswith('max_nodes must be a whole number from 20 to 1000000, not 1')
+    assert node.log.strip().endswith(
+        'max_nodes must be 0, or a whole number from 20 to 10000000, not 1'
+    )
 
 
 @pytest.mark.skipif(importlib.util.find_spec('tf2_ros'), reason='tf2_ros is installed')
@@ -202,6 +246,9 @@ def test_reset_save_and_load(bench, tmp_path):
     assert "is in frame 'map'" in bench.trigger('gng/load').message
     path.write_bytes(content[:-200])
     assert 'damaged' in bench.trigger('gng/load').message
+    assert 'left as it is' in bench.trigger('gng/save').message
+    assert path.read_bytes() == content[:-200]
+    path.unlink()
     assert bench.trigger('gng/save').success
     np.testing.assert_array_equal(load_graph(path).graph.positions, saved.graph.positions)
 
@@ -210,6 +257,20 @@ def test_reset_save_and_load(bench, tmp_path):
     bench.start('gng_node', graph_file=path, load_on_start=True)
     bench.until(shows(len(saved.graph.ids)))
     assert sensor.messages[-1].header.frame_id == 'camera'
+    assert bench.trigger('gng/save').success
+
+
+@pytest.mark.parametrize('load_on_start', [False, True])
+def test_a_map_that_was_not_loaded_is_not_saved_over(bench, tmp_path, load_on_start):
+    path = tmp_path / 'graph.npz'
+    np.savez(path, format='gng_perception graph', version=99)
+    content, statuses = path.read_bytes(), bench.statuses('gng')
+    bench.start('gng_node', graph_file=path, load_on_start=load_on_start)
+    sensor = Sensor(bench)
+    sensor.graph()
+    bench.until(says(statuses, 'newer release' if load_on_start else 'running'), sensor.publish)
+    assert not bench.trigger('gng/save').success
+    assert path.read_bytes() == content
 
 
 def test_it_starts_without_open3d(bench):

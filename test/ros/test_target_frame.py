@@ -7,7 +7,7 @@ from scenes import QVGA
 from sensor import PointCloud2, Sensor
 from stage import Stage
 
-from gng_perception.geometry import look_at, quaternion_of
+from gng_perception.geometry import look_at, quaternion_of, transform
 from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.tabletop import TABLE_HEIGHT, things
@@ -18,6 +18,15 @@ Time = ros_package('rclpy.time').Time
 TransformStamped = ros_package('geometry_msgs.msg').TransformStamped
 
 from gng_perception.ros.poses import PoseLookup  # noqa: E402
+
+
+def transform_of(pose, parent, child):
+    message = TransformStamped(child_frame_id=child)
+    message.header.frame_id = parent
+    shift, turn = message.transform.translation, message.transform.rotation
+    shift.x, shift.y, shift.z = pose[:3, 3].tolist()
+    turn.x, turn.y, turn.z, turn.w = quaternion_of(pose).tolist()
+    return message
 
 
 class MovingSensor(Sensor):
@@ -36,11 +45,8 @@ class MovingSensor(Sensor):
             self.broadcaster.sendTransform(self.owed)
         (pose, points), stamp = next(self.views), next(self.stamps)
         self.publisher.publish(point_cloud(Header('camera', stamp), points))
-        self.owed = TransformStamped(child_frame_id='camera')
-        self.owed.header.frame_id, self.owed.header.stamp = 'map', Time(nanoseconds=stamp).to_msg()
-        shift, turn = self.owed.transform.translation, self.owed.transform.rotation
-        shift.x, shift.y, shift.z = pose[:3, 3].tolist()
-        turn.x, turn.y, turn.z, turn.w = quaternion_of(pose).tolist()
+        self.owed = transform_of(pose, 'map', 'camera')
+        self.owed.header.stamp = Time(nanoseconds=stamp).to_msg()
 
 
 def assert_one_table(graph):
@@ -124,3 +130,43 @@ def test_neither_a_zero_stamp_nor_a_slower_sensor_is_a_jump_back(robot):
 def test_a_sensor_with_its_own_clock_is_named_as_the_cause(robot):
     with pytest.raises(ValueError, match=r'stamped 94 s before the transforms.*own clock'):
         x_of(robot, 'lidar', 7)
+
+
+def test_two_sensors_on_one_topic_make_one_graph_and_neither_starves(bench):
+    bench.start('gng_node', target_frame='map', steps_per_frame=300_000)
+    poses = {
+        name: look_at((x, 0.3, 1.3), (0, 0, TABLE_HEIGHT)) for name, x in (('a', -0.8), ('b', 0.8))
+    }
+    broadcaster = tf2_ros.StaticTransformBroadcaster(bench.node)
+    broadcaster.sendTransform([transform_of(pose, 'map', name) for name, pose in poses.items()])
+    clouds = {name: Stage(QVGA, pose).view(*things()).points for name, pose in poses.items()}
+    sensor, segments = Sensor(bench, qos=10), bench.collect(PointCloud2, 'gng/segments')
+
+    def publish():
+        for sensor.frame_id, sensor.points in clouds.items():
+            sensor.publish()
+
+    bench.until(lambda: len(segments) > 20, publish, 0.02)
+    assert sum(message.header.frame_id == 'a' for message in segments[-16:]) >= 6
+    assert_one_table(graph_from_message(sensor.messages[-1]))
+
+
+def test_a_cloud_in_base_link_clears_ghosts_with_a_sensor_frame_and_says_so_without(bench):
+    node, sensor = bench.start('gng_node'), Sensor(bench)
+    segments, pose = (
+        bench.collect(PointCloud2, 'gng/segments'),
+        look_at((-0.8, 0, 1.3), (0, 0, TABLE_HEIGHT)),
+    )
+    broadcaster = tf2_ros.StaticTransformBroadcaster(bench.node)
+    broadcaster.sendTransform(transform_of(pose, 'base_link', 'camera'))
+    full, bare = (transform(pose, Stage(QVGA, pose).view(*s).points) for s in (things(), []))
+    sensor.frame_id, sensor.points = 'base_link', full
+    for _ in range(3):
+        assert_one_table(sensor.graph(frame_id='base_link'))
+    assert node.log.count('set sensor_frame') == 1
+
+    assert bench.set_parameter('gng', 'sensor_frame', 'camera').successful
+    sensor.points = bare
+    sensor.graph(lambda g: g.positions[g.positions[:, 0] < 1, 2].max() < TABLE_HEIGHT + 0.02)
+    assert bench.until(lambda: segments, sensor.publish)[-1].header.frame_id == 'camera'
+    assert 'new graph' not in node.log

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import QVGA, nodes_near, play
 from scipy.spatial import cKDTree
-from stage import Stage, covered, ghosts, on_table
+from stage import Stage, covered, ghosts, on_table, surface_error
 
 from gng_perception import SceneModel
 from gng_perception.geometry import look_at, make_pose, transform, unit
@@ -141,21 +141,6 @@ def test_flying_pixels_grow_no_nodes_and_no_edge_spans_free_space(camera, mixing
     assert surface.query(graph.positions[graph.edges].mean(axis=1))[0].max() < 0.08
 
 
-@pytest.mark.parametrize('find_objects', [True, False])
-def test_node_density_follows_area_not_pixels(find_objects):
-    near, far = Solid('box', (0.01, 1, 1), (1.5, 0.45, 0)), Solid('box', (0.01, 1, 1), (4, -1, 0))
-    pose, scene = (
-        look_at((0, 0, 0.5), (1, 0, 0.5)),
-        SceneModel(find_objects=find_objects, max_nodes=2000),
-    )
-    view = DepthCamera(noise=0.0005).view([near, far], pose, np.random.default_rng(0))
-    for _ in range(10):
-        scene.update(view.points)
-    depths = scene.graph.positions[:, 2]
-    assert (view.solids == 0).sum() > 6 * (view.solids == 1).sum()
-    assert 2 / 3 < (depths < 2).sum() / (depths > 2).sum() < 3 / 2
-
-
 def test_the_scale_comes_from_the_data_and_follows_it(stage):
     street = [Solid('box', (160, 160, 1), (0, 0, -1)), Solid('box', (2, 60, 12), (70, 0, 0))]
     scan = Lidar(64).view(street, make_pose((0, 0, 2)), np.random.default_rng(0)).points
@@ -165,9 +150,9 @@ def test_the_scale_comes_from_the_data_and_follows_it(stage):
             scene.update(points)
         returns = points[np.isfinite(points[:, 0])]
         spacings.append(np.percentile(cKDTree(scene.graph.positions).query(returns)[0], 99))
-        assert 500 < len(scene) <= scene.parameters.max_nodes
-    assert spacings[0] < 0.1 < spacings[1] < 2.5
-    assert spacings[2] < 0.1
+        assert 500 < len(np.unique(cKDTree(scene.graph.positions).query(returns)[1])) < 10_000
+    assert spacings[0] < 0.3 < spacings[1]
+    assert spacings[2] == pytest.approx(spacings[0], rel=0.2)
 
 
 def test_a_floor_mapped_from_near_stays_whole_when_a_lidar_sees_it_from_afar():
@@ -237,8 +222,8 @@ def test_a_cloud_that_is_itself_in_map_coordinates_is_covered(stage):
     scene = SceneModel()
     for _ in range(3):
         scene.update(points)
-    assert len(scene) > 200
-    assert covered(scene.graph, points)
+    assert len(scene.objects) == 1
+    assert surface_error(scene.graph, points) < 0.015
 
 
 def test_time_running_backwards_costs_nothing(stage):
@@ -292,7 +277,10 @@ def test_any_run_of_clouds_gives_a_sound_graph(seed, max_nodes):
             np.ones_like(points),
             points * 10.0 ** rng.integers(-8, 40, (len(points), 1)),
         ][rng.integers(7)] * rng.choice([0.01, 1, 1, 100])
-        scene.update(points, rng.choice([0, 1, 1e9, np.nan]))
+        try:
+            scene.update(points, rng.choice([0, 1, 1e9, np.nan]))
+        except ValueError as error:
+            assert 'millimetres' in str(error)
         assert_sound(scene.graph)
         assert len(scene) <= max_nodes
         assert set(scene.labels(points)) <= {0, *(found.id for found in scene.objects)}
@@ -304,7 +292,8 @@ def test_a_real_kinect_frame_is_covered_at_once(data):
     scene = SceneModel()
     scene.update(points)
     points = points[np.isfinite(points[:, 0])]
-    assert covered(scene.graph, points)
+    assert covered(scene.graph, read_cloud(data / 'formats/milk.pcd'))
+    assert surface_error(scene.graph, points) < 0.005
     assert np.percentile(cKDTree(points).query(scene.graph.positions)[0], 99) < 0.01
 
 

@@ -25,12 +25,14 @@ class Sensor:
     def publish(self):
         self.publisher.publish(point_cloud(Header(self.frame_id, next(self.stamps)), self.points))
 
-    def graph(self, such_that=lambda graph: len(graph.ids) > 100, frame_id=None):
+    def graph(self, such_that=lambda graph: len(graph.ids) > 100, frame_id=None, stamped_from=0):
         """Publish until a new graph passes the test, and return that graph."""
         self.messages.clear()
 
         def latest():
-            if self.messages and frame_id in (None, self.messages[-1].header.frame_id):
+            header = self.messages[-1].header if self.messages else None
+            recent = header and header.stamp.sec * 10**9 + header.stamp.nanosec >= stamped_from
+            if recent and frame_id in (None, header.frame_id):
                 graph = graph_from_message(self.messages.pop())
                 return such_that(graph) and graph
             return None

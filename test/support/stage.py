@@ -11,9 +11,10 @@ from scipy.spatial import cKDTree
 
 from gng_perception import SceneModel
 from gng_perception.gas import Graph
-from gng_perception.geometry import inverse, length, transform, unit, upright_pose
+from gng_perception.geometry import dot, inverse, length, transform, unit, upright_pose
 from gng_perception.io.camera import DepthCamera, Solid, View, cast
 from gng_perception.io.tabletop import CAMERA_POSE, ROOM, TABLE_HEIGHT
+from gng_perception.scene import SceneGraph
 
 
 def on_table(
@@ -43,6 +44,14 @@ def covered(graph: Graph, points: np.ndarray) -> bool:
     """Whether 95% of the points lie within two median edge lengths of a node."""
     distances = cKDTree(graph.positions).query(points)[0]
     return bool(np.mean(distances < 2 * np.median(graph.edge_lengths)) >= 0.95)
+
+
+def surface_error(graph: SceneGraph, points: np.ndarray) -> float:
+    """The 95th percentile of the points' distances from their nearest nodes' tangent planes."""
+    rows = cKDTree(graph.positions).query(points)[1]
+    return float(
+        np.percentile(np.abs(dot(points - graph.positions[rows], graph.normals[rows])), 95)
+    )
 
 
 def ghosts(positions: np.ndarray, solids: Sequence[Solid], pose: np.ndarray) -> int:

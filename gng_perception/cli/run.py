@@ -1,0 +1,102 @@
+"""The pipeline over a file or a recording, as the command line's options ask for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import trange
+
+from gng_perception.cli import report
+from gng_perception.cli.settings import read_settings, values_for
+from gng_perception.formats.depth import read_intrinsics
+from gng_perception.io.sources import Frame, open_source
+from gng_perception.pipeline import Pipeline
+from gng_perception.scene import SceneModel, SceneParameters
+from gng_perception.shapes import LibraryParameters, TemplateLibrary
+
+# A second of a camera's frames, after which the graph is still. The benchmarks use as many.
+UPDATES = 30
+
+
+class Run(Pipeline):
+    """The keywords are the command line's options. Without `recalling`, it stops at objects."""
+
+    def __init__(
+        self,
+        *,
+        source: Path,
+        topic: str,
+        frame: str | None,
+        intrinsics: str | None,
+        depth_scale: float | None,
+        params: Sequence[str],
+        overrides: Sequence[str],
+        folder: Path | None = None,
+        rate: float = 10.0,
+        recalling: bool = True,
+    ) -> None:
+        known = [*SceneParameters.specs(), *LibraryParameters.specs(), 'target_frame']
+        values = read_settings(params, overrides, known)
+        scene = SceneModel(**values_for(SceneParameters, values))
+        self.source = open_source(
+            source,
+            topic=topic,
+            target_frame=str(values.get('target_frame', '')) if frame is None else frame,
+            rate=rate,
+            intrinsics=read_intrinsics(intrinsics) if intrinsics else None,
+            depth_scale=depth_scale,
+        )
+        values.update({'templates': str(folder)} if folder else {})
+        library = _library(values_for(LibraryParameters, values)) if recalling else None
+        super().__init__(scene, library.memory if library else None)
+        self._said: set[str] = set()
+
+    def update(self, frame: Frame, repeats: int = 1) -> None:
+        """Learn a cloud, as often as asked, and then name its objects."""
+        for _ in trange(repeats, delay=1, leave=False, disable=repeats == 1 or None):
+            self.learn(frame, self.source.target_frame)
+        self.recall()
+        for text in self.problems + self.notices * (repeats == 1):
+            if (kind := text.rpartition(':')[2]) not in self._said:
+                self._said.add(kind)
+                click.echo(text, err=True)
+
+    def repeat_frame(self, index: int) -> Frame:
+        """Learn one cloud of the source until the graph is still, and return it."""
+        frame = next(islice(self.source, index, None), None)
+        if frame is None:
+            raise ValueError(
+                f'{self.source.path}: there is no cloud {index}; they are counted from 0'
+            )
+        self.update(frame, UPDATES)
+        self.check_learned()
+        return frame
+
+    @property
+    def record(self) -> dict[str, Any]:
+        objects = [report.record(found) for found in self.reports]
+        return {'stamp': self.frame.stamp, 'frame_id': self.frame_id, 'objects': objects}
+
+    def check_learned(self) -> None:
+        """An empty graph is a mistake in the input or the filters, not a scene without objects."""
+        if not len(self.scene):
+            why = self.scene.counts.why_empty or 'there are too few points for a graph'
+            raise ValueError(f'{self.source.path}: {why}')
+
+    def plot(self, path: Path) -> None:
+        from gng_perception.viz.plots import plot_scene  # matplotlib takes a while
+
+        plot_scene(path, self.scene.graph, self.reports, self.frame)
+
+
+def _library(values: dict[str, Any]) -> TemplateLibrary:
+    library = TemplateLibrary(**values)
+    if values.get('templates'):
+        library.store.folder.stat()  # a node waits for the folder to appear; here it is a typo
+    for problem in library.problems:
+        click.echo(problem, err=True)
+    return library

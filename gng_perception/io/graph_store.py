@@ -1,0 +1,38 @@
+"""Saving and loading a running graph, so that no save destroys what the run has not carried on."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Hashable
+from pathlib import Path
+
+from gng_perception.io.graph_file import save_graph
+from gng_perception.scene import SceneGraph
+
+
+class GraphStore:
+    """A `lineage` stands for the live graph, and changes when that loses what files held."""
+
+    def __init__(self) -> None:
+        self._continued: dict[Path, tuple[Hashable, bytes]] = {}
+
+    def remember(self, path: Path, lineage: Hashable, content: bytes) -> None:
+        """The live graph now carries on from the file, which has this `digest`."""
+        self._continued[path.resolve()] = lineage, content
+
+    def save(self, path: Path, graph: SceneGraph, frame_id: str, lineage: Hashable) -> None:
+        if not len(graph.ids):
+            raise ValueError('there is no graph to save')
+        occupied = path.is_file() and path.stat().st_size
+        if occupied and self._continued.get(path.resolve()) != (lineage, digest(path)):
+            raise ValueError(
+                f'{path} holds what this graph has not carried on, and is left as it is. Set '
+                'graph_file to another file, or move that one away, and save again. To add to a '
+                'stored map, load it first, as load_on_start does'
+            )
+        save_graph(path, graph, frame_id)
+        self.remember(path, lineage, digest(path))
+
+
+def digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()

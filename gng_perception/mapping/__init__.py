@@ -1,0 +1,1 @@
+"""The graph in tiles: covering, learning and clearing. Nothing else changes the map."""

@@ -1,0 +1,203 @@
+"""Loops over a frame's samples and the two nodes nearest to each."""
+
+import numpy as np
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int64_t, uint8_t
+
+from gng_perception._vectors cimport (
+    Moments, Point, add, add_point, at, decompose, dot, minus, squared_distance
+)
+
+
+def assign(
+    const double[:, ::1] samples,
+    const int[:, ::1] pairs,
+    const double[:, ::1] positions,
+    const double[:, ::1] normals,
+    const double[:, ::1] local_planes,
+    const double[::1] thicknesses,
+    const uint8_t[::1] on_plane,
+):
+    """Return each sample's distance from its winner, its owner, and whether it is on a plane.
+
+    The owner is the one of its two nodes whose surface it is on. A sample within the thickness of
+    a node's local plane goes to a node that is on a plane too, or else to -1. The rest go by
+    nearness to the tangent planes.
+    """
+    cdef double[::1] distances = np.empty(samples.shape[0])
+    cdef int64_t[::1] owners = np.empty(samples.shape[0], np.int64)
+    cdef unsigned char[::1] inliers = np.empty(samples.shape[0], np.uint8)
+    cdef const Point* point
+    cdef Point to_a, to_b
+    cdef bint in_a, in_b
+    cdef Py_ssize_t i
+    cdef int a, b
+    with nogil:
+        for i in range(samples.shape[0]):
+            point, a, b = at(samples, i), pairs[i, 0], pairs[i, 1]
+            to_a, to_b = minus(point, at(positions, a)), minus(point, at(positions, b))
+            distances[i] = sqrt(dot(&to_a, &to_a))
+            in_a = fabs(dot(point, at(local_planes, a)) - local_planes[a, 3]) < thicknesses[a]
+            in_b = fabs(dot(point, at(local_planes, b)) - local_planes[b, 3]) < thicknesses[b]
+            inliers[i] = in_a | in_b
+            if in_a | in_b:
+                owners[i] = a if in_a and on_plane[a] else b if in_b and on_plane[b] else -1
+            elif on_plane[a] or on_plane[b]:
+                owners[i] = a if on_plane[b] else b
+            elif 3 * fabs(dot(&to_b, at(normals, b))) < fabs(dot(&to_a, at(normals, a))):
+                owners[i] = b
+            else:
+                owners[i] = a
+    return distances.base, owners.base, inliers.base.view(bool)
+
+
+def witnessed(
+    const double[:, ::1] samples,
+    const double[::1] gaps,
+    const int[:, ::1] pairs,
+    const double[:, ::1] positions,
+    const int64_t[::1] planes,
+):
+    """The pairs between which the surface runs without a break, to be joined by an edge.
+
+    It does if both are on one plane, or if the sample lies within its gap of halfway between them.
+    """
+    cdef int[:, ::1] edges = np.empty((samples.shape[0], 2), np.intc)
+    cdef Py_ssize_t i, count = 0
+    cdef double lead
+    cdef int a, b
+    with nogil:
+        for i in range(samples.shape[0]):
+            a, b = pairs[i, 0], pairs[i, 1]
+            lead = squared_distance(at(samples, i), at(positions, b))
+            lead -= squared_distance(at(samples, i), at(positions, a))
+            edges[count, 0], edges[count, 1] = a, b
+            count += (planes[a] != 0) & (planes[a] == planes[b]) | (
+                lead * lead <= 4 * gaps[i] ** 2 * squared_distance(at(positions, a), at(positions, b))
+            )
+    return edges.base[:count]
+
+
+def errors(
+    const double[:, ::1] samples,
+    const double[::1] ranges,
+    const double[::1] least_distances,
+    const int[:, ::1] pairs,
+    const double[:, ::1] positions,
+    const double[:, ::1] normals,
+    const double[::1] spread_weights,
+    const double[::1] noise,
+):
+    """Return each node's wins, error and utility, and the row of its worst sample or -1.
+
+    A sample's error is (h² + w d²) / range. It is d from the node, whose spread weight is w, and h
+    from the node's tangent plane, less the noise. The utility is by how much the errors would grow
+    without the node. The worst sample is one that is beyond its least distance.
+    """
+    cdef Py_ssize_t i, a, b, count = positions.shape[0]
+    cdef double[::1] wins = np.zeros(count), shifts = np.zeros(count), largest = np.zeros(count)
+    cdef double[::1] totals = np.zeros(count), utilities = np.zeros(count)
+    cdef int64_t[::1] worst = np.full(count, -1, np.int64)
+    cdef Point to_a, to_b
+    cdef double height_a, height_b, own, other, share
+    with nogil:
+        # An error in the sensor's pose shifts a whole patch, which no further node would mend.
+        for i in range(samples.shape[0]):
+            a = pairs[i, 0]
+            to_a = minus(at(samples, i), at(positions, a))
+            wins[a] += 1
+            shifts[a] += dot(&to_a, at(normals, a))
+        for a in range(count):
+            shifts[a] /= max(wins[a], 1)
+
+        for i in range(samples.shape[0]):
+            a, b, share = pairs[i, 0], pairs[i, 1], 1 / ranges[i]
+            to_a, to_b = minus(at(samples, i), at(positions, a)), minus(at(samples, i), at(positions, b))
+            height_a = dot(&to_a, at(normals, a)) - shifts[a]
+            height_b = dot(&to_b, at(normals, b)) - shifts[b]
+            own = max(height_a ** 2 - noise[a] ** 2, 0) + spread_weights[a] * dot(&to_a, &to_a)
+            other = max(height_b ** 2 - noise[a] ** 2, 0) + spread_weights[a] * dot(&to_b, &to_b)
+            totals[a] += share * own
+            utilities[a] += share * (other - own)
+            if own > largest[a] and dot(&to_a, &to_a) > least_distances[i] ** 2:
+                largest[a], worst[a] = own, i
+    return wins.base, totals.base, utilities.base, worst.base
+
+
+def fit(
+    const double[:, ::1] samples,
+    const double[::1] weights,
+    const int64_t[::1] owners,
+    const int64_t[:, ::1] edges,
+    const uint8_t[::1] on_plane,
+    const double[:, ::1] local_planes,
+    const double[:, ::1] positions,
+    const double[:, ::1] normals,
+    const double[::1] extrusion,
+):
+    """Fit a plane to each node's samples. `normals` are the last fit's, and zero if not known.
+
+    Return the samples' total weight, their centroid as an offset from the node, their RMS distance
+    from it, the plane's normal, and the three deviations, the least first. A 2-D scan's lines are
+    fitted as strips, along the unit vector `extrusion`; otherwise that is zero.
+    """
+    cdef Py_ssize_t i, k, a, b, count = positions.shape[0]
+    cdef double[:, ::1] own = np.zeros((count, 10)), pooled
+    cdef double[:, ::1] fitted = np.zeros((count, 3)), spreads = np.zeros((count, 3))
+    cdef double[::1] totals = np.zeros(count), radii = np.zeros(count)
+    cdef double share
+    cdef Moments* m
+    for i in range(samples.shape[0]):
+        a = owners[i]
+        if a >= 0:
+            totals[a] += weights[i]
+            add_point(<Moments*>&own[a, 0], at(samples, i), at(positions, a), sqrt(weights[i]))
+
+    # A node has few samples, so it borrows its neighbours', unless a crease lies between them.
+    pooled = own.copy()
+    for i in range(edges.shape[0]):
+        a, b = edges[i, 0], edges[i, 1]
+        if on_plane[a] and squared_distance(at(local_planes, a), at(local_planes, b)) > 0.01:
+            continue
+        if own[a, 0] and own[b, 0] and on_plane[a] == on_plane[b]:
+            share = dot(at(normals, a), at(normals, b))
+            share = max(share, 0) if share else 1
+            for k in range(4):
+                share *= share
+            borrow(pooled, own, positions, a, b, 0.02 + 0.3 * share)
+            borrow(pooled, own, positions, b, a, 0.02 + 0.3 * share)
+
+    for i in range(count):
+        if own[i, 0]:
+            extrude(<Moments*>&pooled[i, 0], <const Point*>&extrusion[0])
+            decompose(<const Moments*>&pooled[i, 0], <Point*>&fitted[i, 0], &spreads[i, 0])
+            m = <Moments*>&own[i, 0]
+            radii[i] = sqrt(max(m.xx + m.yy + m.zz, 0) / m.weight)
+            m.x, m.y, m.z = m.x / m.weight, m.y / m.weight, m.z / m.weight
+    return totals.base, own.base[:, 1:4], radii.base, fitted.base, spreads.base
+
+
+cdef inline void extrude(Moments* m, const Point* axis) nogil:
+    cdef double spread = m.xx + m.yy + m.zz - (m.x * m.x + m.y * m.y + m.z * m.z) / m.weight
+    m.xx += spread * axis.x * axis.x
+    m.yy += spread * axis.y * axis.y
+    m.zz += spread * axis.z * axis.z
+    m.xy += spread * axis.x * axis.y
+    m.xz += spread * axis.x * axis.z
+    m.yz += spread * axis.y * axis.z
+
+
+cdef inline void borrow(
+    double[:, ::1] pooled,
+    const double[:, ::1] own,
+    const double[:, ::1] positions,
+    Py_ssize_t node,
+    Py_ssize_t lender,
+    double share,
+) nogil:
+    cdef Moments part
+    cdef int k
+    for k in range(10):
+        (<double*>&part)[k] = share * own[lender, k]
+    add(<Moments*>&pooled[node, 0], &part, at(positions, lender), at(positions, node))

@@ -1,0 +1,174 @@
+"""The whole map: the local graph within reach of the sensors, and tiles for the rest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gng_perception.gas.graph import at_ends, edges_among
+from gng_perception.geometry import length
+from gng_perception.ids import IdCounter
+from gng_perception.mapping.clearing import specks, superseded
+from gng_perception.mapping.local_graph import LocalGraph
+from gng_perception.mapping.nodes import Nodes, rows_of
+from gng_perception.mapping.observation import Matches, Observation
+from gng_perception.mapping.tiles import (
+    TILE_NODES,
+    Tile,
+    Tiles,
+    bounding_sphere,
+    clusters,
+    make_tiles,
+)
+
+# Nodes that have been unseen for this many seconds are put away in tiles, every so many frames.
+IDLE_TIME, STOW_PERIOD = 0.5, 8
+# The cap, in views, unless one is set.
+VIEWS = 100
+# The mean edge is this many spacings long, and a scan resolves this share of a spacing.
+EDGE_A_SPACING, RESOLUTION_A_SPACING = 1.25, 0.4
+
+_SAVED = 'ids', 'positions', 'normals', 'surfaces', 'labels', 'viewpoints'
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The map at one moment. It is quick to take, and may be read on another thread."""
+
+    tiles: tuple[Tile, ...]
+
+    def assemble(self) -> tuple[Nodes, np.ndarray]:
+        """The nodes by id, with the columns that users see, and the edges as their rows."""
+        nodes = Nodes.joined([tile.nodes for tile in self.tiles], _SAVED)
+        order = np.argsort(nodes.ids, kind='stable')
+        nodes = Nodes(**{name: getattr(nodes, name).take(order, axis=0) for name in _SAVED})
+        first, second = rows_of(nodes.ids, np.concatenate([tile.edges for tile in self.tiles])).T
+        edges = np.column_stack([np.minimum(first, second), np.maximum(first, second)])
+        return nodes, edges[edges[:, 0] >= 0]
+
+
+class GraphMap:
+    def __init__(self) -> None:
+        self._ids = IdCounter(lambda: self.snapshot().assemble()[0].ids)
+        self.local = LocalGraph(self._ids.take)
+        self._tiles = Tiles()
+        self._border = np.empty((0, 2), np.uint32)  # edges, as ids, from a local node into a tile
+        self._frames = self._loaded = self._largest_view = 0
+        self.evicted = self.evicted_stored = 0  # by the cap: all nodes, and loaded ones
+
+    def __len__(self) -> int:
+        return len(self.local) + self._tiles.node_count
+
+    def snapshot(self) -> Snapshot:
+        local = self.local
+        edges = np.concatenate([local.ids.take(local.edges), self._border])
+        return Snapshot((*self._tiles.tiles, Tile(Nodes.joined([local], _SAVED), edges)))
+
+    def load(self, nodes: Nodes, edges: np.ndarray) -> None:
+        """Take in a stored graph, while still empty."""
+        lengths = length(np.subtract(*at_ends(edges, nodes.positions)))
+        totals = np.bincount(edges.ravel(), lengths.repeat(2), len(nodes))
+        degrees = np.bincount(edges.ravel(), minlength=len(nodes))
+        nodes.spacings = totals / np.maximum(degrees, 1) / EDGE_A_SPACING
+        nodes.resolutions[:] = nodes.thicknesses[:] = RESOLUTION_A_SPACING * nodes.spacings
+        nodes.stored[:], nodes.viewpoints[:] = True, nodes.positions
+        groups = clusters(nodes.positions, np.arange(len(nodes)))
+        self._tiles.add(make_tiles(nodes, groups, edges[:, 0], nodes.ids.take(edges)))
+        self._ids.next, self._loaded = int(nodes.ids.max(initial=0)) + 1, len(nodes)
+
+    def extract(self, seen: Observation) -> LocalGraph:
+        """The local graph, with the tiles that the scan reaches or whose nodes are due to go."""
+        tiles, parameters = self._tiles, seen.parameters
+        wanted = seen.scan.reaches(tiles.centres, tiles.radii)
+        wanted |= tiles.oldest <= seen.time - parameters.memory_time
+        if np.isfinite(parameters.memory_distance):
+            farthest = length(tiles.centres - seen.scan.origin) + tiles.radii
+            wanted |= (farthest > parameters.memory_distance) & np.isfinite(tiles.oldest)
+        self._fetch(wanted)
+        return self.local
+
+    def commit(self, seen: Observation, matches: Matches | None, moved: np.ndarray) -> None:
+        """Remove the nodes that are not worth keeping, and put away those that are out of reach.
+
+        `moved` has the ids of the objects that are no longer where they were last seen.
+        """
+        local, parameters = self.local, seen.parameters
+        unseen = (local.last_seen < seen.time) & ~seen.seen_by_others(local)
+        expired = seen.time - local.last_seen >= parameters.memory_time
+        expired |= seen.ranges(local) > parameters.memory_distance
+        doomed = (unseen & expired) | ~parameters.in_box(local.positions)
+        doomed = (doomed & ~local.stored) | (unseen & np.isin(local.labels, moved))
+        doomed |= superseded(local, seen)
+        edges = edges_among(local.edges, ~doomed)
+        doomed |= specks(local, seen, matches, edges) if matches else False
+        local.remove(doomed | self._stranded(edges_among(edges, ~doomed)))
+
+        self._largest_view = max(self._largest_view, seen.budget)
+        self._evict(parameters.max_nodes or self._loaded + VIEWS * self._largest_view, seen)
+        self._frames += 1
+        if self._frames % STOW_PERIOD == 0:
+            self._stow(seen)
+
+    def _stranded(self, edges: np.ndarray) -> np.ndarray:
+        """A node whose neighbours may all be in tiles, as an unseen one's may, is not."""
+        local = self.local
+        alone = (np.bincount(edges.ravel(), minlength=len(local)) == 0) & ~local.stored
+        rows = np.flatnonzero(alone)
+        alone[rows] = ~np.isin(local.ids[rows], self._border)
+        return alone
+
+    def _evict(self, cap: int, seen: Observation) -> None:
+        """The longest unseen go first, then the farthest loaded ones, then the least useful."""
+        local, tiles = self.local, self._tiles
+        while (excess := len(self) - cap) > 0:
+            spare = local.last_seen[(local.last_seen < seen.time) & ~local.stored]
+            newest = np.partition(spare, excess - 1)[excess - 1] if len(spare) >= excess else np.inf
+            if tiles.oldest.min(initial=np.inf) < newest or (tiles.tiles and newest == np.inf):
+                distances = length(tiles.centres - seen.scan.origin)
+                order = np.lexsort((-distances, tiles.oldest))[: 1 + excess // TILE_NODES]
+                self._fetch(np.isin(np.arange(len(distances)), order))
+            in_view = local.last_seen == seen.time
+            kinds = np.where(in_view, 2, local.stored)
+            ranks = np.choose(kinds, [local.last_seen, -seen.ranges(local), local.utilities])
+            doomed = np.zeros(len(local), bool)
+            doomed[
+                np.lexsort((ranks, kinds))[: min(excess, np.count_nonzero(~in_view) or excess)]
+            ] = True
+            doomed |= self._stranded(edges_among(local.edges, ~doomed))
+            self.evicted += int(doomed.sum())
+            self.evicted_stored += int(local.stored[doomed].sum())
+            local.remove(doomed)
+
+    def _fetch(self, chosen: np.ndarray) -> None:
+        if chosen.any():
+            tiles, local = self._tiles.pop(chosen), self.local
+            local.extend(Nodes.joined([tile.nodes for tile in tiles]))
+            edges = np.concatenate([self._border, *(tile.edges for tile in tiles)])
+            rows = rows_of(local.ids, edges)
+            local.link(rows[(rows >= 0).all(axis=1)])
+            self._border = edges[(rows[:, 0] >= 0) & (rows[:, 1] < 0)]
+
+    def _stow(self, seen: Observation) -> None:
+        local = self.local
+        idle = (local.last_seen < seen.time - IDLE_TIME) & ~seen.seen_by_others(local)
+        idle &= local.misses == 0
+        if np.count_nonzero(idle) < TILE_NODES / 2:
+            return
+        groups = clusters(local.positions, np.flatnonzero(idle))
+        centres, radii = zip(*(bounding_sphere(local.positions[g]) for g in groups), strict=True)
+        # The margin keeps a tile at the edge of the view from going in and out.
+        reached = seen.scan.reaches(np.array(centres), 1.1 * np.array(radii))
+        groups = [rows for rows, near in zip(groups, reached, strict=True) if not near]
+        if groups:
+            leaving = np.zeros(len(local), bool)
+            leaving[np.concatenate(groups)] = True
+            edges = local.edges[np.logical_or(*at_ends(local.edges, leaving))]
+            edges = np.where(leaving[edges[:, :1]], edges, edges[:, ::-1])
+            border = rows_of(local.ids, self._border[:, 0])
+            going = (border >= 0) & leaving[border]
+            ends = np.concatenate([edges[:, 0], border[going]])
+            ids = np.concatenate([local.ids.take(edges), self._border[going]])
+            self._tiles.add(make_tiles(local, groups, ends, ids))
+            self._border = self._border[(border >= 0) & ~going]
+            local.remove(leaving)

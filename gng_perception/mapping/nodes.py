@@ -1,0 +1,74 @@
+"""What is known of each node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+
+def column(dtype: type, *shape: int) -> Any:
+    return field(default_factory=lambda: np.zeros((0, *shape), dtype))
+
+
+@dataclass(eq=False)
+class Nodes:
+    """A table with a row for each node. A new attribute is one more line here."""
+
+    ids: np.ndarray = column(np.uint32)
+    positions: np.ndarray = column(float, 3)
+    normals: np.ndarray = column(float, 3)  # toward the side that was seen; zero until measured
+    spacings: np.ndarray = column(float)  # about the radius of the patch that it stands for
+    errors: np.ndarray = column(np.float32)  # of its samples, smoothed over frames
+    utilities: np.ndarray = column(np.float32)  # by how much the errors would grow without it
+
+    # From the scan that resolved it best, which alone may move it.
+    sensors: np.ndarray = column(np.uint16)
+    resolutions: np.ndarray = column(np.float32)
+    thicknesses: np.ndarray = column(np.float32)  # how far from a plane that scan's samples lay
+    viewpoints: np.ndarray = column(float, 3)  # where the sensor was
+
+    last_seen: np.ndarray = column(float)  # on the scene's clock
+    misses: np.ndarray = column(np.uint8)  # scans in a row that looked its way and got no return
+    stored: np.ndarray = column(bool)  # part of a loaded map, so kept until it is seen to be gone
+
+    planes: np.ndarray = column(np.uint32)  # the id of its large plane; 0 for none
+    local_planes: np.ndarray = column(float, 4)  # normal and offset of the plane on or next to it
+    surfaces: np.ndarray = column(np.uint8)
+    labels: np.ndarray = column(np.uint32)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @staticmethod
+    def of(**given: np.ndarray) -> Nodes:
+        """A table with these columns, of which one is `ids`, and zeros in the others."""
+        count, table = len(given['ids']), Nodes()
+        for name in COLUMNS:
+            empty = getattr(table, name)
+            values = np.zeros((count, *empty.shape[1:]), empty.dtype)
+            values[:] = given.get(name, 0)
+            setattr(table, name, values)
+        return table
+
+    @staticmethod
+    def joined(tables: Sequence[Nodes], names: Sequence[str] | None = None) -> Nodes:
+        """The tables one after the other. With `names`, the other columns are left empty."""
+        return Nodes(
+            **{n: np.concatenate([getattr(t, n) for t in tables]) for n in names or COLUMNS}
+        )
+
+    def take(self, rows: np.ndarray) -> Nodes:
+        return Nodes(**{name: getattr(self, name).take(rows, axis=0) for name in COLUMNS})
+
+
+COLUMNS = tuple(each.name for each in fields(Nodes))
+
+
+def rows_of(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted id is among `ids`, or -1."""
+    order = np.append(np.argsort(ids, kind='stable'), -1)
+    rows = order[np.searchsorted(ids.take(order[:-1]), wanted)]
+    return np.where(np.append(ids, 0)[rows] == wanted, rows, -1)

@@ -1,0 +1,171 @@
+"""The scene and recall together, with the rules for frames and stamps. It needs no ROS."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gng_perception.boxes import Box
+from gng_perception.geometry import transform
+from gng_perception.io.frames import Frame
+from gng_perception.io.graph_file import SavedGraph
+from gng_perception.scene import SceneModel, TrackedObject
+from gng_perception.shapes import Detection, ShapeMemory, SteadyRecall
+
+# Clouds in another frame are strays until they have come this often in a row, and either for this
+# many seconds or more often than those that made the graph. Then the sensor has changed.
+STRAY_CLOUDS, STRAY_TIME = 5, 3.0
+# Seconds for which an eviction by the cap is reported.
+EVICTION_NOTICE = 10.0
+
+
+class Pipeline:
+    """One graph, in one frame. With a `memory`, its objects are named too."""
+
+    def __init__(self, scene: SceneModel, memory: ShapeMemory | None = None) -> None:
+        self.scene, self._memory = scene, memory
+        self.frame_id = ''  # the graph's
+        self._any_frame = True  # until a cloud or a loaded graph has named one
+        self.frame = Frame(np.empty((0, 3)), 0.0, '')  # the last one learned
+        self.detections: list[Detection] = []  # in that one's frame
+        self.graphs = 0  # how often the graph has been replaced
+        self._recalls: dict[str, SteadyRecall] = {}
+        self._begin(loaded=False)
+
+    def reset(self) -> None:
+        self.scene.reset()
+        self._begin(loaded=False)
+
+    def load(self, saved: SavedGraph, target_frame: str = '') -> None:
+        frame_id = target_frame or self.frame.graph_frame_id or saved.frame_id
+        if saved.frame_id not in ('', frame_id):
+            raise ValueError(
+                f'the graph is in frame {saved.frame_id!r}, but the node learns in {frame_id!r}: '
+                f'set target_frame to {saved.frame_id!r}'
+            )
+        self.scene.load(saved.graph)
+        self.frame_id, self._any_frame = frame_id, not frame_id
+        self._begin(loaded=True)
+
+    def _begin(self, loaded: bool) -> None:
+        self.graphs += 1
+        self._loaded, self._clouds = loaded, 0
+        self._stray_frame, self._strays, self._stray_since = '', 0, math.inf
+        self._evicted, self._evicted_at = 0, -math.inf
+        self._stamps: dict[str, float] = {}
+
+    @property
+    def lineage(self) -> tuple[int, int]:
+        """This changes whenever the graph gives up some of what was loaded or saved."""
+        return self.graphs, self.scene.evicted_loaded
+
+    def learn(self, frame: Frame, target_frame: str = '', sensor: str = '') -> None:
+        """`frame.pose` leads to `target_frame`. A ValueError says why a cloud was not learned."""
+        frame_id, sensor = target_frame or frame.graph_frame_id, sensor or frame.frame_id
+        if frame_id != self.frame_id and not self._any_frame and len(self.scene):
+            self._change_frame(frame_id, frame, asked_for=bool(target_frame))
+        stamp = frame.stamp
+        if frame.received_ns and stamp in (0, self._stamps.get(sensor)):
+            stamp = frame.received_ns / 1e9
+        self.scene.update(
+            frame.points, stamp, frame.pose, sensor=sensor, sensor_origin=frame.origin
+        )
+
+        self._stamps = {**dict(list(self._stamps.items())[-32:]), sensor: frame.stamp}
+        self.frame_id, self.frame, self.detections = frame_id, frame, []
+        self._clouds, self._strays, self._any_frame = self._clouds + 1, 0, False
+        if self.scene.evicted > self._evicted:
+            self._evicted, self._evicted_at = self.scene.evicted, time.monotonic()
+
+    def _change_frame(self, frame_id: str, frame: Frame, asked_for: bool) -> None:
+        """Start a new graph, or raise to keep this one."""
+        mismatch = f'the cloud is in frame {frame_id!r}, but the graph is in {self.frame_id!r}'
+        if self._loaded:
+            raise ValueError(
+                f'{mismatch}, and a loaded map is kept: set target_frame to {self.frame_id!r}, '
+                'or reset the graph'
+            )
+        now = frame.received_ns / 1e9 if frame.received_ns else frame.stamp
+        if not self._strays or frame_id != self._stray_frame:
+            self._stray_frame, self._strays, self._stray_since = frame_id, 0, now
+        self._strays += 1
+        lasting = self._strays > self._clouds or now - self._stray_since >= STRAY_TIME
+        if not asked_for and not (self._strays >= STRAY_CLOUDS and lasting):
+            raise ValueError(f'{mismatch}; several frames need a target_frame')
+        self.reset()
+
+    def recall(self) -> None:
+        """Name the objects of the last cloud."""
+        if self._memory:
+            recall = self._recalls.setdefault(self.frame.frame_id, SteadyRecall(self._memory))
+            segments = self.scene.segments
+            self.detections = recall.update(segments.points, segments.labels)
+
+    @property
+    def reports(self) -> list[ObjectReport]:
+        """The objects in view, all in the graph's frame."""
+        by_id = {detection.object_id: detection for detection in self.detections}
+        to_graph = np.eye(4) if self.frame.pose is None else self.frame.pose
+        return [
+            ObjectReport.of(tracked, by_id.get(tracked.id), to_graph, recalled=bool(self._memory))
+            for tracked in self.scene.objects
+        ]
+
+    @property
+    def problems(self) -> list[str]:
+        """What makes the results wrong or incomplete, and what to do about it."""
+        problems = [
+            f'the sensor {name!r} seems to move, so velocities and the memory are wrong: '
+            'set target_frame'
+            for name in self.scene.moving_sensors
+        ]
+        if time.monotonic() - self._evicted_at < EVICTION_NOTICE:
+            problems.append(
+                f'the map is full, and has evicted {self._evicted} nodes: raise max_nodes'
+            )
+        return problems
+
+    @property
+    def notices(self) -> list[str]:
+        """What is worth saying once."""
+        return [
+            f"the clouds of {name!r} were not seen from their frame's origin, so what has moved "
+            'away cannot be cleared: set sensor_frame'
+            for name in self.scene.sensors_without_origin
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectReport:
+    """What tracking and recall together say of one object, in the graph's frame."""
+
+    id: int
+    box: Box  # around the completed shape if it has a name, else around what is seen
+    velocity: np.ndarray
+    score: float | None = None  # None if recall was not asked
+    name: str | None = None
+    reason: str = ''  # why it has no name
+    pose: np.ndarray | None = None  # of the template
+    surface: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+
+    @classmethod
+    def of(
+        cls, tracked: TrackedObject, found: Detection | None, to_graph: np.ndarray, recalled: bool
+    ) -> ObjectReport:
+        seen = tracked.id, Box(tracked.pose, tracked.size), tracked.velocity
+        if found is None:
+            return cls(*seen, 0.0, reason='too few points') if recalled else cls(*seen)
+        if found.name is None:
+            return cls(*seen, found.score, reason=found.reason)
+        return cls(
+            tracked.id,
+            Box(to_graph @ found.box.pose, found.box.size),
+            tracked.velocity,
+            found.score,
+            found.name,
+            pose=to_graph @ found.pose,
+            surface=transform(to_graph, found.surface),
+        )

@@ -1,0 +1,85 @@
+"""The scene's sensors, and what each of them saw last."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gng_perception.mapping.nodes import rows_of
+from gng_perception.scene.clock import LONGEST_GAP
+from gng_perception.segmentation.tracking import Look
+from gng_perception.sensing.motion import MotionCheck
+from gng_perception.sensing.scan import Scan
+from gng_perception.sensing.sensor import SensorModel
+from gng_perception.view import Samples
+
+# What a sensor saw is in view for this many of its periods, and for at least this many seconds.
+FRESH_PERIODS, FRESH_TIME = 3, 1.0
+# Beyond this many sensors, the one that has been silent longest is dropped.
+MAX_SENSORS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class LastView:
+    node_ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint32))
+    points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # off the planes
+    owner_ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint32))
+    object_ids: frozenset[int] = frozenset()
+
+
+@dataclass(eq=False)
+class Sensor:
+    number: int
+    model: SensorModel = field(default_factory=SensorModel)
+    motion: MotionCheck = field(default_factory=MotionCheck)
+    view: LastView = field(default_factory=LastView)
+    rays_known: bool = True
+    time: float = -math.inf
+    period: float = 0.0
+    stamp: float | None = None
+    pose: np.ndarray = field(default_factory=lambda: np.eye(4))
+
+    def take(self, scan: Scan, stamp: float | None, time: float) -> Look:
+        """Start on a new scan."""
+        timed = stamp is None or (self.stamp is not None and 0 < stamp - self.stamp <= LONGEST_GAP)
+        pose = np.column_stack([scan.pose[:, :3], np.append(scan.origin, 1)])
+        look = Look(self.number, time, timed, still=np.abs(pose - self.pose).max() < 1e-6)
+        self.period = min(time - self.time, LONGEST_GAP) if math.isfinite(self.time) else 0.0
+        self.time, self.stamp, self.pose = time, stamp, pose
+        self.view, self.rays_known = LastView(), scan.rays_known
+        self.motion.update(scan)
+        return look
+
+    def is_fresh(self, now: float) -> bool:
+        return now - self.time < max(FRESH_PERIODS * self.period, FRESH_TIME)
+
+
+class Sensors(dict[str, Sensor]):
+    def named(self, name: str) -> Sensor:
+        """The sensor of this name, or a new one that `register` has yet to add."""
+        used = {sensor.number for sensor in self.values()}
+        return self.get(name) or Sensor(min(set(range(1, MAX_SENSORS + 2)) - used))
+
+    def register(self, name: str, sensor: Sensor) -> None:
+        self[name] = sensor
+        if len(self) > MAX_SENSORS:
+            del self[min(self, key=lambda each: self[each].time)]
+
+    def fresh(self, now: float) -> dict[str, Sensor]:
+        return {name: sensor for name, sensor in self.items() if sensor.is_fresh(now)}
+
+    def views(self, now: float) -> list[LastView]:
+        return [sensor.view for sensor in self.fresh(now).values()]
+
+
+def with_others(own: Samples, views: list[LastView], node_ids: np.ndarray) -> Samples:
+    """A scan's samples, and those of the other views whose nodes are still there."""
+    points, owners = [own.points], [own.owners]
+    for view in views:
+        if len(view.points):
+            rows = rows_of(node_ids, view.owner_ids)
+            points.append(view.points[rows >= 0])
+            owners.append(rows[rows >= 0])
+    return Samples(np.concatenate(points), np.concatenate(owners))

@@ -1,0 +1,1 @@
+"""Planes, objects and their tracks, read from the graph in view."""

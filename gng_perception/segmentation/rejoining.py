@@ -1,0 +1,175 @@
+"""Joining the parts of one object that convexity leaves apart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gng_perception.geometry import dot, frame_around, length, unit
+from gng_perception.segmentation import _pairs
+from gng_perception.segmentation.parts import Parts
+from gng_perception.segmentation.planes import LEVEL
+from gng_perception.sensing.scan import Scan
+
+# Fewer nodes than this say too little about a shape.
+LEAST_NODES = 6
+# An appendage has at most this share of its body's nodes.
+APPENDAGE = 0.17
+# It is within this many spacings of it: a sensor often misses the joint.
+REACH = 3.0
+# A part this small is a fragment of whatever it touches.
+FRAGMENT = 10
+
+
+@dataclass(frozen=True, eq=False)
+class _Wall:
+    """A part's upright nodes, seen from above."""
+
+    positions: np.ndarray  # (n, 2)
+    normals: np.ndarray  # (n, 2) unit
+    rim: np.ndarray  # which of them are at the top
+
+
+def join_vessels(parts: Parts, up: np.ndarray) -> None:
+    """Join the inside of a mug or a bowl to its outside: both curve round one axis, to one rim."""
+    axes, graph = frame_around(up), parts.graph
+    positions, normals = graph.positions @ axes, graph.normals @ axes[:, :2]
+    upright, normals = length(normals) > 0.45, unit(normals)
+
+    numbers = [part for part, rows in parts.members.items() if len(rows) >= LEAST_NODES]
+    if len(numbers) < 2:
+        return
+
+    # The normals of a concave wall lean toward its own middle.
+    rows, starts = parts.stacked(numbers)
+    weights, sizes = upright[rows], np.diff(starts, append=len(rows))
+    counts = np.add.reduceat(weights, starts, dtype=int)
+    flat = positions.take(rows, axis=0)[:, :2]
+    middles = np.add.reduceat(flat * weights[:, None], starts) / np.maximum(counts, 1)[:, None]
+    offsets = (flat - middles.repeat(sizes, axis=0)) * weights[:, None]
+    spans = np.add.reduceat(length(offsets), starts)
+    hollow = np.add.reduceat(dot(offsets, normals.take(rows, axis=0)), starts) < -0.25 * spans
+    tops = np.maximum.reduceat(np.where(weights, positions[rows, 2], -1e30), starts)
+    radii = spans / np.maximum(counts, 1)
+
+    def wall(index: int) -> _Wall:
+        own = rows[starts[index] : starts[index] + sizes[index]]
+        own = own[upright[own]]
+        rim = positions[own, 2] > tops[index] - 2 * graph.spacings[own[0]]
+        return _Wall(positions[own, :2], normals[own], rim)
+
+    for i in np.flatnonzero(hollow & (counts >= LEAST_NODES)).tolist():
+        near = (length(middles - middles[i]) < 5.5 * radii[i]) & (
+            abs(tops - tops[i]) < 0.9 * radii[i]
+        )
+        for j in np.flatnonzero(near & (counts >= LEAST_NODES)).tolist():
+            both = i != j and numbers[i] in parts.members and numbers[j] in parts.members
+            if both and _share_a_rim(wall(i), wall(j)):
+                parts.join(numbers[i], numbers[j])
+
+
+def _share_a_rim(inside: _Wall, other: _Wall) -> bool:
+    width = np.ptp(inside.positions, axis=0).max()
+    rim = np.concatenate([inside.positions[inside.rim], other.positions[other.rim]])
+    middle = rim.mean(axis=0)
+    rim -= middle
+    design = np.column_stack([2 * rim, np.ones(len(rim))])
+    centre = np.linalg.lstsq(design, dot(rim, rim), rcond=None)[0][:2]
+    radii = length(rim - centre)
+    inward, radial = (
+        dot(unit(wall.positions - middle - centre), wall.normals) for wall in (inside, other)
+    )
+    return bool(
+        radii.std() < 0.17 * radii.mean()
+        and radii.mean() < 1.2 * width
+        and inward.mean() < -0.75
+        and np.abs(radial).mean() > 0.75
+    )
+
+
+def join_across_gaps(parts: Parts, scan: Scan) -> None:
+    """Join parts that continue each other behind an occluder, or between a LiDAR's beams."""
+    numbers = [part for part, rows in parts.members.items() if len(rows) > 1]
+    if len(numbers) < 2:
+        return
+    rows, starts = parts.stacked(numbers)
+    table, sizes = parts.graph.table.take(rows, axis=0), np.diff(starts, append=len(rows))
+    low, high = (f.reduceat(table[:, :3], starts) for f in (np.minimum, np.maximum))
+    centres, diameters = (low + high) / 2, length(high - low)
+    ring_like = (
+        np.add.reduceat(length(table[:, 3:6]), starts) < 0.6 * sizes
+    )  # mostly without normals
+    beam_gaps = 2 * scan.gap_angle * length(centres - scan.origin)
+
+    apart = length(np.maximum(low[:, None] - high, low - high[:, None]).clip(0))
+    between_beams = (ring_like[:, None] | ring_like) & (apart < beam_gaps)
+    shaped = ~ring_like & (sizes >= LEAST_NODES)
+    occluded = shaped[:, None] & shaped & (apart < 1.5 * np.maximum.outer(diameters, diameters))
+    # Two pieces of one face lie in each other's mean plane, roughly.
+    facings = unit(np.add.reduceat(table[:, 3:6], starts))
+    ways = unit(centres[:, None] - centres)
+    occluded &= (facings @ facings.T > 0.5) & (
+        np.abs(dot(ways, unit(facings[:, None] + facings))) < 0.6
+    )
+    pairs = np.argwhere(np.triu(between_beams | occluded, 1))
+
+    homes = np.array(numbers)
+    for i, j in pairs[np.argsort(apart[tuple(pairs.T)], kind='stable')].tolist():
+        a, b = int(homes[i]), int(homes[j])
+        if a == b:
+            continue
+        both = parts.compare(a, b)
+        if between_beams[i, j]:
+            one = both.gap < beam_gaps[j]
+        else:
+            one = both.concavity < 0.08 and both.continuation > 0.4 and _hidden(parts, a, b, scan)
+        if one:
+            parts.join(a, b)
+            homes[homes == b] = a
+
+
+def _hidden(parts: Parts, a: int, b: int, scan: Scan) -> bool:
+    """Whether something nearer hides the way from one part to the other."""
+    first, second = (
+        parts.graph.positions[rows[:: 1 + len(rows) // 24]]
+        for rows in (parts.members[a], parts.members[b])
+    )
+    distances = length(first[:, None] - second)
+    starts = np.concatenate([first, first[distances.argmin(axis=0)]])
+    ends = np.concatenate([second[distances.argmin(axis=1)], second])
+    shares = np.linspace(0.1, 0.9, 9)[:, None, None]
+    returns = scan.look_at((starts + shares * (ends - starts)).reshape(-1, 3))
+    behind = (returns.ranges - returns.closest) / parts.graph.spacings[parts.members[a][0]]
+    through = np.isfinite(behind) & (behind < -1)
+    return bool(through.mean() < 0.02 and (behind > 1.5).mean() > 0.2)
+
+
+def join_appendages(parts: Parts, up: np.ndarray, standing: np.ndarray) -> None:
+    """Give fragments to what they touch, and handles and spouts too: they rest on nothing."""
+    for part in sorted(parts.members, key=parts.size):
+        borders = parts.borders[part]
+        if borders and parts.size(part) < FRAGMENT:
+            body = max(borders, key=lambda b: borders[b].convexity + 0.6 * borders[b].edges)
+            parts.join(body, part)
+
+    graph = parts.graph
+    numbers = np.empty(len(graph.rows), int)
+    for part, rows in parts.members.items():
+        numbers[rows] = part
+    positions, level = graph.positions.copy(), graph.normals @ up > LEVEL
+    largest = APPENDAGE * max(map(parts.size, parts.members))
+    for part in sorted(parts.members, key=parts.size):
+        rows = parts.members[part]
+        if not LEAST_NODES <= len(rows) < largest or standing[rows].any():
+            continue
+        near = _pairs.near(positions, rows, REACH * graph.spacings[rows].mean())
+        near = near[numbers[near] != part]
+        if len(near):
+            counts = np.bincount(numbers[near])
+            body = int(counts.argmax())
+            under = level[near] & (positions[near] @ up < (positions[rows] @ up).min())
+            alone = counts[body] > 0.6 * len(near)
+            if alone and under.sum() < 3 and len(rows) < APPENDAGE * parts.size(body):
+                numbers[rows] = body
+                parts.join(body, part)

@@ -1,0 +1,65 @@
+"""Which way is up."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gng_perception.gas.graph import at_ends
+from gng_perception.geometry import unit
+from gng_perception.segmentation.planes import LEVEL, Planes, plane_numbers
+from gng_perception.sensing.scan import Scan
+from gng_perception.view import GraphView
+
+# The sine of the most that a wall may lean.
+PLUMB = np.sin(np.radians(20))
+Z = np.array([0.0, 0, 1])
+
+
+def find_up(graph: GraphView, planes: Planes, scan: Scan, before: np.ndarray | None) -> np.ndarray:
+    """z in a fixed frame, unless the planes deny it; else the normal of what things stand on."""
+    normals = np.array([plane.normal for plane in planes.found.values()]).reshape(-1, 3)
+    if scan.image.planar:
+        return scan.plane_of_rays * (-1 if scan.plane_of_rays[2] < 0 else 1)
+    assumed, spinning = _assumed_up(scan)
+    level, upright = normals[:, 2] > LEVEL, np.abs(normals[:, 2]) < PLUMB
+    if not len(normals):
+        return assumed
+    if (scan.has_pose and (level | upright).any()) or (not scan.in_sensor_frame and level.any()):
+        return Z
+
+    numbers = plane_numbers(planes.ids, planes.found)
+    sizes = np.bincount(numbers, graph.spacings**2, len(normals) + 1)[1:]
+    first, second = at_ends(graph.edges, numbers)
+    touching = (first + second)[(first == 0) != (second == 0)]
+    contacts = np.bincount(touching, minlength=len(normals) + 1)[1:]
+    heights = np.array([plane.heights(scan.origin) for plane in planes.found.values()])
+
+    # A LiDAR may see no floor at all, so its own axis and the far side of a ceiling compete too.
+    candidates = np.vstack([normals, -normals, Z, -Z]) if spinning else normals
+    cosines = candidates @ normals.T
+    parallel, square = cosines > LEVEL, (np.abs(cosines) > LEVEL) | (np.abs(cosines) < PLUMB)
+    tilts = candidates @ assumed
+    if spinning:  # it is mounted near the floor, and far more often inverted than on its side
+        contacts = contacts * np.exp(-heights / 2)
+        tilts = 2 * np.abs(tilts) + 0.15 * tilts - 0.2 * (np.abs(cosines).max(axis=1) < 0.999)
+    scores = (
+        2.0 * parallel @ contacts / (np.sum(contacts) + 30)  # things stand on supports
+        + 0.4 * (parallel.sum(axis=1) > 1)  # which come in storeys
+        + 0.5 * square @ sizes / max(sizes.sum(), 1e-9)  # and to which walls are square
+        + 1.0 * tilts  # and sensors are seldom upside down
+        + 0.2 * (0 if before is None else candidates @ before > LEVEL)
+    )
+    best = scores.argmax()
+    return unit((sizes * parallel[best]) @ normals + 1e-9 * candidates[best])
+
+
+def _assumed_up(scan: Scan) -> tuple[np.ndarray, bool]:
+    """Where up is for a sensor that is mounted as usual, and whether it is a spinning LiDAR."""
+    if scan.has_pose or not len(scan.points):
+        return Z, False
+    rays = unit(scan.points[:: 1 + len(scan.points) // 100] - scan.origin)
+    across_x, across_y, along_z = (rays**2).mean(axis=0)
+    if min(across_x, across_y) > max(0.6 * along_z, 0.15):
+        return Z, True
+    optical = rays[:, 2].mean() > 0.6
+    return np.array([0.0, -1, 0]) if optical else Z, False

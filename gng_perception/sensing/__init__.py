@@ -1,0 +1,1 @@
+"""One model for each sensor: filters, viewpoint, range image and noise."""

@@ -1,0 +1,258 @@
+"""How far the sensor saw in each direction. It needs no intrinsics and no organised cloud."""
+
+cimport cython
+import numpy as np
+
+from libc.math cimport INFINITY, M_PI, copysign, fabs, sqrt
+from libcpp.vector cimport vector
+
+from gng_perception._vectors cimport Moments, Point, add_point, at, decompose, dot
+
+cdef enum:
+    LEVELS = 4  # each has bins twice as wide as the last; the widest span a VLP-16's beam gap
+    COLUMNS = 784
+    ROWS = 272  # 250 from pole to pole, and a rim that is a bin wide at every level
+    RIM = 11
+    EMPTY_LEVEL = 2  # a window this wide with no return is open space, not a hole in a surface
+    FIELD_MEMORY = 300  # frames for which a direction that had a return counts as in the field
+
+BIN_ANGLE = 2 * M_PI / COLUMNS
+cdef double CELL_ANGLE = BIN_ANGLE * (1 << (LEVELS - 1))
+
+# Ranges within this share of each other belong to one surface.
+cdef float SAME_SURFACE = 0.012
+# A flying pixel's surface has less than this share of the points of the one before or behind it.
+cdef float FLYING_SHARE = 0.4
+
+cdef struct Ray:
+    int row, column
+    float range
+
+cdef struct Bin:
+    int first  # of its rays
+    float farthest
+
+cdef struct Cell:  # a bin of the coarsest level
+    Point first, direction
+    Moments moments  # about the first point
+    double farthest
+
+cdef struct Window:
+    float nearest, farthest
+    bint surrounded  # there are returns on all sides
+
+
+@cython.final
+cdef class RangeImage:
+    """The nearest return in bins of azimuth and elevation, at several resolutions.
+
+    The rows of `axes` are the directions of azimuth 0, of azimuth 90° and of the pole. A `planar`
+    sensor has no rays off the equator. All points are relative to the sensor.
+    """
+
+    cdef readonly object axes
+    cdef readonly bint planar
+    cdef Point ahead, aside, pole
+    cdef vector[vector[float]] nearest
+    cdef vector[Ray] rays
+    cdef vector[Cell] cells
+    cdef vector[Bin] bins
+    cdef vector[int] following  # for each ray, the next in its bin
+    cdef vector[int] field  # for each bin of EMPTY_LEVEL, the frames left in the field of view
+
+    def __cinit__(self, const double[:, ::1] axes, bint planar):
+        self.axes, self.planar = np.array(axes), planar
+        self.ahead, self.aside, self.pole = at(axes, 0)[0], at(axes, 1)[0], at(axes, 2)[0]
+        self.nearest.resize(LEVELS)
+        for level in range(LEVELS):
+            self.nearest[level].assign((ROWS >> level) * (COLUMNS >> level), INFINITY)
+        self.field.assign(self.nearest[EMPTY_LEVEL].size(), 0)
+        cdef Bin empty = Bin(-1, 0)
+        self.bins.assign(ROWS * COLUMNS, empty)
+
+    def fill(self, const double[:, ::1] points):
+        """Forget the last frame and take in these points. Return their ranges."""
+        cdef double[::1] ranges = np.empty(points.shape[0])
+        cdef vector[int] cell_rows = vector[int](self.nearest[LEVELS - 1].size(), -1)
+        cdef Py_ssize_t i
+        cdef int level
+        cdef float* nearest
+        cdef Ray ray
+        with nogil:
+            for ray in self.rays:
+                self.nearest[0][bin_of(ray, 0)] = INFINITY
+            for level in range(1, LEVELS):
+                self.nearest[level].assign(self.nearest[level].size(), <float>INFINITY)
+            for i in range(<Py_ssize_t>self.field.size()):
+                self.field[i] -= self.field[i] > 0
+            self.rays.resize(points.shape[0])
+            self.cells.clear()
+            for i in range(points.shape[0]):
+                self.rays[i] = ray = self.ray_to(at(points, i))
+                ranges[i] = ray.range
+                for level in range(LEVELS):
+                    nearest = &self.nearest[level][bin_of(ray, level)]
+                    nearest[0] = min(nearest[0], ray.range)
+                self.field[bin_of(ray, EMPTY_LEVEL)] = FIELD_MEMORY
+                self.add_to_cell(at(points, i), ray.range, &cell_rows[bin_of(ray, LEVELS - 1)])
+        return ranges.base
+
+    def look(self, const double[:, ::1] points):
+        """What the sensor saw around the direction of each point, as the fields of `Returns`."""
+        cdef double[:, ::1] seen = np.empty((7, points.shape[0]))
+        cdef Py_ssize_t i
+        cdef int level
+        cdef Ray ray
+        cdef Window window
+        with nogil:
+            for i in range(points.shape[0]):
+                ray, level = self.ray_to(at(points, i)), 0
+                window = self.window(ray, 0)
+                seen[0, i], seen[1, i] = ray.range, self.nearest[0][bin_of(ray, 0)]
+                seen[2, i], seen[6, i] = window.nearest, 0
+                while not window.surrounded and level + 1 < LEVELS:
+                    level += 1
+                    window = self.window(ray, level)
+                    if level == EMPTY_LEVEL and window.nearest == INFINITY:
+                        seen[6, i] = self.field[bin_of(ray, level)] > 0
+                seen[3, i], seen[4, i] = window.nearest, window.farthest
+                seen[5, i] = level if window.surrounded else -1
+        return seen.base
+
+    def reaches(self, const double[:, ::1] centres, const double[::1] radii):
+        """Whether any ray may enter each sphere."""
+        cdef unsigned char[::1] reached = np.zeros(centres.shape[0], np.uint8)
+        cdef double squared, along, farthest = 0
+        cdef Py_ssize_t i
+        cdef size_t k
+        cdef Cell* cell
+        for k in range(self.cells.size()):
+            farthest = max(farthest, self.cells[k].farthest)
+        for i in range(centres.shape[0]):
+            squared = dot(at(centres, i), at(centres, i))
+            for k in range(self.cells.size() if squared < (1.1 * farthest + radii[i]) ** 2 else 0):
+                cell = &self.cells[k]
+                along = min(max(dot(at(centres, i), &cell.direction), 0), cell.farthest)
+                if (
+                    squared + along * (along - 2 * dot(at(centres, i), &cell.direction))
+                    < (radii[i] + CELL_ANGLE * along) ** 2
+                ):
+                    reached[i] = True
+                    break
+        return reached.base.view(bool)
+
+    def patches(self):
+        """For each cell: its point count, range, cosine of incidence, and three deviations."""
+        cdef double[:, ::1] patches = np.zeros((self.cells.size(), 6))
+        cdef Point normal
+        cdef size_t k
+        cdef Cell* cell
+        for k in range(self.cells.size()):
+            cell, normal = &self.cells[k], Point(0, 0, 0)
+            decompose(&cell.moments, &normal, &patches[k, 3])
+            patches[k, 0], patches[k, 1] = cell.moments.weight, cell.farthest
+            patches[k, 2] = fabs(dot(&normal, &cell.direction))
+        return patches.base
+
+    def flying(self, const double[::1] counts, int level, double full):
+        """Which of the points hang between two surfaces, given how many pixels each is.
+
+        One that stands for `full` or more is a surface, which spares most of them the search.
+        """
+        cdef unsigned char[::1] flying = np.zeros(counts.shape[0], np.uint8)
+        cdef int i, count = self.rays.size()
+        cdef Bin* bin
+        with nogil:
+            self.following.resize(count)
+            for i in range(count):
+                bin = &self.bins[bin_of(self.rays[i], level)]
+                self.following[i] = bin.first
+                bin[0] = Bin(i, max(bin.farthest, self.rays[i].range))
+            for i in range(count):
+                flying[i] = counts[i] < full and self.is_flying(self.rays[i], level, &counts[0])
+            for i in range(count):
+                self.bins[bin_of(self.rays[i], level)] = Bin(-1, 0)
+        return flying.base.view(bool)
+
+    cdef inline bint is_flying(self, Ray ray, int level, const double* counts) nogil:
+        cdef float nearest = INFINITY, farthest = 0, depth = SAME_SURFACE * ray.range, other
+        cdef float jump = 0
+        cdef double own = 0, before = 0, behind = 0
+        cdef int around[9]
+        cdef int k, i
+        bins_around(ray, level, around)
+        for k in range(9):
+            nearest = min(nearest, self.nearest[level][around[k]])
+            farthest = max(farthest, self.bins[around[k]].farthest)
+            jump = max(jump, self.bins[around[k]].farthest - self.nearest[level][around[k]])
+        if farthest - nearest < 4 * depth or min(ray.range - nearest, farthest - ray.range) < depth:
+            return False
+        if jump < 0.47 * (farthest - nearest):  # a slope, which gives each bin about a third
+            return False
+
+        # On a surface seen at a grazing angle, these three slices hold about as many points each.
+        depth = min(max(depth, (farthest - nearest) / 6), ray.range - nearest, farthest - ray.range)
+        for k in range(9):
+            i = self.bins[around[k]].first
+            while i >= 0:
+                other = self.rays[i].range
+                own += counts[i] * (fabs(other - ray.range) < depth / 2)
+                before += counts[i] * (other < nearest + depth)
+                behind += counts[i] * (other > farthest - depth)
+                i = self.following[i]
+        return own < FLYING_SHARE * max(before, behind)
+
+    cdef inline Window window(self, Ray ray, int level) nogil:
+        cdef const float* nearest = self.nearest[level].data()
+        cdef Window window = Window(INFINITY, 0, False)
+        cdef int bins[9]
+        cdef int k, hits = 0
+        cdef float value
+        bins_around(ray, level, bins)
+        for k in range(9):
+            value = nearest[bins[k]]
+            hits |= (value < INFINITY) << k
+            window.nearest = min(window.nearest, value)
+            window.farthest = max(window.farthest, value if value < INFINITY else 0)
+        if self.planar:
+            window.surrounded = hits & 0o111 and hits & 0o444 and ray.row == ROWS // 2
+        else:
+            window.surrounded = hits & 0o007 and hits & 0o700 and hits & 0o111 and hits & 0o444
+        return window
+
+    cdef inline void add_to_cell(self, const Point* point, double distance, int* row) nogil:
+        if row[0] < 0:
+            row[0] = self.cells.size()
+            self.cells.resize(row[0] + 1)
+            self.cells[row[0]].first = point[0]
+        cdef Cell* cell = &self.cells[row[0]]
+        add_point(&cell.moments, point, &cell.first, 1)
+        if distance > cell.farthest:
+            cell.farthest = distance
+            cell.direction = Point(point.x / distance, point.y / distance, point.z / distance)
+
+    cdef inline Ray ray_to(self, const Point* point) nogil:
+        cdef double x = dot(point, &self.ahead), y = dot(point, &self.aside)
+        cdef double z = dot(point, &self.pole)
+        cdef double distance = sqrt(x * x + y * y + z * z) + 1e-12
+        # Close to atan2 and much quicker; any smooth warp serves, as long as it is always the same.
+        cdef double slant = (fabs(y) - fabs(x)) / (fabs(y) + fabs(x) + 1e-12)
+        cdef double azimuth = M_PI / 4 + slant * (0.9817 - 0.1963 * slant * slant)
+        azimuth = copysign(M_PI / 2 - copysign(M_PI / 2 - azimuth, x), y)
+        return Ray(
+            <int>(RIM + 0.5 + (1 + z / distance) * (ROWS / 2 - RIM)),
+            <int>(COLUMNS * (1.5 + azimuth / (2 * M_PI))) % COLUMNS,
+            distance,
+        )
+
+
+cdef inline int bin_of(Ray ray, int level) nogil:
+    return (ray.row >> level) * (COLUMNS >> level) + (ray.column >> level)
+
+
+cdef inline void bins_around(Ray ray, int level, int* bins) nogil:
+    cdef int k, width = COLUMNS >> level, column = ray.column >> level
+    for k in range(3):
+        bins[3 * k + 1] = bin_of(ray, level) + (k - 1) * width
+        bins[3 * k] = bins[3 * k + 1] - 1 + width * (column == 0)
+        bins[3 * k + 2] = bins[3 * k + 1] + 1 - width * (column == width - 1)

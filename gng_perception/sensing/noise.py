@@ -1,0 +1,54 @@
+"""A sensor's noise at each range, measured on one cloud."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# The patches that measure it: the fewest samples in one, and the fewest in half an octave of range.
+PATCH_SAMPLES, PATCHES = 8, 8
+# As a share of the range. Anything rougher is foliage or clutter, and not the sensor.
+LARGEST_NOISE = 0.015
+# How far real planes, and a sensor's picture of them, bend: a share of the range.
+UNEVENNESS = 0.003
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseModel:
+    ranges: np.ndarray
+    deviations: np.ndarray
+
+    @classmethod
+    def measure(cls, patches: np.ndarray) -> NoiseModel:
+        """From the rows of `RangeImage.patches`."""
+        counts, ranges, cosines, roughness, width, extent = patches.T
+        # One ring of a LiDAR, spread along its rays by noise, makes a plane that is seen edge on.
+        flat = (counts >= PATCH_SAMPLES) & (width > 0.2 * extent) & (cosines > 0.1)
+        ranges, errors = ranges[flat], (roughness / _exposure(cosines))[flat]
+        bins = np.floor(2 * np.log2(ranges))
+        order = np.lexsort((errors, bins))
+        _, starts, sizes = np.unique(bins[order], return_index=True, return_counts=True)
+        enough = sizes >= PATCHES
+        if not enough.any():
+            return cls(np.ones(1), np.zeros(1))
+        middles = (np.add.reduceat(ranges[order], starts) / sizes)[enough]
+        # The smoother patches tell, since the others may lie over a crease or a silhouette. Where
+        # all do, a farther range tells: noise does not fall with range.
+        levels = np.minimum(
+            1.15 * errors[order[starts + sizes // 4]][enough], LARGEST_NOISE * middles
+        )
+        return cls(np.append(0, middles), np.append(0, np.minimum.accumulate(levels[::-1])[::-1]))
+
+    def at(self, ranges: np.ndarray) -> np.ndarray:
+        """The RMS error of samples along their rays."""
+        return np.interp(ranges, self.ranges, self.deviations)
+
+    def thickness(self, ranges: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+        """How far from a plane its samples may be, given the cosines of their incidence."""
+        return 4 * self.at(ranges) * _exposure(cosines) + UNEVENNESS * ranges
+
+
+def _exposure(cosines: np.ndarray) -> np.ndarray:
+    """How much of the noise along a ray shows across a surface. Rays err sideways too."""
+    return np.maximum(np.abs(cosines), 0.4)

@@ -1,0 +1,137 @@
+"""From a raw cloud to a scan."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gng_perception.geometry import frame_around, length, transform, unit
+from gng_perception.sensing._range_image import BIN_ANGLE, RangeImage
+from gng_perception.sensing._voxels import VoxelGrid
+from gng_perception.sensing.filters import FilterParameters, PointCounts, subsample_returns
+from gng_perception.sensing.noise import NoiseModel
+from gng_perception.sensing.scan import Scan
+from gng_perception.sensing.viewpoint import estimate_origin
+
+# A sample stands for the points within this angle, four pixels of a Kinect. Finer is slower and
+# noisier; coarser blurs small things. Only a request for many nodes makes it finer.
+SAMPLE_ANGLE, FINEST_SAMPLE_ANGLE = 0.0075, 0.002
+# Metres. A cloud that is nearly all farther than this is in millimetres.
+FARTHEST_CLOUD = 100.0
+# The length of the mean ray direction. A wider sensor is a LiDAR, which has few flying pixels.
+CAMERA_FIELD = 0.7
+# The most clouds between two estimates of the origin, and between two checks of the frame's own.
+ESTIMATE_PERIOD, CONFIRMATION_PERIOD = 6, 128
+
+
+class SensorModel:
+    """One sensor. All that it measures comes from its last few clouds, so no state can latch."""
+
+    def __init__(self) -> None:
+        self._origin = np.zeros(3)  # estimated, for clouds that come without one
+        self._origin_age = self._origin_period = 1
+        self._voxels = VoxelGrid()
+        self._image = RangeImage(np.eye(3), False)
+        self._samples_a_square_angle = np.inf
+
+    def measure(
+        self,
+        cloud: np.ndarray,
+        pose: np.ndarray | None,
+        origin: np.ndarray | None,
+        filters: FilterParameters,
+        least_samples: int = 0,
+    ) -> Scan:
+        """`origin` is where the rays start, in the cloud's frame, if that is known."""
+        probes = subsample_returns(cloud, 300)
+        estimated = origin is None
+        origin = self._estimate_origin(cloud) if origin is None else origin
+        rays_known, rays = not (estimated and origin.any()), probes - origin
+        _check_unit(length(rays))
+
+        angle = np.sqrt(self._samples_a_square_angle / max(least_samples, 1))
+        angle = float(np.clip(angle, FINEST_SAMPLE_ANGLE, SAMPLE_ANGLE))
+        local, weights = self._voxels.thin(cloud, origin, angle)
+        self._samples_a_square_angle = len(local) * angle**2 or np.inf
+        self._image = image = _image_for(rays, self._image)
+        # Points that are filtered out still hide what is behind them, and show what is empty.
+        ranges = image.fill(local)
+
+        to_graph = np.eye(4) if pose is None else pose
+        start = transform(to_graph, origin)
+        points = local if pose is None else local @ pose[:3, :3].T
+        points = points + start if start.any() else points
+        in_range = filters.in_range(ranges)
+        kept = in_range & filters.in_box(points)
+        returned, near, inside = (int(weights.sum(where=mask)) for mask in (True, in_range, kept))
+        density = returned / max(len(local), 1)
+        if rays_known and length(unit(rays).sum(axis=0)) > CAMERA_FIELD * len(rays):
+            # A coarse camera needs a wider window for an edge to fit in it.
+            kept &= ~image.flying(weights, int(density < 5), max(density, 6))
+
+        rows = np.flatnonzero(kept)
+        voxel_samples = np.full(len(local) + 1, -1, np.intc)
+        voxel_samples[rows] = np.arange(len(rows))
+        return Scan(
+            points=points.take(rows, axis=0),
+            weights=weights[rows],
+            ranges=ranges[rows],
+            origin=start,
+            rays_known=rays_known,
+            in_sensor_frame=not origin.any(),
+            pose=to_graph,
+            has_pose=pose is not None,
+            sample_angle=angle,
+            gap_angle=max(angle, _beam_angle(image, local)),
+            noise=NoiseModel.measure(image.patches()),
+            counts=PointCounts(len(cloud), returned, near, inside, len(rows)),
+            image=image,
+            voxels=self._voxels,
+            voxel_samples=voxel_samples,
+        )
+
+    def _estimate_origin(self, cloud: np.ndarray) -> np.ndarray:
+        """Anew, and then more and more seldom for as long as the frame's origin is borne out."""
+        self._origin_age += 1
+        if (
+            self._origin_age >= self._origin_period
+            and (found := estimate_origin(cloud)) is not None
+        ):
+            longest = ESTIMATE_PERIOD if found.any() else CONFIRMATION_PERIOD
+            self._origin, self._origin_age = found, 0
+            self._origin_period = min(2 * self._origin_period, longest)
+        return self._origin
+
+
+def _check_unit(ranges: np.ndarray) -> None:
+    if len(ranges) and np.mean(ranges > FARTHEST_CLOUD) > 0.9:
+        raise ValueError(
+            f'the points are about {np.median(ranges):,.0f} from the sensor, so they seem to be in '
+            f'millimetres; clouds must be in metres, and in part within {FARTHEST_CLOUD:.0f} m'
+        )
+
+
+def _image_for(rays: np.ndarray, last: RangeImage) -> RangeImage:
+    """The last image while it suits these rays, for it remembers the field of view.
+
+    Bins degenerate at the poles, so those go on the axis that is least looked along.
+    """
+    if len(rays) < 3:
+        return last
+    directions = unit(rays)
+    spread = directions.T @ directions / len(rays)
+    variances, axes = np.linalg.eigh(spread)
+    planar = bool(variances[0] < (BIN_ANGLE / 8) ** 2 < variances[1] / 100)
+    pole = axes[:, 0] if planar else np.eye(3)[spread.diagonal().argmin()]
+    if (
+        planar == last.planar
+        and last.axes[2] @ spread @ last.axes[2] < 1.5 * pole @ spread @ pole + 1e-6
+    ):
+        return last
+    return RangeImage(frame_around(pole).T.copy(), planar)
+
+
+def _beam_angle(image: RangeImage, samples: np.ndarray) -> float:
+    """How far apart the rays are, from how wide a window must be to surround a sample."""
+    levels = image.look(np.ascontiguousarray(samples[:: 1 + len(samples) // 500]))[5]
+    levels = levels[levels >= 0]
+    return 0.75 * BIN_ANGLE * 2 ** levels.mean() if len(levels) else 0.0
