@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
-import time
+import tempfile
 import tracemalloc
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
-from benchmarks import recall_real, recall_rivals
-from benchmarks.report import table
-from benchmarks.ycb_views import Sample, segmented, shoot
+from benchmarks import recall_real, recall_rivals, recall_tables
+from benchmarks.report import cpu_seconds, table
+from benchmarks.ycb_views import ORIGIN, Sample, masked, segmented, shoot
 from gng_perception.formats.meshes import Mesh, read_mesh
-from gng_perception.geometry import frame_around, length, transform, unit
+from gng_perception.geometry import frame_around, length, make_pose, transform, unit
 from gng_perception.shapes import Detection, Scan, ShapeMemory
-from gng_perception.shapes.memory import taught
+from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.pieces import touching
-from gng_perception.shapes.sight import LabelledCloud
+from gng_perception.shapes.teaching import taught
 from gng_perception.shapes.templates import Template
 
 SEED = 2024
-VIEWS = {'unoccluded': 3, '30% occluded': 3, 'fallen over': 2}
-SHUFFLES = 3  # each gives two splits, so that every object is stored as often as not
+VIEWS = {
+    'unoccluded': 3,
+    '30% occluded': 3,
+    'fallen over': 2,
+    'floating': 2,
+    'floating, 30% occluded': 2,
+}
+SHUFFLES = 2  # each gives two splits, so that every object is stored as often as not
 CELL = 0.02
 Samples = dict[str, list[Sample]]
 
@@ -35,6 +43,7 @@ def run(data: Path | None) -> None:
     if data is None:
         print('\nShape recall is measured on recordings: give --data.')
         return
+    recall_tables.run(data)
     meshes = {path.stem: read_mesh(path) for path in sorted((data / 'ycb').glob('*.ply'))}
     scans = {name: Scan(mesh.vertices, mesh.triangles) for name, mesh in meshes.items()}
     rng = np.random.default_rng(SEED)
@@ -54,8 +63,13 @@ def run(data: Path | None) -> None:
 
 
 def _sample(name: str, mesh: Mesh, condition: str, rng: np.random.Generator) -> Sample:
+    occluded = 0.3 * ('occluded' in condition)
+    if 'floating' in condition:
+        pose = make_pose((0, 0, 0), Rotation.from_quat(rng.normal(size=4)).as_quat())
+        pose[:3, 3] = (0, 0, 0.2) - pose[:3, :3] @ mesh.vertices.mean(axis=0)
+        return masked(name, shoot(mesh, rng, occluded, rest=pose))
     rest = _fallen(mesh, rng) if condition == 'fallen over' else None
-    return segmented(name, shoot(mesh, rng, 0.3 * (condition == '30% occluded'), rest=rest))
+    return segmented(name, shoot(mesh, rng, occluded, rest=rest))
 
 
 def _fallen(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
@@ -84,24 +98,23 @@ def _teach(meshes: dict[str, Mesh], rng: np.random.Generator) -> dict[str, Templ
     for name, mesh in meshes.items():
         for yaw in rng.uniform(0, 2 * np.pi) + np.arange(4) * np.pi / 2 + rng.normal(0, 0.2, 4):
             view = segmented(name, shoot(mesh, rng, yaw=yaw))
-            cloud = LabelledCloud(view.points, view.labels)
+            cloud = LabelledCloud(view.points, view.labels, ORIGIN)
             for pieces in touching(cloud, view.pieces)[:1]:  # as `gng teach` takes them
                 with suppress(ValueError):  # a view that is refused is lost
-                    templates[name] = taught(templates.get(name), cloud, *pieces)
+                    templates[name] = taught(templates.get(name), cloud, *pieces, new_pose=True)
     return templates
 
 
-def _memory(templates: dict, names: Iterable[str]) -> ShapeMemory:
-    memory = ShapeMemory()
+def _memory(templates: dict, names: Iterable[str], cache: str | None = None) -> ShapeMemory:
+    memory = ShapeMemory(cache)
     for name in sorted(templates.keys() & names):
         memory.add(name, templates[name])
-    memory.grids()
     return memory
 
 
 def _detect(memory: ShapeMemory, sample: Sample) -> Detection | None:
     """The named piece of the object, if there is one; a wrong name on any piece comes first."""
-    detections = memory.recall(sample.points, sample.labels)
+    detections = memory.recall(sample.points, sample.labels, ORIGIN)
     named = [found for found in detections if found.name and found.object_id in sample.pieces]
     return min(named, key=lambda found: found.name == sample.name, default=None)
 
@@ -143,7 +156,7 @@ def _completion(found: Detection, sample: Sample, mesh: Mesh) -> float:
     true = transform(sample.pose, mesh.sample(20_000, np.random.default_rng(0)))
     grids = []
     for points in (found.surface, true):
-        grid = np.zeros((40, 40, 20), bool)
+        grid = np.zeros((40, 40, 25), bool)
         places = transform(sample.sensor_pose, points) / CELL + (20, 20, 0)
         grid[tuple(np.maximum(places, 0).astype(int).T)] = True
         grids.append(ndimage.binary_fill_holes(grid))
@@ -158,10 +171,13 @@ def _scaling(scans: dict[str, Scan], stored: list[str], samples: list[Sample]) -
     }
     rows = []
     for names in (stored, list(many)):
-        tracemalloc.start()
-        start = time.process_time()
-        memory = _memory(many, names)
-        loading, size = time.process_time() - start, tracemalloc.get_traced_memory()[0]
+        with tempfile.TemporaryDirectory() as cache:
+            loading = [cpu_seconds(partial(_memory, many, names, cache), 1) for _ in range(2)]
+            tracemalloc.start()
+            memory = _memory(many, names, cache)
+        for sample in samples[:30]:  # so that what is derived on first use counts too
+            _detect(memory, sample)
+        size = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         known = [sample for sample in samples if sample.name in names]
         found = [(_detect(memory, sample), sample.name) for sample in known]
@@ -172,9 +188,9 @@ def _scaling(scans: dict[str, Scan], stored: list[str], samples: list[Sample]) -
                 len(names),
                 f'{1000 * each:.1f} ms',
                 f'{size / 1e6:.0f} MB',
-                f'{loading:.0f} s',
+                *(f'{seconds:.1f} s' for seconds in loading),
                 f'{named:.1%}',
             ]
         )
-    header = ['templates', 'time an object', 'memory', 'loading', 'named']
+    header = ['templates', 'time an object', 'memory', 'first load', 'once cached', 'named']
     table('Recall as the memory grows: the 30 meshes at five scales', header, rows)

@@ -16,7 +16,7 @@ from gng_perception.geometry import transform
 from gng_perception.io.sources import open_source
 from gng_perception.scene import SceneModel
 from gng_perception.shapes import ShapeMemory, SteadyRecall
-from gng_perception.shapes.sampling import some
+from gng_perception.shapes.sampling import subsample
 
 TAUGHT_FRAME = 20
 DESK_HEIGHT = 0.73
@@ -85,7 +85,9 @@ def teach_on_desk(frames: list[DeskFrame]) -> None:
 
 def _taught_at(points: np.ndarray, places: dict[str, cKDTree]) -> str | None:
     """The taught object that most of a segment lies nearest to, by the camera's true pose."""
-    gaps = {name: np.median(place.query(some(points, 30))[0]) for name, place in places.items()}
+    gaps = {
+        name: np.median(place.query(subsample(points, 30))[0]) for name, place in places.items()
+    }
     nearest = min(gaps, key=gaps.__getitem__)
     return nearest if gaps[nearest] < SAME_PLACE else None
 

@@ -11,14 +11,15 @@ import open3d as o3d
 
 from benchmarks.osd import open3d_cloud
 from benchmarks.report import cpu_seconds, table
-from benchmarks.ycb_views import Sample
+from benchmarks.ycb_views import ORIGIN, Sample
 from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, transform, upright_pose
 from gng_perception.memory import RULES, HopfieldMemory
 from gng_perception.shapes import ShapeMemory
-from gng_perception.shapes.grids import CENTRES, SIDE
+from gng_perception.shapes.depth_image import project
 
-CELL = 0.02
+CELL, SIDE = 0.02, 16
+CENTRES = np.indices((SIDE,) * 3).reshape(3, -1).T + 0.5 - (SIDE / 2, SIDE / 2, 0)
 ICP_STARTS, ICP_VOXEL, ICP_REACH = 8, 0.008, 0.02
 GRID_YAWS = 12
 Chooser = Callable[[Sample], str | None]
@@ -48,9 +49,9 @@ def compare(memory: ShapeMemory, meshes: dict[str, Mesh], samples: dict[str, lis
 
 def seconds_an_object(memory: ShapeMemory, samples: list[Sample]) -> float:
     """All of `recall`, on whole frames of one object each, with nothing kept between them."""
-    return cpu_seconds(lambda: [memory.recall(s.points, s.labels) for s in samples], 3) / len(
-        samples
-    )
+    return cpu_seconds(
+        lambda: [memory.recall(s.points, s.labels, ORIGIN) for s in samples], 3
+    ) / len(samples)
 
 
 def _recalled(memory: ShapeMemory, sample: Sample) -> str | None:
@@ -87,11 +88,11 @@ def _grid_memory(surfaces: dict[str, np.ndarray], rule: str) -> Chooser:
     memory = HopfieldMemory(grids[:, used], rule=rule)
 
     def choose(sample: Sample) -> str:
-        sighting = sample.cloud.sighting(sample.pieces[0])[0]
+        (segment,) = sample.cloud.segments(sample.pieces[0])
         place = transform(sample.sensor_pose, sample.pose[:3, 3])
-        pose = inverse(sample.sensor_pose) @ upright_pose(place)
-        free = sighting.sees_through(CENTRES * CELL, pose, CELL)
-        cue = np.where(_occupied(transform(inverse(pose), sighting.points)), 1, -1 * free)
+        pose = inverse(sample.sensor_pose @ segment.pose) @ upright_pose(place)
+        free = segment.sees_through(project(CENTRES * CELL, pose), CELL)
+        cue = np.where(_occupied(transform(inverse(pose), segment.points)), 1, -1 * free)
         nearest = memory.overlaps(memory.recall(cue[used]).state).argmax()
         return list(surfaces)[nearest // GRID_YAWS]
 

@@ -12,12 +12,13 @@ from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, look_at, transform, upright_pose
 from gng_perception.io.camera import DepthCamera, Solid, cast
 from gng_perception.scene import SceneModel
-from gng_perception.shapes.sight import LabelledCloud
+from gng_perception.shapes.cloud import LabelledCloud
 
 CAMERA = DepthCamera()
 TABLE = Solid('box', (1.0, 1.0, 0.03), (0, 0, -0.03))
 OBJECT, SCREEN = 1, 2
 UPDATES = 5
+ORIGIN = (0, 0, 0)  # of the rays, in every frame here
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,14 @@ class Sample:
     @property
     def cloud(self) -> LabelledCloud:
         """With all the pieces as one object, under the first one's id."""
-        return LabelledCloud(self.points, self.labels).joined(self.pieces)
+        return LabelledCloud(self.points, self.labels, ORIGIN).joined(self.pieces)
+
+
+def masked(name: str, shot: Shot) -> Sample:
+    """With the true mask, at half the resolution."""
+    kept = np.arange(len(shot.points)).reshape(CAMERA.height, CAMERA.width)[::2, ::2].ravel()
+    labels = (shot.labels[kept] == OBJECT).astype(np.uint8)
+    return Sample(name, shot.points[kept], labels, [1], shot.pose, shot.sensor_pose)
 
 
 def segmented(name: str, shot: Shot) -> Sample:

@@ -59,8 +59,8 @@
     # How far an object may differ from its template, beyond the noise that is measured on its
     # support. Raise it for soft objects or rough templates. [m]
     tolerance: 0.001
-    # Spreads the Boltzmann weights over templates and yaws. Warmer has more of them fitted and
-    # checked, which is slower and misses less.
+    # Spreads the Boltzmann weights over templates and poses. Warmer has more of them fitted and
+    # verified, which is slower and misses less.
     temperature: 0.05
     # The folder of templates. Empty means gng_perception/templates in ROS_HOME, or in ~/.ros.
     templates: ''

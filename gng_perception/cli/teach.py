@@ -11,7 +11,7 @@ from gng_perception.cli.options import depth_options, parameter_options
 from gng_perception.cli.templates import folder_option, replace_option
 
 if TYPE_CHECKING:
-    from gng_perception.shapes.sight import LabelledCloud
+    from gng_perception.shapes.cloud import LabelledCloud
     from gng_perception.shapes.templates import Template
 
 
@@ -65,7 +65,7 @@ def teach(
       gng teach "blue bottle" --object 7
       gng teach mug side.pcd --templates kitchen
     """
-    from gng_perception.shapes.sight import LabelledCloud
+    from gng_perception.shapes.cloud import LabelledCloud
     from gng_perception.shapes.templates import clean_name
 
     name = clean_name(name)
@@ -87,11 +87,11 @@ def teach(
 
 def _segmented(source: Path, index: int, **options: Any) -> LabelledCloud:
     from gng_perception.cli.run import Run
-    from gng_perception.shapes.sight import LabelledCloud
+    from gng_perception.shapes.cloud import LabelledCloud
 
     run = Run(source=source, frame=None, recalling=False, **options)
-    run.repeat_frame(index)
-    return LabelledCloud(run.scene.segments.points, run.scene.segments.labels)
+    frame = run.repeat_frame(index)
+    return LabelledCloud(run.scene.segments.points, run.scene.segments.labels, frame.origin)
 
 
 def _add_view(
@@ -103,7 +103,7 @@ def _add_view(
     new_pose: bool,
 ) -> None:
     from gng_perception.shapes import TemplateStore
-    from gng_perception.shapes.memory import taught
+    from gng_perception.shapes.teaching import taught
     from gng_perception.shapes.templates import Taught, describe
 
     def with_view(known: Template | None) -> Template:
@@ -120,8 +120,9 @@ def _add_view(
 
 def _only_object(cloud: LabelledCloud) -> list[int]:
     """The ids of its pieces. Guessing among several could put the name on the wrong thing."""
+    from gng_perception.geometry import transform
     from gng_perception.shapes.pieces import touching
-    from gng_perception.shapes.views import MIN_POINTS
+    from gng_perception.shapes.teaching import MIN_POINTS
 
     wholes = touching(cloud, list(cloud.members))
     wholes = [ids for ids in wholes if len(cloud.members[ids[0]]) >= MIN_POINTS] or wholes
@@ -132,9 +133,9 @@ def _only_object(cloud: LabelledCloud) -> list[int]:
             click.echo(f'taking the pieces {wholes[0]}, which touch, as one object')
         return wholes[0]
     for key in sorted(key for ids in wholes for key in ids):
-        sighting = cloud.sighting(key)[0]
-        place = ', '.join(f'{value:.2f}' for value in sighting.centre)
-        click.echo(f'{key}: about {200 * sighting.radius:.0f} cm across, at ({place})', err=True)
+        segment = cloud.segments(key)[0]
+        place = ', '.join(f'{value:.2f}' for value in transform(segment.pose, segment.centre))
+        click.echo(f'{key}: about {200 * segment.radius:.0f} cm across, at ({place})', err=True)
     raise ValueError('several objects are in view; choose one with --object ID')
 
 

@@ -83,25 +83,24 @@ def list_templates(folder: Path | None) -> None:
 @click.option(
     '--plot',
     type=click.Path(dir_okay=False, path_type=Path),
-    help='Draw it, in each resting pose, to this file.',
+    help='Draw it, from four sides, to this file.',
 )
 @folder_option
 def show(name: str, plot: Path | None, folder: Path | None) -> None:
-    """Describe one template and the poses in which it is recognised."""
+    """Describe one template."""
     from gng_perception.shapes import TemplateStore
     from gng_perception.shapes.templates import build_models, describe
 
     entry = TemplateStore(folder).entry(name)
-    models = build_models(entry.template)
-    heights = [f'{100 * stance.height:.1f}' for model in models for stance in model.stances]
     click.echo(f'{name}: {describe(entry.template)}\nfile: {entry.path}')
-    click.echo(f'resting poses: {len(heights)}, of heights {", ".join(heights)} cm')
     if plot:
         from gng_perception.formats.atomic import replacing
         from gng_perception.viz.template_picture import plot_template
 
         with replacing(plot) as scratch:
-            plot_template(models).savefig(scratch, format=plot.suffix[1:] or 'png')
+            plot_template(build_models(entry.template)).savefig(
+                scratch, format=plot.suffix[1:] or 'png'
+            )
         click.echo(f'wrote {plot}')
 
 

@@ -1,8 +1,7 @@
 """The loops of recall: one cell's update depends on the last, so numpy cannot vectorise them."""
 
 from libc.math cimport INFINITY, exp, log
-from libc.stdint cimport int8_t, int32_t, int64_t
-from libcpp.vector cimport vector
+from libc.stdint cimport int8_t, int64_t
 
 import numpy as np
 
@@ -70,30 +69,3 @@ def sweep_dense(
             state[cell] += step
             for pattern in range(overlaps.shape[0]):
                 overlaps[pattern] += step * unit * row[pattern]
-
-
-def sum_rows(
-    const int8_t[:, ::1] table, const int32_t[:, ::1] rows, Py_ssize_t start, Py_ssize_t stop
-):
-    cdef Py_ssize_t width = stop - start, group, turn, column
-    result = np.zeros((rows.shape[0], width), np.int32)
-    if width == 0:
-        return result
-    cdef int32_t[:, ::1] sums = result
-    # Sixteen rows of values up to 7 fit in a byte, and bytes add four times as fast as words.
-    cdef vector[int8_t] buffer = vector[int8_t](width)
-    cdef int8_t* partial = buffer.data()
-    cdef const int8_t* row
-    cdef int32_t* total
-    with nogil:
-        for group in range(rows.shape[0]):
-            total = &sums[group, 0]
-            for turn in range(rows.shape[1]):
-                row = &table[rows[group, turn], start]
-                for column in range(width):
-                    partial[column] += row[column]
-                if turn % 16 == 15 or turn == rows.shape[1] - 1:
-                    for column in range(width):
-                        total[column] += partial[column]
-                        partial[column] = 0
-    return result

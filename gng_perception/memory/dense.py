@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gng_perception.memory._loops import sum_rows, sweep_dense
+from gng_perception.memory._loops import sweep_dense
 
 LEVELS = 7  # a stored cell is one byte, from -LEVELS (off) to LEVELS (on)
 SHARPNESS = 4.0  # a pattern that is one cell nearer than another outweighs it 3,000 times
@@ -23,21 +23,12 @@ class DenseNetwork:
 
     def __init__(self, patterns: Iterable[np.ndarray]) -> None:
         levels = [np.rint(pattern * LEVELS).astype(np.int8) for pattern in patterns]
-        # A row for each cell, so that a cue reads only the rows of the cells that it observed.
+        # A row for each cell, so that flipping a cell reads one run of memory.
         self.table = np.ascontiguousarray(np.transpose(levels))
 
     def overlaps(self, state: np.ndarray) -> np.ndarray:
         """For each pattern, the cells that agree with `state` less those that disagree."""
         return state @ self.table / LEVELS
-
-    def sparse_overlaps(self, on: np.ndarray, off: np.ndarray, among: slice) -> np.ndarray:
-        """The overlaps of many cues, each a row of cell indices in `on` and in `off`."""
-        start, stop, _ = among.indices(self.table.shape[1])
-        agree, disagree = (
-            sum_rows(self.table, self._checked(cells), start, max(start, stop))
-            for cells in (on, off)
-        )
-        return (agree - disagree).astype(np.float32) / LEVELS
 
     def energy(self, state: np.ndarray) -> float:
         return float(-np.logaddexp.reduce(SHARPNESS * self.overlaps(state)) / SHARPNESS)
@@ -49,8 +40,3 @@ class DenseNetwork:
     def sweep(self, state: np.ndarray, cells: np.ndarray, allowances: np.ndarray) -> None:
         """Flip each of `cells` in turn, in place, if the energy rises by less than allowed."""
         sweep_dense(self.table, 1 / LEVELS, SHARPNESS, state, cells, allowances)
-
-    def _checked(self, cells: np.ndarray) -> np.ndarray:
-        if cells.size and not 0 <= cells.min() <= cells.max() < len(self.table):
-            raise ValueError(f'cell indices must be from 0 to {len(self.table) - 1}')
-        return np.ascontiguousarray(cells, np.int32)

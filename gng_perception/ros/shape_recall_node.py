@@ -19,12 +19,14 @@ from gng_perception.ros.recall_parameters import ShapeRecallNodeParameters
 from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.shapes import Detection, LibraryParameters, SteadyRecall, TemplateLibrary
 
+MAX_FRAMES = 32  # sensors whose segments may take turns on the topic
+
 
 class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__('shape_recall', ShapeRecallNodeParameters(), **options)
         self._library = TemplateLibrary(**self.settings.only(LibraryParameters))
-        self._recall = SteadyRecall(self._library.memory)
+        self._recalls: dict[str, SteadyRecall] = {}  # by frame id, the least recent first
         self._lock = threading.Lock()  # for the library and the recall
         self._header = Header('', 0)
         self._detections: list[Detection] = []
@@ -57,10 +59,10 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         cloud = CloudView(serialised)
         header, points, labels = cloud.header, xyz_of(cloud), field_of(cloud, 'label')
         with self._lock:
-            if header.frame_id != self._header.frame_id:
-                self._recall.reset()
-            self._recall.memory.parameters = self.settings
-            self._header, self._detections = header, self._recall.update(points, labels)
+            recall = self._recalls.pop(header.frame_id, None) or SteadyRecall(self._library.memory)
+            self._recalls = dict([*self._recalls.items(), (header.frame_id, recall)][-MAX_FRAMES:])
+            recall.memory.parameters = self.settings
+            self._header, self._detections = header, recall.update(points, labels)
         for output in self._outputs:
             output.publish()
 
@@ -82,7 +84,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         with self._lock:
             self._library.parameters = self.settings
             if changed := self._library.refresh():
-                self._recall.reset()
+                self._recalls.clear()
         if changed:
             self.get_logger().info(self._library.summary)
 

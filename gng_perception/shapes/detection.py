@@ -6,42 +6,59 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gng_perception.geometry import make_pose, transform
-from gng_perception.shapes.model import Box, Model
+from gng_perception.boxes import Box
+from gng_perception.geometry import transform
+from gng_perception.shapes.model import Model, UnknownShape, cell_size
+from gng_perception.shapes.support import Observation
 from gng_perception.shapes.templates import UNKNOWN
 
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """Poses and points are in the sensor's frame."""
+    """Poses and points are in the cloud's frame."""
 
     object_id: int
     name: str | None  # None: unknown
     score: float  # from 0 to 1, of the best template even if that was not good enough
-    pose: np.ndarray  # from the template's frame to the sensor's; if unknown, that of the box
+    pose: np.ndarray  # from the template's frame to the cloud's; if unknown, that of the box
     box: Box  # around the completed shape; if unknown, around what was seen
-    up: np.ndarray  # the normal of its support; if none is in view, the way to the sensor
+    up: np.ndarray  # the normal of the plane under it; if none is in view, the way to the sensor
     reason: str = ''  # why it is unknown
-    model: Model | None = field(default=None, repr=False)
+    shape: Model | UnknownShape | None = field(default=None, repr=False)
+
+    @classmethod
+    def unknown(
+        cls, object_id: int, observation: Observation, score: float, reason: str
+    ) -> Detection:
+        shape, to_cloud = UnknownShape(observation), observation.segment.pose
+        box = shape.box.moved(to_cloud)
+        return cls(
+            object_id, None, score, box.pose, box, to_cloud[:3, :3] @ observation.up, reason, shape
+        )
 
     @property
     def label(self) -> str:
         return self.name or UNKNOWN
 
-    def shifted(self, offset: np.ndarray) -> Detection:
-        motion = make_pose(offset)
-        return replace(self, pose=motion @ self.pose, box=self.box.moved(motion))
+    def moved(self, motion: np.ndarray) -> Detection:
+        """In another frame, to which the 4×4 `motion` leads."""
+        up = motion[:3, :3] @ self.up
+        return replace(self, pose=motion @ self.pose, box=self.box.moved(motion), up=up)
 
     @property
     def surface(self) -> np.ndarray:
         """Points all over the completed shape, a few millimetres apart; none if unknown."""
-        return transform(self.pose, self.model.points) if self.model else np.empty((0, 3))
+        return (
+            transform(self.pose, self.shape.points)
+            if isinstance(self.shape, Model)
+            else np.empty((0, 3))
+        )
 
     @property
     def cells(self) -> np.ndarray:
         """The centres of the completed shape's cubes, which are in line with the box."""
-        return transform(self.pose, self.model.cells) if self.model else np.empty((0, 3))
+        return transform(self.box.pose, self.shape.cells) if self.shape else np.empty((0, 3))
 
     @property
     def cell_size(self) -> float:
-        return self.model.cell_size if self.model else 0.0
+        return cell_size(self.box) if self.shape else 0.0

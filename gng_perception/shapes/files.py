@@ -11,9 +11,9 @@ import numpy as np
 import yaml
 
 from gng_perception.formats.atomic import replacing
+from gng_perception.planes import Plane
 from gng_perception.shapes.primitives import Primitive
-from gng_perception.shapes.sight import Sighting
-from gng_perception.shapes.support import MIN_POINTS, Plane
+from gng_perception.shapes.support import MIN_POINTS, Support
 from gng_perception.shapes.templates import (
     FORMAT_VERSION,
     YAML_SUFFIXES,
@@ -85,11 +85,11 @@ def _read_scan(header: dict[str, Any], arrays: Any) -> Template:
 def _taught(taught: Taught) -> tuple[dict[str, Any], dict[str, Any]]:
     views, arrays = [], {}
     for index, view in enumerate(taught.views):
-        plane = view.plane
-        views.append({'part': view.part, 'noise': plane.noise, 'waviness': plane.waviness})
-        arrays[f'points_{index}'] = view.sighting.points.astype('<f4')
-        arrays[f'backdrop_{index}'] = view.sighting.backdrop.astype('<f4')
-        arrays[f'support_{index}'] = np.append(plane.normal, plane.offset)
+        support = view.support
+        views.append({'part': view.part, 'noise': support.noise, 'waviness': support.waviness})
+        arrays[f'points_{index}'] = view.points.astype('<f4')
+        arrays[f'backdrop_{index}'] = view.backdrop.astype('<f4')
+        arrays[f'support_{index}'] = np.append(support.plane.normal, -support.plane.offset)
         arrays[f'pose_{index}'] = view.pose
     return {'kind': 'taught', 'views': views}, arrays
 
@@ -103,12 +103,14 @@ def _read_taught(header: dict[str, Any], arrays: Any) -> Template:
 
     views = []
     for index, view in enumerate(header['views']):
-        sighting = Sighting(numbers(f'points_{index}', -1, 3), numbers(f'backdrop_{index}', -1, 3))
-        if len(sighting.points) < MIN_POINTS:
+        points, backdrop = numbers(f'points_{index}', -1, 3), numbers(f'backdrop_{index}', -1, 3)
+        if len(points) < MIN_POINTS:
             raise ValueError(f'its points_{index} has too few rows')
-        support = numbers(f'support_{index}', 4)
-        plane = Plane(support[:3], support[3], float(view['noise']), float(view['waviness']))
-        views.append(View(sighting, plane, numbers(f'pose_{index}', 4, 4), int(view['part'])))
+        plane, pose = numbers(f'support_{index}', 4), numbers(f'pose_{index}', 4, 4)
+        support = Support(
+            Plane(plane[:3], -plane[3]), float(view['noise']), float(view['waviness'])
+        )
+        views.append(View(points, backdrop, support, pose, int(view['part'])))
     return Taught(tuple(views))
 
 

@@ -1,142 +1,122 @@
-"""From the memory's guesses to checked poses: many are tried cheaply, and few with care."""
+"""The route from a segment to verified poses: retrieve, fit, verify."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gng_perception.geometry import inverse, make_pose
-from gng_perception.memory import boltzmann_weights
-from gng_perception.shapes.check import HOPELESS, Evidence, allowed_error, weigh
-from gng_perception.shapes.grids import TURNS, GridMemory, Guess
-from gng_perception.shapes.resting import Stance
-from gng_perception.shapes.sampling import some
-from gng_perception.shapes.support import Observation
+from gng_perception.geometry import inverse, length, make_pose, transform
+from gng_perception.shapes.cloud import LabelledCloud
+from gng_perception.shapes.model import Model
+from gng_perception.shapes.registration import coarse_fit, fine_fit, ranked
+from gng_perception.shapes.retrieval import Guesses, retrieve
+from gng_perception.shapes.support import MIN_POINTS, UPRIGHT, Observation
 from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.verification import EXTRA_PARTS, Evidence, expected_error, verify
 
-MAX_GUESSES = 24
-MIN_WEIGHT = 1e-4
-MAX_CHECKS = 4
-SURVIVORS = 8
-CROWDING = 0.015  # of energy, for each better guess at the same template
-CONVINCING = 0.3  # a match of this cost ends the search for a better yaw
-PROMISING = 1.6  # and one of a greater misfit is not worth that search
-FIRST_POINTS, ROUGH_POINTS, FINE_POINTS = 32, 64, 256
-ROUGH_REACHES = np.array([[0.12, 0.08, 0.05, 0.04], [0.04, 0.03, 0.02, 0.02]])  # of its size
-FINE_REACHES = np.array([6.0, 4, 3, 3])  # of the error that is expected
+# More of these miss less and take longer.
+MAX_VERIFIED = 8
+ENERGY_MARGIN = 0.3  # over the best fit's, for another to be worth verifying
+CONVINCING = 0.3  # a match of this cost ends the search for a better pose
+PROMISING = 4.0  # and one of more than this is not worth that search
+SECOND_SEARCH = 120  # guesses, all at the one template
+HEAD_START = 0.15  # in cost, for an upright pose and for the last frame's, over their mirror twins
+SMALL_SHIFT = 0.03  # of its diameter; a followed object that moved less needs no coarse fit
+HELD_REACHES = 0.2, 0.05  # of its diameter: the points that may be its own, before and after a fit
+TURN_ENERGY = 0.3  # for each radian that it turned
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Match:
-    """A stance, fitted to an object and checked."""
+    """A surface, fitted to an object and verified."""
 
-    stance: Stance
+    surface: Surface
     observation: Observation
-    pose: np.ndarray  # from the support's frame to the surface's
+    pose: np.ndarray  # from the view frame to the surface's
     evidence: Evidence
+    preference: float  # the cost less any head start
 
     @property
     def template_pose(self) -> np.ndarray:
-        """From the template's frame to the sensor's."""
-        return self.observation.pose @ inverse(self.pose) @ make_pose(-self.stance.surface.centre)
+        """From the template's frame to the cloud's."""
+        return self.observation.segment.pose @ inverse(self.pose) @ make_pose(-self.surface.centre)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """From the surface, of points in the cloud's frame."""
+        return self.surface.distances(points, self.pose @ inverse(self.observation.segment.pose))
 
 
-def recall_guesses(
-    observation: Observation, memories: Iterable[GridMemory], temperature: float
-) -> list[Guess]:
-    """The stances and yaws to which the memory gives any real weight at this temperature."""
-    guesses = [
-        guess for memory in memories for guess in memory.guesses(observation, 2 * MAX_GUESSES)
-    ]
-    if not guesses:
-        return []
-    weights = boltzmann_weights(np.array([guess.energy for guess in guesses]), temperature)
-    weighty = [
-        guess for guess, weight in zip(guesses, weights, strict=True) if weight >= MIN_WEIGHT
-    ]
-    return _varied(weighty, MAX_GUESSES)
-
-
-def _varied(guesses: Sequence[Guess], count: int) -> list[Guess]:
-    """The best, but not so many of one round template that its rival is crowded out."""
-    taken: Counter[Surface] = Counter()
-    ranks = {}
-    for guess in sorted(guesses, key=lambda guess: guess.energy):
-        ranks[guess] = guess.energy + CROWDING * taken[guess.stance.surface]
-        taken[guess.stance.surface] += 1
-    chosen = sorted(ranks, key=ranks.__getitem__)[:count]
-    return sorted(chosen, key=lambda guess: guess.energy)
-
-
-def match(observation: Observation, guesses: Sequence[Guess], tolerance: float) -> list[Match]:
-    """Fit all the guesses roughly, and finely those that could still be the best."""
-    ranked = rough_fits(observation, guesses)
-    matches: list[Match] = []
-    for guess in ranked:
-        least = min((found.evidence.cost for found in matches), default=1.0)
-        # Go on only if a better fit is likely, or to see whether another template does as well.
-        margin = 0.02 if least > 3 * HOPELESS else 0.15 if least > CONVINCING else 0.08
-        if len(matches) == MAX_CHECKS or guess.energy > ranked[0].energy + margin:
-            break
-        checked = [
-            found.stance for found in matches if found.stance.surface is guess.stance.surface
-        ]
-        news = not checked or (guess.stance.is_upright and guess.stance not in checked)
-        if news or least > CONVINCING:
-            matches.append(fine_fit(observation, guess, tolerance))
-
-    lead = min(matches, key=lambda found: found.evidence.cost, default=None)
-    if lead and lead.evidence.cost > CONVINCING and lead.evidence.misfit < PROMISING:
-        again = rough_fits(observation, _variations(lead), survivors=4)
-        matches += [fine_fit(observation, guess, tolerance) for guess in again[:2]]
-        lead = min(matches, key=lambda found: found.evidence.cost)
-        matches.append(fine_fit(observation, Guess(lead.stance, lead.pose, 0), tolerance))
+def search(
+    observation: Observation, models: Sequence[Model], temperature: float, tolerance: float
+) -> list[Match]:
+    matches = _verified(observation, retrieve(observation, models, temperature), tolerance)
+    lead = min(matches, key=lambda match: match.evidence.cost, default=None)
+    if lead and CONVINCING < lead.evidence.cost < PROMISING:
+        # Coarse grids hardly tell which way a nearly symmetric thing faces, as a mug does.
+        leading = [model for model in models if model.surface is lead.surface]
+        guesses = retrieve(observation, leading, temperature, SECOND_SEARCH)
+        matches += _verified(observation, guesses, tolerance, MAX_VERIFIED // 2)
     return matches
 
 
-def _variations(lead: Match) -> list[Guess]:
-    """A coarse grid cannot tell the yaw of a round shape, nor the place along a thin one."""
-    stance = lead.stance
-    slides = np.tile(np.eye(4), (8, 1, 1))
-    slides[:, :2, 3] = 0.1 * stance.width * TURNS[::3, :2, 0]
-    motions = stance.to_surface @ np.vstack([TURNS[2::2], slides]) @ inverse(stance.to_surface)
-    return [Guess(stance, pose, 0) for pose in motions @ lead.pose]
-
-
-def refit(observation: Observation, earlier: Match, tolerance: float) -> Match:
+def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
     """An earlier frame's match, from where it was or else from where the points have moved to."""
-    stayed = inverse(earlier.observation.pose) @ observation.pose
-    followed = stayed.copy()
-    followed[:3, 3] = 0
-    starts = [Guess(earlier.stance, earlier.pose @ motion, 0) for motion in (stayed, followed)]
-    return fine_fit(observation, rough_fits(observation, starts)[0], tolerance)
+    now, before, surface = observation.segment, earlier.observation.segment, earlier.surface
+    stayed = earlier.pose @ inverse(before.pose) @ now.pose
+    shift = transform(earlier.pose, before.centre) - transform(stayed, now.centre)
+    if length(shift) < SMALL_SHIFT * surface.size:
+        match = _match(observation, surface, stayed, tolerance, 2 * HEAD_START)
+        if match.evidence.cost < earlier.evidence.cost + CONVINCING:
+            return match
+    starts = Guesses(surface, np.array([stayed, make_pose(shift) @ stayed]), np.zeros(2))
+    (fits,) = coarse_fit(observation, [starts])
+    # Of two fits that are as good, as a ball's are, take the one that turned less.
+    turned = np.abs(fits.poses[:, :3, :3] - stayed[:3, :3]).max(axis=(1, 2))
+    pose = fits.poses[np.argmin(fits.energies + TURN_ENERGY * turned)]
+    return _match(observation, surface, pose, tolerance, 2 * HEAD_START)
 
 
-def rough_fits(
-    observation: Observation, guesses: Sequence[Guess], survivors: int = SURVIVORS
-) -> list[Guess]:
-    """The best guesses, moved onto a few of the points, with their misfit as the energy."""
-    all_reaches = np.maximum(2 * observation.sighting.radius * ROUGH_REACHES, 3 * observation.noise)
-    fits = [Guess(guess.stance, guess.pose.copy(), guess.energy) for guess in guesses]
-    # The points alone would be as happy with a corner of something far too large.
-    priors = {fit: 0.5 * fit.energy for fit in fits}
-    for count, reaches in zip((FIRST_POINTS, ROUGH_POINTS), all_reaches, strict=True):
-        points = some(observation.points, count)
-        for fit in fits:
-            field, ground = fit.stance.surface.field, fit.stance.ground
-            fit.energy = priors[fit] + field.align(points, fit.pose, ground, reaches, 1.0, False)
-        fits = _varied(fits, survivors)
-    return fits
+def follow_held(
+    cloud: LabelledCloud, object_id: int, earlier: Match, tolerance: float
+) -> Match | None:
+    """As `follow`, for an object that has become one segment with the hand that holds it."""
+    points, match = cloud.points_of(object_id), earlier
+    for reach in HELD_REACHES:
+        kept = match.distances(points) < reach * match.surface.size
+        if not MIN_POINTS <= np.count_nonzero(kept) < len(points):
+            return None
+        segment = cloud.reduced(object_id, kept).segments(object_id)[0].thinned()
+        match = follow(match.observation.followed_by(segment), match, tolerance)
+    return replace(match, evidence=match.evidence.without(EXTRA_PARTS))
 
 
-def fine_fit(observation: Observation, guess: Guess, tolerance: float) -> Match:
-    stance, pose = guess.stance, guess.pose.copy()
-    reaches = FINE_REACHES * np.hypot(
-        allowed_error(observation, stance, tolerance), observation.noise
-    )
-    points = some(observation.points, FINE_POINTS)
-    stance.surface.field.align(points, pose, stance.ground, reaches, 0.02, True)
-    return Match(stance, observation, pose, weigh(observation, stance, pose, tolerance))
+def _verified(
+    observation: Observation, guesses: list[Guesses], tolerance: float, limit: int = MAX_VERIFIED
+) -> list[Match]:
+    """The best fits, and enough of the others to see whether another template does as well."""
+    fits = ranked(coarse_fit(observation, guesses))
+    matches: list[Match] = []
+    settled: set[tuple[Surface, bool]] = set()  # with a convincing match, upright or in any pose
+    for surface, pose, energy in fits:
+        if len(matches) == limit or energy > fits[0][2] + ENERGY_MARGIN:
+            break
+        upright = bool(pose[2, :3] @ observation.ground[:3] > UPRIGHT)
+        if (surface, upright) not in settled:
+            matches.append(_match(observation, surface, pose, tolerance, HEAD_START * upright))
+            if matches[-1].evidence.cost < CONVINCING:
+                settled |= {(surface, upright), (surface, False)}
+    return matches
+
+
+def _match(
+    observation: Observation,
+    surface: Surface,
+    pose: np.ndarray,
+    tolerance: float,
+    head_start: float,
+) -> Match:
+    pose = fine_fit(observation, surface, pose, expected_error(observation, surface, tolerance))
+    evidence = verify(observation, surface, pose, tolerance)
+    return Match(surface, observation, pose, evidence, evidence.cost - head_start)

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from gng_perception.geometry import length
+from gng_perception.geometry import inverse, length, make_pose
+from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.detection import Detection
-from gng_perception.shapes.sampling import groups
-from gng_perception.shapes.sight import LabelledCloud
+from gng_perception.shapes.model import Model
+from gng_perception.shapes.sampling import voxel_ids
 
 TOUCH = 0.02  # of the range: objects with points in one cube of this size touch
+# A segment is a piece of a named object if this share of it is this near, in that one's diameters.
+PIECE_SHARE, ON_SURFACE = 0.8, 0.03
 Detect = Callable[[LabelledCloud, int], Detection]
 
 
@@ -27,20 +29,28 @@ def detect_all(cloud: LabelledCloud, alone: Detect, together: Detect) -> list[De
             detections |= {key: _part_of(whole, detections[key]) for key in pieces[1:]}
             detections[pieces[0]] = whole
 
-    # Two pieces may each be enough to recall the whole, which is then reported once.
-    named = [found for found in detections.values() if found.name]
-    named.sort(key=lambda found: -len(cloud.members[found.object_id]))
-    for first, second in combinations(named, 2):
-        if first.name == second.name and detections[first.object_id] is first:
-            gap = length(first.box.pose[:3, 3] - second.box.pose[:3, 3])
-            if gap < first.box.size.min() / 4:
-                detections[second.object_id] = _part_of(first, second)
+    # One piece may also be enough to recall the whole, which then accounts for the others.
+    order = sorted(detections, key=lambda key: -len(cloud.members[key]))
+    samples = {key: cloud.points_of(key, 60) for key in order}
+    for whole in (detections[key] for key in order):
+        for key in order if whole.name else ():
+            if key != whole.object_id and _lies_on(whole, samples[key]):
+                detections[key] = _part_of(whole, detections[key])
     return list(detections.values())
+
+
+def _lies_on(whole: Detection, points: np.ndarray) -> bool:
+    assert isinstance(whole.shape, Model)
+    surface = whole.shape.surface
+    if length(points[0] - whole.box.pose[:3, 3]) > surface.size:
+        return False
+    distances = surface.distances(points, make_pose(-surface.centre) @ inverse(whole.pose))
+    return bool(np.mean(distances < ON_SURFACE * surface.size) > PIECE_SHARE)
 
 
 def _part_of(whole: Detection, piece: Detection) -> Detection:
     reason = f'part of object {whole.object_id}'
-    return replace(piece, name=None, model=None, pose=piece.box.pose, reason=reason)
+    return replace(piece, name=None, shape=None, pose=piece.box.pose, reason=reason)
 
 
 def touching(cloud: LabelledCloud, ids: Sequence[int]) -> list[list[int]]:
@@ -51,9 +61,9 @@ def touching(cloud: LabelledCloud, ids: Sequence[int]) -> list[list[int]]:
     samples = [cloud.points_of(key, 1000) for key in ids]
     owners = np.repeat(np.arange(len(ids)), [len(sample) for sample in samples])
     points = np.vstack(samples)
-    size = TOUCH * float(np.median(length(points)))
+    size = TOUCH * float(np.median(length(points - cloud.origin)))
     # Objects and cubes are the nodes of one graph. A second grid bridges the first one's borders.
-    cubes = [groups(points + k * size / 2, size) + len(ids) + k * len(points) for k in (0, 1)]
+    cubes = [voxel_ids(points + k * size / 2, size) + len(ids) + k * len(points) for k in (0, 1)]
     edges = np.tile(owners, 2), np.concatenate(cubes)
     graph = coo_matrix((np.ones(len(edges[0])), edges), (len(ids) + 2 * len(points),) * 2)
     parts = connected_components(graph, directed=False)[1][: len(ids)]

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gng_perception.geometry import length
+from gng_perception.geometry import length, make_pose, transform
+from gng_perception.shapes.cloud import LabelledCloud, Viewpoint
 from gng_perception.shapes.detection import Detection
-from gng_perception.shapes.matching import Match
-from gng_perception.shapes.memory import Findings, ShapeMemory, unknown
+from gng_perception.shapes.matching import CONVINCING, HELD_REACHES, Match
+from gng_perception.shapes.memory import Findings, ShapeMemory
 from gng_perception.shapes.pieces import detect_all
-from gng_perception.shapes.sight import LabelledCloud
+from gng_perception.shapes.verification import HIDDEN
 
 GAIN = 0.35  # of each frame in a belief: a name outlasts about three bad frames
 HOLD = 0.5  # of the score that it takes to be given a name, to keep it
 SEARCH_PERIOD = 5  # frames between searches for an object that is like nothing stored
+REVIEW_PERIOD = 30  # and for one whose name still fits
 PATIENCE = 10  # frames for which an absent id is remembered
 
 
@@ -41,8 +45,12 @@ class SteadyRecall:
         self.memory = memory
         self._objects: dict[int, _Track] = {}
         self._wholes: dict[int, _Track] = {}  # of pieces that touch, by the largest one's id
+        self._viewpoint: Viewpoint | None = None
+        self._frames = 0
 
-    def update(self, points: np.ndarray, labels: np.ndarray) -> list[Detection]:
+    def update(
+        self, points: np.ndarray, labels: np.ndarray, sensor_origin: ArrayLike | None = None
+    ) -> list[Detection]:
         """As `ShapeMemory.recall`, for the next frame."""
         for tracks in self._objects, self._wholes:
             for object_id, track in list(tracks.items()):
@@ -50,11 +58,38 @@ class SteadyRecall:
                 if track.absent > PATIENCE or (track.match and not self.memory.holds(track.match)):
                     del tracks[object_id]
         alone, together = (partial(self._detect, each) for each in (self._objects, self._wholes))
-        return detect_all(LabelledCloud(points, labels), alone, together)
+        # Inferring the viewpoint takes as long as following ten objects, so it is seldom repeated.
+        reuse = sensor_origin is None and self._frames % REVIEW_PERIOD
+        cloud = LabelledCloud(points, labels, self._viewpoint if reuse else sensor_origin)
+        self._viewpoint = cloud.viewpoint if sensor_origin is None and cloud.members else None
+        self._frames += 1
+        self._hand_over(cloud)
+        return detect_all(cloud, alone, together)
 
     def reset(self) -> None:
         self._objects.clear()
         self._wholes.clear()
+        self._viewpoint = None
+
+    def _hand_over(self, cloud: LabelledCloud) -> None:
+        """Pass the name of an id that has gone to the unnamed object that is now in its place."""
+        tracks = self._objects
+        for old_id, track in list(tracks.items()):
+            if track.match and old_id not in cloud.members:
+                counts = {
+                    key: len(rows)
+                    * np.mean(
+                        track.match.distances(cloud.points_of(key, 100))
+                        < HELD_REACHES[0] * track.match.surface.size
+                    )
+                    for key, rows in cloud.members.items()
+                    if key not in tracks or not tracks[key].name
+                }
+                if (
+                    max(counts.values(), default=0)
+                    > len(track.match.observation.segment.points) / 2
+                ):
+                    tracks[max(counts, key=counts.__getitem__)] = tracks.pop(old_id)
 
     def _detect(self, tracks: dict[int, _Track], cloud: LabelledCloud, object_id: int) -> Detection:
         track = tracks.setdefault(object_id, _Track())
@@ -65,8 +100,11 @@ class SteadyRecall:
         if track.stranger and (track.frames + object_id) % SEARCH_PERIOD:
             detection, old_centre, old_count = track.stranger
             if abs(count - old_count) < 0.25 * old_count:
-                return detection.shifted(centre - old_centre)
-        detection = self._follow(track, self.memory.examine(cloud, object_id, track.match))
+                return detection.moved(make_pose(centre - old_centre))
+        # Likewise a name that still fits is only seldom compared with the others.
+        due = (track.frames + object_id) % REVIEW_PERIOD == 0
+        enough = CONVINCING if due else -math.log2(self.memory.parameters.min_score)
+        detection = self._follow(track, self.memory.examine(cloud, object_id, track.match, enough))
         hopeless = max(track.beliefs.values(), default=0) < HOLD * self.memory.parameters.min_score
         track.stranger = (detection, centre, count) if hopeless and not detection.name else None
         return detection
@@ -76,7 +114,7 @@ class SteadyRecall:
         scores = {name: found.evidence.score for name, found in findings.matches.items()}
         if track.name in scores:
             # Being hidden is no reason to doubt what was seen before.
-            scores[track.name] = replace(findings.matches[track.name].evidence, hidden=0).score
+            scores[track.name] = findings.matches[track.name].evidence.without(HIDDEN).score
         gain = max(GAIN, 1 / track.frames)
         track.beliefs = {
             name: (1 - gain) * track.beliefs.get(name, 0) + gain * scores.get(name, 0)
@@ -102,12 +140,18 @@ class SteadyRecall:
         if track.name and track.match:
             return self.memory.detection(findings.object_id, track.match, track.beliefs[track.name])
         if now.name:
-            return unknown(findings, track.beliefs[now.name], f'perhaps {now.name}, if that lasts')
+            return Detection.unknown(
+                findings.object_id,
+                findings.observation,
+                track.beliefs[now.name],
+                f'perhaps {now.name}, if that lasts',
+            )
         return now
 
 
 def _moved(track: _Track, findings: Findings) -> bool:
     """Whether the object has left the place of its last good match, whose pose is then wrong."""
     assert track.match
-    before = track.match.observation.sighting
-    return bool(length(findings.centre - before.centre) > before.radius / 2)
+    before, now = track.match.observation.segment, findings.observation.segment
+    shift = transform(now.pose, now.centre) - transform(before.pose, before.centre)
+    return bool(length(shift) > before.radius / 2)

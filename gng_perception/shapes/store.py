@@ -29,8 +29,7 @@ class TemplateStore:
     """Templates by name, a file each. With no folder given, it is the user's own under ROS_HOME."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
-        default = Path(os.environ.get('ROS_HOME') or '~/.ros', 'gng_perception', 'templates')
-        self.folder = Path(folder or default).expanduser().absolute()
+        self.folder = Path(folder or _home() / 'templates').expanduser().absolute()
         self.problems: list[str] = []  # with the files that `read` last skipped
         self._files: dict[Path, tuple[object, tuple[str, Template] | str]] = {}
 
@@ -137,6 +136,10 @@ class TemplateStore:
             return stamp, str(error)
 
 
+def _home() -> Path:
+    return Path(os.environ.get('ROS_HOME') or '~/.ros', 'gng_perception')
+
+
 def _stem(name: str) -> str:
     """A file name that is safe anywhere; the hash parts names that differ in case or signs."""
     readable = re.sub(r'\W+', '_', name)[:40].strip('_') or 'template'
@@ -164,7 +167,7 @@ class TemplateLibrary:
     def __init__(self, templates: str | Path | None = None, **parameters: Any) -> None:
         self.parameters = LibraryParameters(templates=str(templates or '')).changed(parameters)
         self.store = TemplateStore(templates)
-        self.memory = ShapeMemory()
+        self.memory = ShapeMemory(_home() / 'cache')
         self.problems: list[str] = []
         self._builtin = TemplateStore(BUILTIN_FOLDER)
         self._entries: dict[str, Entry] = {}
@@ -194,7 +197,6 @@ class TemplateLibrary:
                     self.memory.add(name, entry.template, replace=True)
                 except ValueError as error:
                     self.problems.append(f'skipped {entry.path}: {error}')
-        self.memory.grids()
         return self.memory.templates != before
 
     def _read_folder(self) -> tuple[dict[str, Entry], list[str]]:

@@ -1,50 +1,51 @@
-"""A template's surface as small oriented discs, prepared for fast nearest-point queries."""
+"""A template's surface as small discs, prepared for fast nearest-point queries."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
-from gng_perception.geometry import length, unit
-from gng_perception.shapes._fit import Field
-from gng_perception.shapes.sampling import centroids, groups, some
+from gng_perception.geometry import dot, frame_around, length, unit
+from gng_perception.shapes._registration import DiscGrid
+from gng_perception.shapes.depth_image import DepthImage, project
+from gng_perception.shapes.sampling import sphere_directions, subsample, voxel_centroids, voxel_ids
 
-PATCHES = 4000  # about this many; more follow fine detail better and take longer to check
+DISCS = 4000  # about this many; more follow fine detail better and take longer to render
 MAX_NODES_ACROSS = 90
-MARGIN = 4  # nodes around the surface
+MARGIN = 4  # grid nodes around the surface
+PROBES = 96
 
 
+@dataclass(frozen=True, eq=False)
 class Surface:
-    """Discs `spacing` apart. Their coordinates are relative to `centre`, the middle of them all.
+    """Discs `spacing` apart, relative to `centre`, the middle of their bounds."""
 
-    `is_free` tells, for a surface that was seen only in part, which places are known to be empty.
-    """
+    discs: np.ndarray  # (n, 6) float32: position, and outward normal
+    observed: int  # the first so many are known; the rest are guessed, to close a taught shape
+    opposite: np.ndarray  # the disc across the wall from each; itself if that has no thickness
+    nearest: np.ndarray  # the nearest disc at each node of a grid
+    centre: np.ndarray  # in the template's frame
+    spacing: float
 
-    def __init__(
-        self,
-        points: np.ndarray,
-        normals: np.ndarray,
-        spacing: float,
-        is_free: Callable[[np.ndarray], np.ndarray] | None = None,
-    ) -> None:
-        low, high = points.min(axis=0), points.max(axis=0)
-        self.centre, self.spacing, self.is_whole = (low + high) / 2, spacing, is_free is None
-        self.points = points - self.centre
-        self.size = float(2 * length(self.points).max())
-
-        origin = low - self.centre - MARGIN * spacing
+    @classmethod
+    def of_discs(cls, discs: np.ndarray, spacing: float, observed: int | None = None) -> Surface:
+        low, high = discs[:, :3].min(axis=0), discs[:, :3].max(axis=0)
+        centre = (low + high) / 2
+        discs = (discs - np.append(centre, np.zeros(3))).astype(np.float32)
         shape = tuple(np.ceil((high - low) / spacing).astype(int) + 2 * MARGIN + 1)
-        nearest = _nearest_patches(self.points, origin, spacing, shape)
-        observed = np.ones(shape, np.uint8)
-        if is_free:
-            inner = observed[1:-2, 1:-2, 1:-2]  # nothing hides beyond the grid's border
-            nodes = origin + spacing * (1.5 + np.indices(inner.shape).reshape(3, -1).T)
-            inner[:] = is_free(nodes + self.centre).reshape(inner.shape)
-        patches = np.hstack([self.points, normals]).astype(np.float32)
-        self.field = Field(patches, nearest, observed, origin, spacing)
+        places = (discs[:, :3] - discs[:, :3].min(axis=0)) / spacing + MARGIN
+        nearest = _nearest_discs(places, shape)
+        sides = _outer_sides(discs, spacing)
+        discs[sides < 0, 3:] *= -1
+        opposite = np.where(
+            sides, _opposite_discs(places, discs[:, 3:], nearest), np.arange(len(discs))
+        )
+        observed = len(discs) if observed is None else observed
+        return cls(discs, observed, opposite.astype(np.uint16), nearest, centre, spacing)
 
     @classmethod
     def of_mesh(cls, vertices: np.ndarray, triangles: np.ndarray) -> Surface:
@@ -58,47 +59,123 @@ class Surface:
         points = a[face] + np.sqrt(u) * ((b - a)[face] + v * (c - b)[face])
 
         # From each cube keep the sample nearest their mean: the mean itself would round off edges.
-        group = groups(points, spacing)
-        order = np.lexsort((length(points - centroids(points, spacing)[group]), group))
-        kept = order[np.unique(group[order], return_index=True)[1]]
-        return cls(points[kept], unit(crossed[face[kept]]), spacing)
+        voxels = voxel_ids(points, spacing)
+        order = np.lexsort((length(points - voxel_centroids(points, spacing)[voxels]), voxels))
+        kept = order[np.unique(voxels[order], return_index=True)[1]]
+        return cls.of_discs(np.hstack([points[kept], unit(crossed[face[kept]])]), spacing)
 
     @classmethod
-    def of_scan(
-        cls, points: np.ndarray, is_free: Callable[[np.ndarray], np.ndarray] | None = None
-    ) -> Surface:
-        points = some(points, 100_000)
-        spacing = _spacing(points, 0)
-        # Widen the cubes until there are few enough, and until the scan leaves none of them out.
-        for _ in range(20):
-            thinned = centroids(points, spacing)
-            tree, count = cKDTree(thinned), min(10, len(thinned))
-            distances, neighbours = tree.query(thinned, range(1, count + 1))
-            if len(thinned) < 1.5 * PATCHES and np.median(distances[:, -1]) < 1.9 * spacing:
-                break
-            spacing *= 1.15
-        around = thinned[neighbours] - thinned[neighbours].mean(axis=1, keepdims=True)
-        normals = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 0]
-        return cls(thinned, normals, spacing, is_free)
+    def of_scan(cls, points: np.ndarray) -> Surface:
+        return cls.of_discs(*scan_discs(points))
 
-    def distances(self, points: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How far each point, moved by `pose`, is from the surface, and whether that is unknown."""
-        offsets, overhangs, unobserved = self.field.measure(points, pose, False)
-        return np.sqrt(offsets * offsets + overhangs * overhangs), unobserved > 0
+    @property
+    def is_whole(self) -> bool:
+        return self.observed == len(self.discs)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.discs[:, :3].astype(float)
+
+    @cached_property
+    def size(self) -> float:
+        """The diameter of the ball around `centre` that holds it."""
+        return float(2 * length(self.discs[:, :3]).max())
+
+    @cached_property
+    def thicknesses(self) -> np.ndarray:
+        """Of the wall at each disc."""
+        return length(self.discs[:, :3] - self.discs[self.opposite, :3])
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        """A few points from all over the known surface."""
+        return subsample(self.points[: self.observed], PROBES)
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """The points on which it can rest. For a taught shape, one on the plane where it stood."""
+        if not self.is_whole:
+            return np.array([[0, 0, -self.centre[2]]])
+        return self.points[np.unique((sphere_directions(64) @ self.points.T).argmax(axis=1))]
+
+    @cached_property
+    def grid(self) -> DiscGrid:
+        origin = self.discs[:, :3].min(axis=0) - MARGIN * self.spacing
+        return DiscGrid(
+            self.discs,
+            self.observed,
+            self.opposite,
+            self.nearest,
+            origin,
+            self.spacing,
+            self.size,
+            self.corners,
+        )
+
+    def distances(self, points: np.ndarray, pose: np.ndarray) -> np.ndarray:
+        """How far each point, moved by `pose`, is from the surface."""
+        return np.hypot(*self.grid.measure(points, pose)[:2])
+
+
+def scan_discs(points: np.ndarray, limit: int = DISCS) -> tuple[np.ndarray, float]:
+    """Discs through a cloud, and their spacing."""
+    points = subsample(points, 100_000)
+    spacing = _spacing(points, 0)
+    # Widen the cubes until there are few enough, and until the scan leaves none of them out.
+    for _ in range(20):
+        thinned = voxel_centroids(points, spacing)
+        if len(thinned) < 1.5 * limit:
+            gaps = cKDTree(thinned).query(subsample(thinned, 300), [min(10, len(thinned))])[0]
+            if np.median(gaps) < 1.9 * spacing:
+                break
+        spacing *= 1.15
+    return with_normals(thinned), spacing
+
+
+def with_normals(points: np.ndarray) -> np.ndarray:
+    around = points[cKDTree(points).query(points, range(1, min(10, len(points)) + 1))[1]]
+    around -= around.mean(axis=1, keepdims=True)
+    return np.hstack([points, np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 0]])
 
 
 def _spacing(points: np.ndarray, area: float) -> float:
-    return float(max(np.sqrt(area / PATCHES), np.ptp(points, axis=0).max() / MAX_NODES_ACROSS))
+    return float(max(np.sqrt(area / DISCS), np.ptp(points, axis=0).max() / MAX_NODES_ACROSS))
 
 
-def _nearest_patches(
-    points: np.ndarray, origin: np.ndarray, spacing: float, shape: tuple[int, ...]
-) -> np.ndarray:
+def _outer_sides(discs: np.ndarray, spacing: float) -> np.ndarray:
+    """1 or -1 for the side from which each disc can be seen, and 0 for both or neither.
+
+    A mesh's winding cannot be trusted, and a scan has none.
+    """
+    distance, seen = 10 * float(length(discs[:, :3]).max()), np.zeros((2, len(discs)))
+    for direction in sphere_directions(40):
+        rays = project(discs[:, :3] @ frame_around(-direction) + (0, 0, distance))
+        image = DepthImage.draw(rays, spacing / distance, 0.11, 2)
+        visible = rays[2] < image.depths.take(image.pixels(rays)) + 1.5 * spacing
+        facing = discs[:, 3:] @ direction
+        seen += visible & [facing > 0.6, facing < -0.6]
+    return (seen[0] > 2 * seen[1]).astype(int) - (seen[1] > 2 * seen[0])
+
+
+def _opposite_discs(places: np.ndarray, normals: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Step inward from each disc, until the nearest one faces the other way."""
+    opposite = np.arange(len(places))
+    searching = opposite.copy()
+    for depth in range(1, max(nearest.shape)):
+        nodes = np.rint(places[searching] - depth * normals[searching]).astype(int)
+        found = nearest.take(np.ravel_multi_index(tuple(nodes.T), nearest.shape, mode='clip'))
+        across = dot(normals[found], normals[searching]) < -0.3
+        opposite[searching[across]] = found[across]
+        searching = searching[~across]
+    return opposite
+
+
+def _nearest_discs(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Exact beside the surface; further out, that of the nearest node beside the surface."""
     beside = np.zeros(shape, bool)
-    beside[tuple(np.rint((points - origin) / spacing).astype(int).T)] = True
+    beside[tuple(np.rint(places).astype(int).T)] = True
     beside = ndimage.binary_dilation(beside)
-    nearest = np.zeros(shape, np.int32)
-    nearest[beside] = cKDTree(points).query(origin + spacing * np.argwhere(beside))[1]
+    nearest = np.zeros(shape, np.uint16)
+    nearest[beside] = cKDTree(places).query(np.argwhere(beside))[1]
     source = ndimage.distance_transform_edt(~beside, return_distances=False, return_indices=True)
     return np.ascontiguousarray(nearest[tuple(source)])

@@ -12,10 +12,9 @@ import yaml
 
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.primitives import UNITS, Primitive, metres_in
-from gng_perception.shapes.resting import stances
-from gng_perception.shapes.sampling import some
+from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.surface import Surface
-from gng_perception.shapes.views import View, models_of
+from gng_perception.shapes.views import View, surface_of
 
 FORMAT_VERSION = 1
 MIN_SIZE, MAX_SIZE = 0.015, 3.0  # metres, along the longest side
@@ -76,10 +75,12 @@ Template = Primitive | Scan | Taught
 
 def build_models(template: Template) -> list[Model]:
     if isinstance(template, Taught):
-        return models_of(template.views)
+        parts = sorted({view.part for view in template.views})
+        groups = ([view for view in template.views if view.part == part] for part in parts)
+        return [Model.of(surface_of(views)) for views in groups]
     vertices, triangles = template.mesh()
     surface = Surface.of_mesh(vertices, triangles) if len(triangles) else Surface.of_scan(vertices)
-    return [Model(stances(surface), surface.points + surface.centre)]
+    return [Model.of(surface)]
 
 
 def describe(template: Template) -> str:
@@ -97,7 +98,7 @@ def describe(template: Template) -> str:
 def extent(template: Template) -> np.ndarray:
     if isinstance(template, Taught):
         first = min(view.part for view in template.views)
-        points = np.vstack([view.points for view in template.views if view.part == first])
+        points = np.vstack([view.placed for view in template.views if view.part == first])
         return np.append(np.ptp(points[:, :2], axis=0), points[:, 2].max())
     return np.ptp(template.mesh()[0], axis=0)
 
@@ -152,7 +153,9 @@ def read_template(path: str | Path, unit: str = 'm', up: str = 'z') -> Primitive
             return read_primitive(path, unit)[1]
         used, triangles = np.unique(mesh.triangles, return_inverse=True)
         finite = np.flatnonzero(np.isfinite(mesh.vertices).all(axis=1))
-        vertices = mesh.vertices[used if len(used) else some(finite, MAX_SCAN_POINTS)].astype(float)
+        vertices = mesh.vertices[used if len(used) else subsample(finite, MAX_SCAN_POINTS)].astype(
+            float
+        )
         scan = Scan(
             np.roll(vertices, 2 - 'xyz'.index(up), axis=1) * scale, triangles.reshape(-1, 3)
         )

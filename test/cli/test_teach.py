@@ -57,7 +57,7 @@ def test_among_several_objects_it_asks_which(run, store):
     assert (asked.exit_code, store.read()) == (1, {})
     (can,) = re.findall(r'(\d+): about \d+ cm across, at \(-0\.2', asked.output)
     assert run('teach', 'can', '--object', can, things=things).exit_code == 0
-    assert store.entry('can').template.views[0].points[:, 2].max() == pytest.approx(0.12, abs=0.005)
+    assert store.entry('can').template.views[0].placed[:, 2].max() == pytest.approx(0.12, abs=0.005)
 
 
 def test_a_stored_shape_is_not_overwritten_unasked(run, store):

@@ -21,7 +21,7 @@ def test_a_mesh_is_added_listed_shown_and_removed(templates, tmp_path):
     assert 'no templates' in templates('list').output
     assert templates('add', NAME, path, '--unit', 'mm').exit_code == 0
     assert templates('list').output == f'{NAME}: mesh, 14.0 × 9.0 × 9.0 cm\n'
-    assert 'of heights 9.0' in templates('show', NAME, '--plot', tmp_path / 'poses.png').output
+    assert '14.0 × 9.0' in templates('show', NAME, '--plot', tmp_path / 'poses.png').output
     assert len(Image.open(tmp_path / 'poses.png').getcolors(10**6)) > 100
     assert templates('remove', NAME).exit_code == 0
     assert 'there is no template named' in templates('remove', NAME).output

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from gng_perception.memory import (
     DYNAMICS,
     RULES,
-    DenseNetwork,
     HopfieldMemory,
     Outcome,
     corrupt,
@@ -125,18 +124,6 @@ def test_the_free_energy_map_divides_a_cue_between_the_two_memories_that_it_lies
     assert found.cue_overlaps[:2].tolist() == [1, 1]
     np.testing.assert_allclose(np.exp(-found.free_energy / found.temperature).sum(axis=1), 1)
     assert np.isinf(found.free_energy[2:, found.bin_edges[:-1] > 0.7]).all()
-
-
-def test_sparse_cues_have_the_overlaps_of_the_full_ones():
-    rng = np.random.default_rng(0)
-    network = DenseNetwork([np.ones(200), *rng.uniform(-1, 1, (40, 200))])
-    cells = rng.permutation(200)[None]
-    cue = np.zeros(200)
-    cue[cells[0, :70]], cue[cells[0, 70:105]] = 1, -1
-    sparse = network.sparse_overlaps(cells[:, :70], cells[:, 70:105], slice(0, 30))
-    np.testing.assert_allclose(sparse[0], network.overlaps(cue)[:30], atol=1e-5)
-    with pytest.raises(ValueError, match='from 0 to 199'):
-        network.sparse_overlaps(cells + 1, cells, slice(None))
 
 
 @pytest.mark.parametrize(

@@ -80,10 +80,10 @@ def meshes(data):
 @pytest.mark.parametrize(
     ('folder', 'step', 'source', 'least_named'),
     [
-        ('ycbv', 3, 'true masks', 0.5),
-        ('ycbv', 3, 'own segments', 0.1),
-        ('realsense', 1, 'true masks', 0.64),
-        ('realsense', 1, 'own segments', 0.4),
+        ('ycbv', 3, 'true masks', 0.9),
+        ('ycbv', 3, 'own segments', 0.35),
+        ('realsense', 1, 'true masks', 0.84),
+        ('realsense', 1, 'own segments', 0.76),
     ],
 )
 def test_objects_are_named_from_their_meshes(data, meshes, folder, step, source, least_named):
@@ -109,7 +109,7 @@ def test_objects_whose_mesh_is_left_out_stay_unknown(data, meshes):
 
 @pytest.mark.parametrize(
     ('source', 'least_named', 'most_wrong'),
-    [('true masks', 0.3, 0.12), ('own segments', 0.15, 0.06)],
+    [('true masks', 0.3, 0.05), ('own segments', 0.17, 0.04)],
 )
 def test_objects_taught_from_one_view_are_named_in_other_scenes(
     data, source, least_named, most_wrong

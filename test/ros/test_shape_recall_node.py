@@ -19,10 +19,10 @@ BAR = Solid('box', (0.22, 0.05, 0.05), (0, -0.1, 0), 0.9)
 HEADER = Header('camera', 12_000_000_345)
 
 
-def segments(things):
+def segments(things, header=HEADER):
     points, labels = photograph(things)
     seen = np.isfinite(points[:, 0])
-    return point_cloud(HEADER, points[seen], {'label': labels[seen].astype(np.uint32)})
+    return point_cloud(header, points[seen], {'label': labels[seen].astype(np.uint32)})
 
 
 @pytest.fixture
@@ -48,8 +48,9 @@ def test_a_first_run_names_and_completes_the_built_in_shapes(ros):
     ros.show(segments([CAN, BAR]), lambda: clouds and names(ros) == {1: 'can', 2: 'unknown'})
     header = clouds[-1].header
     assert (header.frame_id, header.stamp.sec, header.stamp.nanosec) == ('camera', 12, 345)
-    assert set(field_of(clouds[-1], 'label')) == {1}
-    cells = transform(SENSOR, xyz_of(clouds[-1]))
+    labels = field_of(clouds[-1], 'label')
+    assert set(labels) == {1, 2}
+    cells = transform(SENSOR, xyz_of(clouds[-1])[labels == 1])
     np.testing.assert_allclose(cells.mean(axis=0), CAN.centre, atol=0.003)
     (drawn,) = [marker for marker in ros.markers[-1].markers if marker.ns == 'cells']
     assert len(drawn.points) == len(cells)
@@ -118,6 +119,15 @@ def test_it_keeps_its_templates_and_warns_when_their_folder_vanishes(ros, tmp_pa
     ros.show(segments([CAN]), lambda: statuses and 'does not exist' in statuses[-1].message)
     assert statuses[-1].level == statuses[-1].WARN
     ros.show(segments([BAR, CAN]), lambda: names(ros).get(2) == 'tin')
+
+
+def test_each_frame_id_keeps_its_own_names_when_sensors_take_turns(ros):
+    ros.start('shape_recall_node')
+    hidden = segments([CAN, Solid('box', (0.005, 0.2, 0.3), (-0.12, 0.21, 0))])
+    ros.show(segments([CAN]), lambda: names(ros) == {1: 'can'})
+    ros.show(segments([BAR], Header('other', 0)), lambda: names(ros) == {1: 'unknown'})
+    ros.show(hidden, lambda: len(names(ros)) == 2)
+    assert names(ros)[1] == 'can'  # too hidden to be given the name, but not to keep it
 
 
 def test_a_cloud_without_labels_is_skipped_with_the_reason(ros):

@@ -6,13 +6,14 @@ import pytest
 from staging import SENSOR, TABLE, mesh_of, one_object, photograph, stairs
 
 from gng_perception.formats.meshes import Mesh
-from gng_perception.geometry import inverse, length, look_at, transform, upright_pose
+from gng_perception.geometry import inverse, length, look_at, make_pose, transform, upright_pose
 from gng_perception.io import tabletop
-from gng_perception.io.camera import DepthCamera, Solid
+from gng_perception.io.camera import DepthCamera, Lidar, Solid
 from gng_perception.shapes import Primitive, Scan, ShapeMemory, TemplateLibrary
-from gng_perception.shapes.matching import recall_guesses
-from gng_perception.shapes.sampling import groups
-from gng_perception.shapes.sight import LabelledCloud
+from gng_perception.shapes.cloud import LabelledCloud
+from gng_perception.shapes.retrieval import retrieve
+from gng_perception.shapes.sampling import voxel_ids
+from gng_perception.shapes.templates import build_models
 
 BOX, CAN = (0.10, 0.06, 0.16), (0.07, 0.07, 0.12)
 ORIGIN = (0, 0, 0)
@@ -32,7 +33,7 @@ def names(memory, frame):
 
 def thinned(points, labels):
     seen = np.isfinite(points[:, 0])
-    kept = np.unique(groups(points[seen], 0.006), return_index=True)[1]
+    kept = np.unique(voxel_ids(points[seen], 0.006), return_index=True)[1]
     return points[seen][kept], labels[seen][kept]
 
 
@@ -90,17 +91,36 @@ def test_a_box_that_fell_over_is_named_and_its_pose_lies_down(memory, size):
     assert abs((SENSOR @ found.pose)[2, 2]) < 0.03
 
 
-def test_symmetry_leaves_a_shape_only_its_different_resting_poses():
-    shapes = {
-        'box': (BOX, 3),
-        'cylinder': (CAN[1:], 2),
-        'cone': (CAN[1:], 2),
-        'sphere': ((0.1,), 1),
-    }
-    for kind, (dimensions, expected) in shapes.items():
-        memory = ShapeMemory()
-        memory.add(kind, Primitive(kind, dimensions))
-        assert sum(len(grid.stances) for grid in memory.grids()) == expected, kind
+@pytest.mark.parametrize('room', [(), (TABLE,)], ids=['alone', 'over a table'])
+@pytest.mark.parametrize('seed', range(4))
+def test_a_floating_object_is_named_and_placed_in_any_orientation(memory, room, seed):
+    # Seen from above its block, the stairs show no symmetry, so the whole pose is defined.
+    rng = np.random.default_rng(seed)
+    sensor = look_at((*rng.uniform(0.3, 0.5, 2) * rng.choice([-1, 1], 2), 0.6), (0, 0, 0.2))
+    sensor = sensor @ upright_pose(ORIGIN, rng.uniform(0, 6))
+    (found,) = memory.recall(*one_object(stairs(0, (0, 0, 0.2)), room=room, sensor=sensor))
+    assert found.name == 'stairs'
+    assert np.abs(sensor @ found.pose - make_pose((0, 0, 0.2))).max() < 0.02
+
+
+def test_a_leaning_object_is_named_with_its_tilt(memory):
+    lean = make_pose((0, 0, 0.035), (0, np.sin(0.2), 0, np.cos(0.2))) @ upright_pose(ORIGIN, 0.7)
+    points, labels = photograph([])
+    thing, on_it = one_object(stairs(), room=(), sensor=inverse(lean) @ SENSOR)
+    points[on_it == 1] = thing[on_it == 1]
+    (found,) = memory.recall(points, labels | on_it)
+    assert found.name == 'stairs'
+    assert np.abs(SENSOR @ found.pose - lean).max() < 0.02
+
+
+def test_an_unknown_object_gets_its_box_and_the_cells_not_seen_to_be_free():
+    (found,) = ShapeMemory().recall(*one_object(stairs(np.pi + 0.3)))
+    np.testing.assert_allclose(found.box.size, (0.14, 0.09, 0.09), atol=0.008)
+    cells = transform(inverse(upright_pose(ORIGIN, np.pi + 0.3)) @ SENSOR, found.cells)
+    in_slab = np.count_nonzero(cells[:, 2] < 0.04) * found.cell_size**3
+    assert in_slab == pytest.approx(0.14 * 0.09 * 0.04, rel=0.25)
+    assert not np.any((cells[:, 2] > 0.075) & (cells[:, 0] < -0.03))
+    assert len(found.surface) == 0
 
 
 @pytest.mark.parametrize(
@@ -117,7 +137,7 @@ def test_symmetry_leaves_a_shape_only_its_different_resting_poses():
 )
 def test_a_shape_that_is_only_similar_is_unknown(memory, thing):
     (found,) = memory.recall(*photograph([thing]))
-    assert (found.name, len(found.cells)) == (None, 0)
+    assert found.name is None
     assert found.score < 0.5
     assert found.reason.startswith('most like')
 
@@ -206,12 +226,21 @@ def test_the_threshold_follows_the_noise_on_the_support(memory):
     assert names(memory, frame) == ['can']
 
 
+def test_a_dense_lidar_names_a_crate_and_not_one_of_another_size():
+    memory, sensor = ShapeMemory(), make_pose((-3, 0, 1))
+    memory.add('crate', Primitive('box', (0.6, 0.4, 0.5)))
+    floor, lidar = Solid('box', (12, 12, 0.1), (0, 0, -0.1)), Lidar(64, 1024, np.radians(45))
+    for size, name in ((0.6, 0.4, 0.5), 'crate'), ((0.6, 0.4, 0.65), None):
+        frame = photograph([Solid('box', size, ORIGIN, 0.6)], [floor], sensor, lidar)
+        assert names(memory, frame) == [name]
+
+
 def test_a_warmer_memory_spreads_its_weight_over_more_guesses(memory):
     cloud = LabelledCloud(*photograph([Solid('box', (0.08, 0.07, 0.125), ORIGIN, 0.5)]))
-    findings = memory.examine(cloud, 1)
-    cold, warm = (recall_guesses(findings.seen, memory.grids(), heat) for heat in (0.001, 1.0))
-    assert 0 < len(cold) < len(warm)
-    assert cold[0].stance is warm[0].stance
+    seen, models = memory.examine(cloud, 1).observation, build_models(memory.templates['box'])
+    (cold,), (warm,) = (retrieve(seen, models, heat) for heat in (0.001, 1.0))
+    assert 0 < len(cold.poses) < len(warm.poses)
+    assert cold.energies.min() == warm.energies.min()
 
 
 def test_odd_frames_give_unknown_objects_and_say_why(memory):
@@ -220,9 +249,9 @@ def test_odd_frames_give_unknown_objects_and_say_why(memory):
     assert memory.recall(points, 0 * labels) == []
     assert ShapeMemory().recall(points, labels)[0].reason == 'there are no templates'
     alone = labels == 1
-    assert memory.recall(points[alone], labels[alone])[0].reason == 'no support is in view'
+    assert memory.recall(points[alone], labels[alone])[0].name == 'can'
     labels = labels.astype(np.uint32)
-    labels[np.flatnonzero(alone)[0]] = 2**32 - 1
+    labels[np.flatnonzero(~alone & (points[:, 2] > 0))[0]] = 2**32 - 1
     speck = memory.recall(points, labels)[1]
     assert (speck.object_id, speck.reason) == (2**32 - 1, 'too few points')
 

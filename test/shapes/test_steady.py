@@ -63,6 +63,17 @@ def test_an_unknown_object_is_followed_between_searches_and_named_once_it_can_be
     assert detections[-1].name == 'can'
 
 
+def test_a_lifted_object_is_followed_in_one_segment_with_the_arm_and_under_its_id(memory):
+    steady = SteadyRecall(memory)
+    steady.update(*photograph([CAN]))
+    for step, z in enumerate(np.linspace(0, 0.08, 8)):
+        arm = Solid('box', (0.05, 0.3, 0.05), (0, 0.18, z + 0.04))
+        points, labels = photograph([Solid('cylinder', CAN.size, (0, 0, z)), arm], seed=step)
+        (found,) = steady.update(points, 7 * (labels > 0))
+        assert (found.object_id, found.name) == (7, 'can')
+        np.testing.assert_allclose((SENSOR @ found.pose)[:3, 3], (0, 0, z), atol=0.003)
+
+
 def test_a_removed_template_is_forgotten_at_once():
     steady, frame = SteadyRecall(TemplateLibrary(builtin='always').memory), photograph([CAN])
     assert steady.update(*frame)[0].name == 'can'

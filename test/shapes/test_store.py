@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -159,6 +160,33 @@ def test_a_library_keeps_what_it_loaded_through_a_mishap(tmp_path, monkeypatch, 
     store.save('marble', STAIRS, replace=True)
     assert library.refresh()
     assert library.problems == []
+
+
+def test_a_library_builds_each_template_once_and_survives_a_spoilt_cache(
+    store, tmp_path, monkeypatch
+):
+    monkeypatch.setenv('ROS_HOME', str(tmp_path))
+    taught, frame = ShapeMemory(), photograph([CAN, Solid('sphere', (0.09,) * 3, (0, 0.2, 0))])
+    taught.teach('can', *frame, 1)
+    store.save('can', taught.templates['can'])
+    store.save('ball', BALL)
+
+    def poses():
+        detections = TemplateLibrary(store.folder).memory.recall(*frame)
+        assert [found.name for found in detections] == ['can', 'ball']
+        return [found.pose for found in detections]
+
+    built = poses()
+    with monkeypatch.context() as patched:
+        patched.delattr('gng_perception.shapes.cache.build_models')
+        np.testing.assert_array_equal(poses(), built)
+    cache = tmp_path / 'gng_perception' / 'cache'
+    for path in cache.iterdir():
+        path.write_bytes(path.read_bytes()[:5000])
+    np.testing.assert_array_equal(poses(), built)
+    shutil.rmtree(cache)
+    cache.touch()  # so that nothing can be written there
+    np.testing.assert_array_equal(poses(), built)
 
 
 def test_the_built_in_shapes_give_way_to_the_first_template_of_the_user(tmp_path, monkeypatch):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from staging import mesh_of, stairs, write_obj
+from staging import mesh_of, photograph, stairs, write_obj
 
+from gng_perception.io.camera import Solid
 from gng_perception.shapes import Primitive, ShapeMemory, read_template
 
 CLEAN = 'shape: cylinder\ndiameter: 0.07\nheight: 0.12\n'
@@ -74,6 +75,6 @@ def test_a_memory_overwrites_nothing_unasked():
         memory.add('ball', large)
     assert memory.templates == {'ball': small}
     memory.add('ball', large, replace=True)
-    assert [stance.height for grid in memory.grids() for stance in grid.stances] == [
-        pytest.approx(0.2, abs=0.002)
-    ]
+    assert memory.templates == {'ball': large}
+    (found,) = memory.recall(*photograph([Solid('sphere', (0.2,) * 3, (0, 0, 0))]))
+    assert found.name == 'ball'

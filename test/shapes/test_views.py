@@ -65,6 +65,23 @@ def test_a_view_of_another_resting_pose_is_kept_beside_the_first():
         assert memory.recall(*photograph([Solid('box', size, (0, 0, 0), 0.8)]))[0].name == 'box'
 
 
+def test_a_taught_object_is_named_when_it_is_lifted_or_stacked(memory):
+    lifted, block = (
+        Solid('cylinder', CAN.size, (0, 0, 0.1)),
+        Solid('box', (0.2, 0.2, 0.1), (0, 0, 0)),
+    )
+    for things in [lifted], [lifted, block]:
+        assert memory.recall(*photograph(things, seed=2))[0].name == 'can'
+
+
+def test_an_object_taught_on_a_stand_does_not_include_the_stand():
+    memory, stand = ShapeMemory(), Solid('box', (0.04, 0.04, 0.08), (0, 0, 0))
+    memory.teach('can', *photograph([Solid('cylinder', CAN.size, (0, 0, 0.08)), stand]), 1)
+    (found,) = memory.recall(*photograph([CAN], seed=1))
+    assert found.name == 'can'
+    assert found.box.size[2] == pytest.approx(0.12, abs=0.005)
+
+
 def test_another_thing_under_a_taught_name_is_refused(memory):
     before, brick = memory.templates, photograph([Solid('box', (0.2, 0.1, 0.06), (0, 0, 0), 0.6)])
     with pytest.raises(ValueError, match='new_pose=True'):

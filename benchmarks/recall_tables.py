@@ -1,0 +1,148 @@
+"""Shape recall on labelled table scenes from real cameras, with true masks and own segments."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.report import table
+from gng_perception.scene import SceneModel
+from gng_perception.shapes import ShapeMemory, SteadyRecall
+
+UPDATES = 30  # on the first frame of a sequence; the others get one each
+MIN_PIXELS = 100
+SOURCES = 'true masks', 'own segments'
+ORIGIN = (0, 0, 0)
+Answer = tuple[str, set[str]]  # an object's true name, and those that it was given
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A frame as one source labels it."""
+
+    points: np.ndarray
+    labels: np.ndarray
+    names: dict[int, str]  # by true mask
+    pieces: dict[int, list[int]]  # the labels that lie mostly on each true mask, the largest first
+    teachable: dict[int, int]  # the pixels of each mask that is in the picture and well labelled
+
+    def answers(self, memory: ShapeMemory) -> list[Answer]:
+        found = memory.recall(self.points, self.labels)
+        return [
+            (
+                name,
+                {each.name for each in found if each.name and each.object_id in self.pieces[key]},
+            )
+            for key, name in self.names.items()
+        ]
+
+
+def run(data: Path) -> None:
+    folder, memory = data / 'tables', ShapeMemory()
+    for path in sorted((folder / 'meshes').glob('*.ply')):
+        memory.add(path.stem, path)
+    rows = []
+    for name in 'ycbv', 'realsense':
+        for source, scenes in _read(folder / name).items():
+            answers = [answer for scene in scenes for answer in scene.answers(memory)]
+            strangers = _left_out(memory, scenes[:: 5 if name == 'ycbv' else 1])
+            rows.append([name, 'meshes', source, *_shares(answers, strangers)])
+    _times(memory, scenes)
+    for source, scenes in _read(folder / 'hots').items():
+        rows.append(['hots', 'one view', source, *_shares(*_after_teaching(scenes))])
+    header = ['set', 'templates', 'labels', 'objects', 'named', 'misnamed', 'strangers named']
+    table('Recall on real cameras', header, rows)
+
+
+def _read(folder: Path) -> dict[str, list[Scene]]:
+    scenes: dict[str, list[Scene]] = {source: [] for source in SOURCES}
+    sequence = None
+    for path in sorted(folder.glob('*.npz')):
+        frame = dict(np.load(path))
+        depth = np.where(frame['depth'] > 0, frame['depth'] / 1000, np.nan)
+        row, column = np.indices(depth.shape)
+        rays = np.dstack([column, row, np.ones(depth.shape)]) @ np.linalg.inv(frame['K']).T
+        points = (rays * depth[..., None]).reshape(-1, 3).astype(np.float32)
+        masks = np.where(depth > 0, frame['labels'], 0)
+        sizes = np.bincount(masks.ravel())
+        keys = np.flatnonzero(sizes >= MIN_PIXELS)[1:].tolist()
+        names = {key: str(frame.get('kinds', frame['names'])[key - 1]) for key in keys}
+        inner = masks[np.ix_(*(np.flatnonzero((depth > 0).any(axis))[3:-3] for axis in (1, 0)))]
+        whole = {key: sizes[key] for key in keys if np.count_nonzero(inner == key) == sizes[key]}
+        scenes['true masks'].append(Scene(points, masks, names, {k: [k] for k in keys}, whole))
+
+        if sequence != (sequence := str(frame.get('sequence', path.stem))):
+            model = SceneModel()
+            for _ in range(UPDATES - 1):
+                model.update(points)
+        model.update(points)
+        labels, segments = model.labels(points), model.segments
+        totals, pieces, good = np.bincount(labels), {}, {}
+        for key in keys:
+            shared = np.bincount(labels[masks.ravel() == key], minlength=len(totals))
+            pieces[key] = [int(k) for k in np.argsort(-shared) if k and shared[k] > totals[k] / 2]
+            f_measures = (2 * shared / (totals + sizes[key]))[pieces[key]]
+            if key in whole and f_measures.max(initial=0) >= 0.75:
+                good[key] = whole[key]
+        scenes['own segments'].append(Scene(segments.points, segments.labels, names, pieces, good))
+    return scenes
+
+
+def _left_out(memory: ShapeMemory, scenes: list[Scene]) -> list[Answer]:
+    """Each object's answer while its own template is not stored."""
+    answers = []
+    for name, template in memory.templates.items():
+        if showing := [scene for scene in scenes if name in scene.names.values()]:
+            memory.remove(name)
+            answers += [
+                each for scene in showing for each in scene.answers(memory) if each[0] == name
+            ]
+            memory.add(name, template)
+    return answers
+
+
+def _after_teaching(scenes: list[Scene]) -> tuple[list[Answer], list[Answer]]:
+    """Teach each kind from its largest view. The answers for those, and for kinds never taught."""
+    memory, taught_in = ShapeMemory(), {}
+    views = [(scene, key) for scene in scenes for key in scene.teachable]
+    for scene, key in sorted(views, key=lambda view: -view[0].teachable[view[1]]):
+        if scene.names[key] not in taught_in:
+            with suppress(ValueError):  # too small or flat
+                memory.teach(scene.names[key], scene.points, scene.labels, *scene.pieces[key])
+                taught_in[scene.names[key]] = scene
+    known, strangers = [], []
+    for scene in scenes:
+        for answer in scene.answers(memory):
+            if taught_in.get(answer[0]) is not scene:
+                (known if answer[0] in taught_in else strangers).append(answer)
+    return known, strangers
+
+
+def _shares(answers: list[Answer], strangers: list[Answer]) -> list[object]:
+    counts = Counter(name in given or (given and 'wrong') or None for name, given in answers)
+    named = sum(bool(given) for _, given in strangers)
+    shares = (f'{counts[outcome] / len(answers):.1%}' for outcome in (True, 'wrong'))
+    return [len(answers), *shares, f'{named} of {len(strangers)}']
+
+
+def _times(memory: ShapeMemory, scenes: Iterable[Scene]) -> None:
+    """For the named objects of each frame alone, with the frame repeated to follow them."""
+    objects, new, followed = 0, 0.0, 0.0
+    for scene in scenes:
+        named = [each.object_id for each in memory.recall(scene.points, scene.labels) if each.name]
+        labels, steady = scene.labels * np.isin(scene.labels, named), SteadyRecall(memory)
+        times = [time.process_time()]
+        for _ in range(1 + UPDATES):
+            steady.update(scene.points, labels, ORIGIN)
+            times.append(time.process_time())
+        objects += len(named)
+        new += times[1] - times[0]
+        followed += (times[-1] - times[1]) / UPDATES
+    row = [len(memory.templates), *(f'{1000 * each / objects:.1f} ms' for each in (new, followed))]
+    table('Time for an object of realsense', ['templates', 'new', 'followed'], [row])

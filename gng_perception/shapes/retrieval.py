@@ -1,0 +1,100 @@
+"""A dense Hopfield memory of views: a segment's occupancy grid recalls templates and poses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gng_perception.memory import boltzmann_weights
+from gng_perception.shapes.depth_image import project
+from gng_perception.shapes.model import Model
+from gng_perception.shapes.sampling import subsample
+from gng_perception.shapes.segment import Segment
+from gng_perception.shapes.support import UPRIGHT, Observation
+from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.view_patterns import SIDE, occupancy
+
+# The cue. Occlusion moves a segment's centroid, so it is tried at shifts of up to two cells.
+MAX_SHIFT = 2
+FREE_WEIGHT = 0.15  # of a cell seen to be free, against an occupied one
+SIZE_RATIOS = 0.3, 1.7  # of the segment to a template that it may be
+
+# On a support, a template is likelier upright than not, and one that was taught so much likelier.
+TILT_ENERGY, TAUGHT_TILT_ENERGY = 0.02, 0.15
+
+# What is handed on. More guesses miss less and take longer.
+MAX_GUESSES, MAX_GUESSES_A_TEMPLATE = 160, 24
+MIN_WEIGHT = 1e-3  # Boltzmann weight, as a share of the greatest
+CROWDING = 0.003  # see `lowest`
+
+_STEPS = np.indices((2 * MAX_SHIFT + 1,) * 3).reshape(3, -1).T - MAX_SHIFT
+SHIFTS = _STEPS[_STEPS**2 @ (1, 1, 3) <= 4]
+CUE_SIDE = SIDE + 2 * MAX_SHIFT
+CUE_CELLS = np.indices((CUE_SIDE,) * 3).reshape(3, -1).T - (CUE_SIDE - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Guesses:
+    """Poses of one surface, each with an energy: the lower, the likelier."""
+
+    surface: Surface
+    poses: np.ndarray  # (n, 4, 4), from the view frame to the surface's
+    energies: np.ndarray
+
+
+def retrieve(
+    observation: Observation,
+    models: Sequence[Model],
+    temperature: float,
+    limit: int = MAX_GUESSES_A_TEMPLATE,
+) -> list[Guesses]:
+    """The templates and poses to which the memory gives any real weight at this temperature."""
+    segment, up = observation.segment, observation.ground[:3]
+    cues, found = cache(partial(_cues, segment)), []
+    for model in models:
+        surface, stored = model.surface, model.patterns
+        if not SIZE_RATIOS[0] < 2 * segment.radius / surface.size < SIZE_RATIOS[1]:
+            continue
+        reduced = cues(stored.cell).take(stored.used, axis=0).T @ stored.basis
+        overlaps = reduced @ stored.patterns.T
+        energies = 1 - overlaps.max(axis=0)
+        if observation.resting_on:
+            tilted = stored.uprightness(up) < UPRIGHT
+            energies += tilted * (TILT_ENERGY if surface.is_whole else TAUGHT_TILT_ENERGY)
+        rows = np.argpartition(energies, min(limit, len(energies) - 1))[:limit]
+        centres = segment.centre + stored.cell * SHIFTS[overlaps[:, rows].argmax(axis=0)]
+        found.append(Guesses(surface, stored.poses(rows, centres), energies[rows]))
+    if not found:
+        return []
+    weights = boltzmann_weights(np.concatenate([each.energies for each in found]), temperature)
+    weighty = int(np.count_nonzero(weights >= MIN_WEIGHT * weights.max()))
+    return lowest(found, min(weighty, MAX_GUESSES), CROWDING)
+
+
+def lowest(guesses: Sequence[Guesses], count: int, crowding: float) -> list[Guesses]:
+    """The `count` of lowest energy.
+
+    Each better guess at the same surface adds `crowding`, or a round shape would fill every place.
+    """
+    ranks = [each.energies + crowding * each.energies.argsort().argsort() for each in guesses]
+    limit = np.sort(np.concatenate(ranks))[:count][-1]
+    return [
+        Guesses(each.surface, each.poses[rank <= limit], each.energies[rank <= limit])
+        for each, rank in zip(guesses, ranks, strict=True)
+        if rank.min() <= limit
+    ]
+
+
+def _cues(segment: Segment, cell: float) -> np.ndarray:
+    """A column of cells for each shift: positive if occupied, negative if free, else zero."""
+    points = subsample(segment.points, 600) - segment.centre
+    grid = occupancy(np.ascontiguousarray(points.T[None] / cell), CUE_SIDE).ravel()
+    empty = grid == 0
+    free = empty & segment.sees_through(project(CUE_CELLS * cell + segment.centre), cell)
+    grid[free] = -FREE_WEIGHT * grid.max()
+    windows = sliding_window_view(grid.reshape((CUE_SIDE,) * 3), (SIDE,) * 3)
+    return np.ascontiguousarray(windows[tuple((SHIFTS + MAX_SHIFT).T)].reshape(len(SHIFTS), -1).T)

@@ -1,0 +1,138 @@
+"""One object of a labelled cloud, with what the sensor saw around it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gng_perception.geometry import frame_around, length, make_pose, unit
+from gng_perception.shapes.depth_image import DepthImage, project
+from gng_perception.shapes.sampling import centroid, voxel_ids
+
+SURROUNDINGS = 2.0  # how far around an object rays are kept, in its own radii
+MAX_ANGLE = 1.2  # radians from the object's middle, beyond which a pinhole image is of no use
+PIXELS_ACROSS = 56  # of an object; a finer image takes longer and shows no more than its noise
+PATCH = 0.016  # radians; errors are averaged over patches this wide
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """In the view frame, whose origin is the viewpoint and whose z axis points at the object."""
+
+    pose: np.ndarray  # from the view frame to the cloud's
+    points: np.ndarray
+    backdrop: np.ndarray  # the other points in about the same direction
+    backdrop_labels: np.ndarray
+    has_rays: bool = True  # if not, the viewpoint is made up and no space is known to be free
+
+    @classmethod
+    def seen_from(
+        cls,
+        viewpoint: np.ndarray,
+        points: np.ndarray,
+        backdrop: np.ndarray,
+        labels: np.ndarray,
+        has_rays: bool = True,
+    ) -> Segment:
+        """From points in the cloud's frame."""
+        pose = make_pose(viewpoint)
+        ahead = centroid(points) - viewpoint
+        pose[:3, :3] = axes = frame_around(unit(ahead)) if ahead.any() else np.eye(3)
+        return cls(
+            pose, (points - viewpoint) @ axes, (backdrop - viewpoint) @ axes, labels, has_rays
+        )
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return centroid(self.points)
+
+    @cached_property
+    def distance(self) -> float:
+        return max(float(length(self.centre)), 1e-3)
+
+    @cached_property
+    def radius(self) -> float:
+        return max(float(length(self.points - self.centre).max()), 1e-3)
+
+    @cached_property
+    def reach(self) -> float:
+        """How far from the z axis the backdrop goes, as x/z."""
+        return float(np.tan(surroundings_angle(self.radius, self.distance)))
+
+    @cached_property
+    def rays(self) -> np.ndarray:
+        return project(self.points)
+
+    @cached_property
+    def backdrop_rays(self) -> np.ndarray:
+        return project(self.backdrop)
+
+    @cached_property
+    def patches(self) -> np.ndarray:
+        """The points grouped by their direction, which noise in range does not change."""
+        return voxel_ids(self.rays[:2].T, PATCH)
+
+    @cached_property
+    def solid_angle(self) -> float:
+        """Of the object, counted in squares that are wide enough to bridge its points."""
+        square = self.radius / self.distance * max(0.1, 3 / len(self.points) ** 0.5)
+        return float(voxel_ids(self.rays[:2].T, square).max() + 1) * square**2
+
+    @cached_property
+    def ray_spacing(self) -> float:
+        return (self.solid_angle / len(self.points)) ** 0.5
+
+    @cached_property
+    def image(self) -> DepthImage:
+        """All that was measured. The object's own rays have the first indices."""
+        pixel = max(self.ray_spacing * 0.7, self.reach / 60)
+        return DepthImage.draw(np.hstack([self.rays, self.backdrop_rays]), pixel, self.reach, 3)
+
+    def sees_through(self, rays: np.ndarray, margin: float) -> np.ndarray:
+        """Whether the sensor measured something more than `margin` beyond the end of each ray.
+
+        No return says nothing, since the surface may be black or shiny.
+        """
+        measured = self.image.depths.take(self.image.pixels(rays))
+        return (measured > rays[..., 2, :] + margin) & (measured < np.inf) & self.has_rays
+
+    def thinned(self) -> Segment:
+        """With one point for each pixel, so that dense and sparse clouds count alike."""
+        pixel = min(2 * self.radius / self.distance, self.reach) / PIXELS_ACROSS
+        if not self.has_rays:  # points may then lie behind each other
+            own = np.unique(voxel_ids(self.points, pixel * self.distance), return_index=True)[1]
+        else:
+            own = _one_per_pixel(self.rays, pixel, self.reach)
+        others = _one_per_pixel(self.backdrop_rays, max(pixel, self.reach / 50), self.reach)
+        if not len(own):
+            return self
+        return Segment(
+            self.pose,
+            self.points.take(own, axis=0),
+            self.backdrop.take(others, axis=0),
+            self.backdrop_labels.take(others),
+            self.has_rays,
+        )
+
+    def keeping(self, kept: np.ndarray) -> Segment:
+        """With the points that are not `kept` moved to the background."""
+        dropped = self.points.compress(~kept, axis=0)
+        return Segment(
+            self.pose,
+            self.points.compress(kept, axis=0),
+            np.vstack([self.backdrop, dropped]),
+            np.append(self.backdrop_labels, np.zeros(len(dropped), self.backdrop_labels.dtype)),
+            self.has_rays,
+        )
+
+
+def surroundings_angle(radius: float, distance: float) -> float:
+    return min(float(np.arctan2(SURROUNDINGS * radius + 0.02, distance)), MAX_ANGLE)
+
+
+def _one_per_pixel(rays: np.ndarray, pixel: float, reach: float) -> np.ndarray:
+    """The first in each, since the nearest would be biased by the noise."""
+    level = np.vstack([rays[:2], np.ones(rays.shape[1])])
+    return DepthImage.draw(level, pixel, reach).visible

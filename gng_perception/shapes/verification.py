@@ -1,0 +1,239 @@
+"""Whether a placed template explains what the sensor saw: render it, and compare."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gng_perception.geometry import inverse
+from gng_perception.shapes._raster import signed_distances
+from gng_perception.shapes.depth_image import DepthImage, project
+from gng_perception.shapes.sampling import quantile, subsample
+from gng_perception.shapes.support import UPRIGHT, Observation, split_error
+from gng_perception.shapes.surface import Surface
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each of these alone halves the score. Higher names more objects, and more look-alikes."""
+
+    # The error that is expected, for each metre of the support's waviness. Real sensors err more
+    # on a small curved thing than on a table, and their scale may be a few percent off.
+    waviness_gain: float
+    misfit: float  # the systematic distance from the surface, in expected errors
+    outside: float  # the share of the points outside the silhouette
+    seen_through: float  # the share of the silhouette where the sensor saw the backdrop
+    hollow: float  # the share of the points far behind the template's front
+    lift: float  # the height over or under the support, in expected errors
+    max_lift_cost: float  # of being above the support, since things are stacked and lifted
+    holes: float  # the share of the silhouette with no return
+    blur: float  # the expected error, as a share of the object's radius or of twice its height
+
+
+# Fitted on half of the real and ray-cast scenes of the benchmarks, and rounded.
+WHOLE = Limits(
+    waviness_gain=4.4,
+    misfit=1.3,
+    outside=0.013,
+    seen_through=0.016,
+    hollow=0.085,
+    lift=5,
+    max_lift_cost=0.5,
+    holes=0.3,
+    blur=0.21,
+)
+# A taught shape has the sensor's own bias in it, but also the ragged edges of its views.
+TAUGHT = Limits(
+    waviness_gain=3.2,
+    misfit=1.6,
+    outside=0.06,
+    seen_through=0.17,
+    hollow=0.14,
+    lift=1,
+    max_lift_cost=0.8,
+    holes=0.45,
+    blur=0.15,
+)
+MAX_STRAY = 0.15  # of the points, far from the surface
+MAX_HIDDEN = 0.6  # of the silhouette, where the object was not seen
+MAX_GUESSED = 0.5  # of the points, on a side of a taught shape that was never shown
+LIFTED_COST = 0.4  # for a taught shape on no support, whose height then confirms nothing
+FEW_POINTS = 50
+
+SCALE_ERROR = 0.004  # of a size: things are made, and meshes scanned, about this well
+# A ray counts in full when it is this far across an outline: radians, plus expected errors.
+OUTSIDE_RAMP, INSIDE_RAMP = (0.0016, 1.1), (0.0029, 1.6)
+FOOT = 0.008  # metres; points lower than this may be the support's, however they are labelled
+UNCERTAIN = 0.2  # what a ray counts for if it passes through a thin or guessed part
+HOLLOW_DEPTH = 0.015  # metres
+
+EXTRA_PARTS = 'it has parts that the template lacks'
+HIDDEN = 'too little of it is in view'
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What speaks against a match: a cost for each objection, of which 1 halves the score."""
+
+    costs: dict[str, float]
+
+    @property
+    def cost(self) -> float:
+        return sum(self.costs.values())
+
+    @property
+    def score(self) -> float:
+        return 0.5**self.cost
+
+    @property
+    def objection(self) -> str:
+        """The strongest one."""
+        return max(self.costs, key=self.costs.__getitem__)
+
+    def without(self, *objections: str) -> Evidence:
+        return Evidence(self.costs | dict.fromkeys(objections, 0.0))
+
+
+def expected_error(observation: Observation, surface: Surface, tolerance: float) -> float:
+    """How far the surface may be off, in metres, beyond the noise that averages out."""
+    gain, sampling = (WHOLE.waviness_gain, 0) if surface.is_whole else (TAUGHT.waviness_gain, 0.2)
+    sensor = gain * observation.waviness, 0.15 * observation.noise
+    return math.hypot(tolerance, *sensor, SCALE_ERROR * surface.size, sampling * surface.spacing)
+
+
+def blur(observation: Observation, error: float, limits: Limits) -> float:
+    """Above 1, the sensor is so rough that almost any lump of the object's size passes for it."""
+    height = quantile(observation.heights, 0.97) if observation.resting_on else math.inf
+    return error / max(min(observation.segment.radius, 2 * height), 1e-6) / limits.blur
+
+
+def verify(
+    observation: Observation, surface: Surface, pose: np.ndarray, tolerance: float
+) -> Evidence:
+    """The evidence on a surface at `pose`, which leads from the view frame to the surface's."""
+    segment, limits = observation.segment, WHOLE if surface.is_whole else TAUGHT
+    error = expected_error(observation, surface, tolerance)
+    near, far = 0.006 + 2 * observation.noise, 3 * (error + observation.noise)
+    raised = observation.heights > min(
+        FOOT + 2.5 * observation.noise, observation.heights.max() / 3
+    )
+
+    offsets, overhangs, guessed = surface.grid.measure(segment.points, pose)
+    distances = np.hypot(offsets, overhangs)
+    judged = (distances < near) & (guessed == 0)
+    misfit, scatter = split_error(offsets[judged], segment.patches[judged])
+    stray = _share(raised & (distances > far * (1 + guessed)))
+
+    rendering = _Rendering(observation, surface, inverse(pose))
+    # Noise need not be alike in all directions, so an object may show more than its support does.
+    excess = math.sqrt(max(scatter**2 - observation.noise**2, 0))
+    outline_error = math.hypot(error, 1.5 * excess, surface.spacing / 4 * surface.is_whole)
+    outside = _share(raised * rendering.outside(outline_error)) / limits.outside
+    seen_through = rendering.seen_through(outline_error, near) / limits.seen_through
+    hidden, holes = rendering.unconfirmed(near)
+    return Evidence(
+        {
+            # The less of a template is seen, the more freely it fits, so the better it must.
+            'its surface differs': (misfit / error / limits.misfit / max(1 - hidden, 0.5)) ** 2
+            + (stray / MAX_STRAY) ** 2,
+            EXTRA_PARTS: outside,
+            'the sensor sees through the template': seen_through
+            + (rendering.hollow(error) / limits.hollow) ** 2,
+            'its height differs': _lift_cost(observation, surface, pose, limits, error),
+            'this side was never taught': (_share(guessed) / MAX_GUESSED) ** 4,
+            HIDDEN: (hidden / MAX_HIDDEN) ** 4 + (holes / limits.holes) ** 2,
+            'it is too small or far to tell': blur(observation, error, limits) ** 3
+            + (FEW_POINTS / len(offsets)) ** 1.5,
+        }
+    )
+
+
+def _lift_cost(
+    observation: Observation, surface: Surface, pose: np.ndarray, limits: Limits, error: float
+) -> float:
+    """Nothing passes through a support, and a thing that nearly touches one likely does."""
+    support = observation.resting_on
+    upright = support and pose[2, :3] @ support.plane.normal > UPRIGHT
+    as_taught = surface.is_whole or upright
+    lowest = (
+        surface.corners if upright and not surface.is_whole else surface.points[: surface.observed]
+    )
+    cost = 0.0 if as_taught else limits.max_lift_cost if support else LIFTED_COST
+    for each in observation.supports:
+        lift = float(each.moved(pose).plane.heights(lowest).min()) / error
+        if each is support and as_taught:
+            cost += min((lift / limits.lift) ** 2, limits.max_lift_cost if lift > 0 else math.inf)
+        else:
+            cost += (min(lift, 0) / WHOLE.lift) ** 2
+    return cost
+
+
+class _Rendering:
+    """A surface as the sensor would see it. Each measured ray is looked up in it."""
+
+    def __init__(self, observation: Observation, surface: Surface, to_view: np.ndarray) -> None:
+        self.segment, self.surface = observation.segment, surface
+        self.rays, distance = project(surface.points, to_view), self.segment.distance
+        pixel = 0.8 * surface.spacing / distance
+        reach = min(max(np.abs(self.rays[:2]).max(), self.segment.radius / distance), 100 * pixel)
+        self.image = DepthImage.draw(self.rays, pixel, reach + 2 * pixel, 2)
+        # Metres outside the silhouette, over which the discs spill by half a pixel.
+        self.outline = (signed_distances(self.image.depths) + 0.5) * (pixel * distance)
+        self.own = self.image.pixels(self.segment.rays)
+        # Beside an inner edge, as at the rim of a bowl, a ray may belong to the farther side.
+        self.farthest = self.image.depths
+        for _ in range(2):
+            image, self.farthest = self.farthest, self.farthest.copy()
+            rows = np.maximum(np.maximum(image[:-2], image[2:]), image[1:-1])
+            self.farthest[1:-1, 1:-1] = np.maximum(
+                np.maximum(rows[:, :-2], rows[:, 2:]), rows[:, 1:-1]
+            )
+
+    def outside(self, error: float) -> np.ndarray:
+        """For each of the object's points, from 0 to 1."""
+        return self._ramp(self.outline.take(self.own), OUTSIDE_RAMP, error)
+
+    def seen_through(self, error: float, margin: float) -> float:
+        if not self.segment.has_rays:
+            return 0.0
+        rays = self.segment.backdrop_rays
+        pixels = self.image.pixels(rays)
+        discs = self.image.indices.take(pixels)
+        through = np.flatnonzero(rays[2] > self.farthest.take(pixels) + margin)
+        weights = self._ramp(-self.outline.take(pixels[through]), INSIDE_RAMP, error)
+        weights *= self._certainty(discs[through], error)
+        return float(weights.sum() / (len(self.own) + np.count_nonzero(discs >= 0)))
+
+    def hollow(self, error: float) -> float:
+        behind = self.segment.rays[2] > self.farthest.take(self.own) + HOLLOW_DEPTH
+        behind &= (self.outline.take(self.own) < -0.003) & self.segment.has_rays
+        return _share(behind * self._certainty(self.image.indices.take(self.own), error))
+
+    def unconfirmed(self, margin: float) -> tuple[float, float]:
+        """The shares of the known silhouette where the object is not seen, and where nothing is."""
+        discs = self.image.indices[self.outline < 0]
+        rays = self.rays.take(subsample(discs[discs < self.surface.observed], 500), axis=1)
+        if not rays.size:
+            return 1.0, 0.0
+        image = self.segment.image
+        pixels = image.pixels(rays)
+        measured = image.indices.take(pixels)
+        own = (measured >= 0) & (measured < len(self.own))
+        # Points of another label that lie on the template, as a cut-off piece does, confirm a bit.
+        on_template = np.abs(image.depths.take(pixels) - rays[2]) < margin
+        return _share(~own * (1 - 0.4 * on_template)), _share(measured < 0)
+
+    def _certainty(self, discs: np.ndarray, error: float) -> np.ndarray:
+        """That a ray would stop there. Sensors miss thin rims, and a guessed side may be wrong."""
+        thin = (self.surface.thicknesses[discs] < 1.5 * error) & self.surface.is_whole
+        return np.where(thin | (discs >= self.surface.observed), UNCERTAIN, 1.0)
+
+    def _ramp(self, metres: np.ndarray, ramp: tuple[float, float], error: float) -> np.ndarray:
+        width = ramp[0] * self.segment.distance + ramp[1] * error
+        return np.minimum(np.maximum(metres / width, 0), 1) ** 2
+
+
+def _share(weights: np.ndarray) -> float:
+    return float(weights.sum()) / len(weights)

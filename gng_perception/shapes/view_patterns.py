@@ -1,0 +1,90 @@
+"""What the memory of views stores: a surface's occupancy grid from every side and at every roll."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gng_perception.geometry import frame_around, make_pose, upright_pose
+from gng_perception.shapes._raster import splat
+from gng_perception.shapes.depth_image import DepthImage, project
+from gng_perception.shapes.sampling import centroid, sphere_directions, subsample
+from gng_perception.shapes.surface import Surface
+
+# Views are about 17° apart and rolls 20°, which ICP bridges.
+VIEWS, ROLLS = 150, 18
+VIEW_RANGE = 5.0  # in the template's diameters
+SIDE = 16  # cells along each edge of a grid
+CELLS_ACROSS = 13  # the template's diameter
+DIMENSIONS = 48  # principal components that are kept of each template's patterns
+MIN_OBSERVED = 0.5  # of a view of a taught template, for it to be stored
+
+VIEW_TURNS = np.array([frame_around(direction).T for direction in sphere_directions(VIEWS)])
+ROLL_TURNS = np.array(
+    [upright_pose((0, 0, 0), 2 * np.pi * k / ROLLS)[:3, :3] for k in range(ROLLS)]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ViewPatterns:
+    """The occupancy grids of one surface from all sides, each about its visible centroid."""
+
+    cell: float  # metres
+    views: np.ndarray  # which of VIEW_TURNS are stored
+    centroids: np.ndarray  # of each view, in the surface's frame
+    used: np.ndarray  # the cells that any pattern occupies
+    basis: np.ndarray  # (used cells, DIMENSIONS)
+    patterns: np.ndarray  # (views × ROLLS, DIMENSIONS)
+
+    @classmethod
+    def of(cls, surface: Surface) -> ViewPatterns:
+        # Cell sizes come in steps, so that templates of about one size share a cue.
+        cell = 2 ** (round(3 * np.log2(surface.size / CELLS_ACROSS)) / 3)
+        visible = [_visible_discs(surface, turn, cell) for turn in VIEW_TURNS]
+        observed = np.array([np.mean(discs < surface.observed) for discs in visible])
+        views = np.flatnonzero(observed >= MIN_OBSERVED * observed.max())
+        centroids, grids = [], []
+        for view in views:
+            points = surface.points[visible[view]]
+            centroids.append(centroid(points))
+            rolled = ROLL_TURNS @ VIEW_TURNS[view] @ (points - centroids[-1]).T / cell
+            grids.append(occupancy(rolled, SIDE).reshape(ROLLS, -1))
+        used = np.flatnonzero(sum(grid.sum(axis=0) for grid in grids) > 0.002 * len(grids))
+        patterns = np.vstack([grid.take(used, axis=1) for grid in grids])
+        basis = _principal_axes(patterns)
+        return cls(cell, views, np.array(centroids), used, basis, patterns @ basis)
+
+    def uprightness(self, up: np.ndarray) -> np.ndarray:
+        """For each pattern, the cosine between the surface's z axis and `up` in the view frame."""
+        return (VIEW_TURNS[self.views, :, 2] @ (up @ ROLL_TURNS).T).ravel()
+
+    def poses(self, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """From the view frame to the surface's, for patterns whose centroids lie at `centres`."""
+        views, rolls = np.divmod(rows, ROLLS)
+        poses = np.tile(np.eye(4), (len(rows), 1, 1))
+        turns = (ROLL_TURNS[rolls] @ VIEW_TURNS[self.views[views]]).transpose(0, 2, 1)
+        poses[:, :3, :3] = turns
+        poses[:, :3, 3] = self.centroids[views] - np.einsum('nij,nj->ni', turns, centres)
+        return poses
+
+
+def occupancy(clouds: np.ndarray, side: int) -> np.ndarray:
+    """Unit grids. The root lets a cell count more by being occupied than by how densely."""
+    return np.sqrt(splat(clouds, side) / np.float32(clouds.shape[2]))
+
+
+def _visible_discs(surface: Surface, turn: np.ndarray, cell: float) -> np.ndarray:
+    distance = VIEW_RANGE * surface.size
+    pose = make_pose((0, 0, distance))
+    pose[:3, :3] = turn
+    pixel = max(cell / 2, 1.5 * surface.spacing) / distance
+    return DepthImage.draw(project(surface.points, pose), pixel, 0.52 / VIEW_RANGE).visible
+
+
+def _principal_axes(patterns: np.ndarray) -> np.ndarray:
+    """By subspace iteration, which takes a fraction of the time of a full SVD."""
+    axes = subsample(patterns, DIMENSIONS).T
+    for _ in range(2):
+        axes = np.linalg.qr(patterns.T @ (patterns @ axes))[0]
+    return np.ascontiguousarray(axes)
