@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.report import table
+from benchmarks.report import cpu_seconds, table
 from gng_perception.scene import SceneModel
 from gng_perception.shapes import ShapeMemory, SteadyRecall
 
 UPDATES = 30  # on the first frame of a sequence; the others get one each
 MIN_PIXELS = 100
 SOURCES = 'true masks', 'own segments'
-ORIGIN = (0, 0, 0)
 Answer = tuple[str, set[str]]  # an object's true name, and those that it was given
 
 
@@ -125,24 +124,27 @@ def _after_teaching(scenes: list[Scene]) -> tuple[list[Answer], list[Answer]]:
 
 
 def _shares(answers: list[Answer], strangers: list[Answer]) -> list[object]:
-    counts = Counter(name in given or (given and 'wrong') or None for name, given in answers)
+    right = np.mean([name in given for name, given in answers])
+    wrong = np.mean([bool(given) and name not in given for name, given in answers])
     named = sum(bool(given) for _, given in strangers)
-    shares = (f'{counts[outcome] / len(answers):.1%}' for outcome in (True, 'wrong'))
-    return [len(answers), *shares, f'{named} of {len(strangers)}']
+    return [len(answers), f'{right:.1%}', f'{wrong:.1%}', f'{named} of {len(strangers)}']
 
 
 def _times(memory: ShapeMemory, scenes: Iterable[Scene]) -> None:
-    """For the named objects of each frame alone, with the frame repeated to follow them."""
-    objects, new, followed = 0, 0.0, 0.0
+    """For the named objects of each frame alone. The frame is repeated, in place or moving."""
+    objects, seconds = 0, Counter[str]()
     for scene in scenes:
         named = [each.object_id for each in memory.recall(scene.points, scene.labels) if each.name]
         labels, steady = scene.labels * np.isin(scene.labels, named), SteadyRecall(memory)
-        times = [time.process_time()]
-        for _ in range(1 + UPDATES):
-            steady.update(scene.points, labels, ORIGIN)
-            times.append(time.process_time())
         objects += len(named)
-        new += times[1] - times[0]
-        followed += (times[-1] - times[1]) / UPDATES
-    row = [len(memory.templates), *(f'{1000 * each / objects:.1f} ms' for each in (new, followed))]
-    table('Time for an object of realsense', ['templates', 'new', 'followed'], [row])
+        for state, frames, step in ('new', 1, 0), ('still', UPDATES, 0), ('moving', UPDATES, 0.003):
+            for frame in range(frames):
+                points, origin = scene.points + np.float32(frame * step), [frame * step] * 3
+                update = partial(steady.update, points, labels, origin)
+                seconds[state] += cpu_seconds(update, 1) / frames
+    row = [f'{1000 * each / objects:.1f} ms' for each in seconds.values()]
+    table(
+        f'Time for an object of realsense, with {len(memory.templates)} templates',
+        list(seconds),
+        [row],
+    )

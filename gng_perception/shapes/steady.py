@@ -15,13 +15,30 @@ from gng_perception.shapes.detection import Detection
 from gng_perception.shapes.matching import CONVINCING, HELD_REACHES, Match
 from gng_perception.shapes.memory import Findings, ShapeMemory
 from gng_perception.shapes.pieces import detect_all
+from gng_perception.shapes.sampling import centroid
 from gng_perception.shapes.verification import HIDDEN
 
 GAIN = 0.35  # of each frame in a belief: a name outlasts about three bad frames
 HOLD = 0.5  # of the score that it takes to be given a name, to keep it
-SEARCH_PERIOD = 5  # frames between searches for an object that is like nothing stored
-REVIEW_PERIOD = 30  # and for one whose name still fits
 PATIENCE = 10  # frames for which an absent id is remembered
+
+# Frames between examinations. Longer periods save time, and notice a change later.
+SHORT_PERIOD = 5  # of a named object that is still, and of a stranger that moves
+LONG_PERIOD = 30  # of a stranger that is still, and between searches for a better name
+# An object looks the same while its point count changes by less than this share. It is still while
+# its centroid also stays within this share of its size, and a named one's points on its template.
+SAME_COUNT, SAME_PLACE = 0.15, 0.015
+SAME_DISTANCE = 0.0003  # metres by which their mean distance from it may grow
+SAMPLE = 300
+
+
+@dataclass(frozen=True, eq=False)
+class _Result:
+    """A detection that may stand for the next frames too, with what it was made from."""
+
+    detection: Detection
+    points: np.ndarray  # a sample
+    count: int
 
 
 @dataclass
@@ -31,7 +48,21 @@ class _Track:
     absent: int = 0
     name: str | None = None
     match: Match | None = None  # the last good one under that name
-    stranger: tuple[Detection, np.ndarray, int] | None = None  # with its centre and point count
+    settled: _Result | None = None  # unless its name is in doubt
+
+    def reused(self, points: np.ndarray, count: int, turn: int) -> Detection | None:
+        """The last detection, if it still holds for these points and no examination is due."""
+        last = self.settled
+        if not last or abs(count - last.count) > SAME_COUNT * last.count:
+            return None
+        shift = centroid(points) - centroid(last.points)
+        still = length(shift) < SAME_PLACE * length(last.detection.box.size)
+        if self.match:
+            now, before = (self.match.distances(each).mean() for each in (points, last.points))
+            holds = still and now < before + SAME_DISTANCE and turn % SHORT_PERIOD
+            return last.detection if holds else None
+        due = turn % (LONG_PERIOD if still else SHORT_PERIOD) == 0
+        return None if due else last.detection.moved(make_pose(shift))
 
 
 class SteadyRecall:
@@ -47,19 +78,22 @@ class SteadyRecall:
         self._wholes: dict[int, _Track] = {}  # of pieces that touch, by the largest one's id
         self._viewpoint: Viewpoint | None = None
         self._frames = 0
+        self._settings: object = None  # the templates and parameters of the last frame
 
     def update(
         self, points: np.ndarray, labels: np.ndarray, sensor_origin: ArrayLike | None = None
     ) -> list[Detection]:
         """As `ShapeMemory.recall`, for the next frame."""
+        before, self._settings = self._settings, (self.memory.templates, self.memory.parameters)
         for tracks in self._objects, self._wholes:
             for object_id, track in list(tracks.items()):
                 track.absent += 1
+                track.settled = track.settled if before == self._settings else None
                 if track.absent > PATIENCE or (track.match and not self.memory.holds(track.match)):
                     del tracks[object_id]
         alone, together = (partial(self._detect, each) for each in (self._objects, self._wholes))
         # Inferring the viewpoint takes as long as following ten objects, so it is seldom repeated.
-        reuse = sensor_origin is None and self._frames % REVIEW_PERIOD
+        reuse = sensor_origin is None and self._frames % LONG_PERIOD
         cloud = LabelledCloud(points, labels, self._viewpoint if reuse else sensor_origin)
         self._viewpoint = cloud.viewpoint if sensor_origin is None and cloud.members else None
         self._frames += 1
@@ -76,37 +110,33 @@ class SteadyRecall:
         tracks = self._objects
         for old_id, track in list(tracks.items()):
             if track.match and old_id not in cloud.members:
+                near = HELD_REACHES[0] * track.match.surface.size
                 counts = {
-                    key: len(rows)
-                    * np.mean(
-                        track.match.distances(cloud.points_of(key, 100))
-                        < HELD_REACHES[0] * track.match.surface.size
-                    )
-                    for key, rows in cloud.members.items()
+                    key: np.count_nonzero(track.match.distances(cloud.points_of(key)) < near)
+                    for key in cloud.members
                     if key not in tracks or not tracks[key].name
                 }
-                if (
-                    max(counts.values(), default=0)
-                    > len(track.match.observation.segment.points) / 2
-                ):
+                enough = len(track.match.observation.segment.points) / 2
+                if max(counts.values(), default=0) > enough:
                     tracks[max(counts, key=counts.__getitem__)] = tracks.pop(old_id)
 
     def _detect(self, tracks: dict[int, _Track], cloud: LabelledCloud, object_id: int) -> Detection:
         track = tracks.setdefault(object_id, _Track())
         track.absent, track.frames = 0, track.frames + 1
-        centre, count = cloud.points_of(object_id, 500).mean(axis=0), len(cloud.members[object_id])
-        # A full search costs several times what following a known object does, so objects that
-        # are like nothing stored take turns, as long as they look much the same.
-        if track.stranger and (track.frames + object_id) % SEARCH_PERIOD:
-            detection, old_centre, old_count = track.stranger
-            if abs(count - old_count) < 0.25 * old_count:
-                return detection.moved(make_pose(centre - old_centre))
-        # Likewise a name that still fits is only seldom compared with the others.
-        due = (track.frames + object_id) % REVIEW_PERIOD == 0
-        enough = CONVINCING if due else -math.log2(self.memory.parameters.min_score)
-        detection = self._follow(track, self.memory.examine(cloud, object_id, track.match, enough))
-        hopeless = max(track.beliefs.values(), default=0) < HOLD * self.memory.parameters.min_score
-        track.stranger = (detection, centre, count) if hopeless and not detection.name else None
+        turn = track.frames + object_id  # so that objects are examined in different frames
+        points, count = cloud.points_of(object_id, SAMPLE), len(cloud.members[object_id])
+        if (reused := track.reused(points, count, turn)) and reused.object_id == object_id:
+            return reused
+
+        threshold = self.memory.parameters.min_score
+        enough = -math.log2(threshold) if turn % LONG_PERIOD else CONVINCING
+        findings = self.memory.examine(cloud, object_id, track.match, enough)
+        detection = self._follow(track, findings)
+        if track.match:
+            settled = track.match in findings.matches.values() and detection.score >= threshold
+        else:
+            settled = max(track.beliefs.values(), default=0) < HOLD * threshold
+        track.settled = _Result(detection, points, count) if settled else None
         return detection
 
     def _follow(self, track: _Track, findings: Findings) -> Detection:

@@ -3,7 +3,7 @@ import pytest
 from staging import SENSOR, photograph
 
 from gng_perception.io.camera import Solid
-from gng_perception.shapes import SteadyRecall, TemplateLibrary
+from gng_perception.shapes import Primitive, ShapeMemory, SteadyRecall, TemplateLibrary
 
 CAN = Solid('cylinder', (0.07, 0.07, 0.12), (0, 0, 0))
 CONE = Solid('cone', (0.10, 0.10, 0.14), (0, 0, 0))
@@ -72,6 +72,20 @@ def test_a_lifted_object_is_followed_in_one_segment_with_the_arm_and_under_its_i
         (found,) = steady.update(points, 7 * (labels > 0))
         assert (found.object_id, found.name) == (7, 'can')
         np.testing.assert_allclose((SENSOR @ found.pose)[:3, 3], (0, 0, z), atol=0.003)
+
+
+def test_a_slow_turn_in_place_is_followed_in_every_frame(memory):
+    yaws = 0.5 + 0.04 * np.arange(8)
+    frames = [[Solid('box', (0.1, 0.06, 0.16), (0, 0, 0), yaw)] for yaw in yaws]
+    poses = np.array([SENSOR @ found.pose for found in follow(memory, frames)])
+    np.testing.assert_allclose(np.arctan(poses[:, 1, 0] / poses[:, 0, 0]), yaws, atol=0.05)
+
+
+def test_a_template_that_is_added_is_used_in_the_next_frames():
+    steady, frame = SteadyRecall(ShapeMemory()), photograph([CAN])
+    assert steady.update(*frame)[0].name is None
+    steady.memory.add('can', Primitive('cylinder', CAN.size[1:]))
+    assert [steady.update(*frame)[0].name for _ in range(3)][-1] == 'can'
 
 
 def test_a_removed_template_is_forgotten_at_once():
