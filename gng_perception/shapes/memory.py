@@ -134,10 +134,10 @@ class ShapeMemory:
         free. `sensor_origin` is where the rays start; without it, that is inferred from the cloud.
         """
 
-        def detect(cloud: LabelledCloud, object_id: int) -> Detection:
+        def detect(cloud: LabelledCloud, object_id: int, _gap: float) -> Detection:
             return self.decide(self.examine(cloud, object_id))
 
-        return detect_all(LabelledCloud(points, labels, sensor_origin), detect, detect)
+        return detect_all(LabelledCloud(points, labels, sensor_origin), detect)
 
     def examine(
         self,

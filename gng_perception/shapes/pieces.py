@@ -6,28 +6,34 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 from gng_perception.geometry import inverse, length, make_pose
 from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.detection import Detection
 from gng_perception.shapes.model import Model
-from gng_perception.shapes.sampling import voxel_ids
 
-TOUCH = 0.02  # of the range: objects with points in one cube of this size touch
+# Of the range: objects that are this close are tried as one. The first gap is for
+# those that touch, and the second bridges the step in depth where a thing hides part of itself.
+GAPS = 0.015, 0.06
 # A segment is a piece of a named object if this share of it is this near, in that one's diameters.
 PIECE_SHARE, ON_SURFACE = 0.8, 0.03
-Detect = Callable[[LabelledCloud, int], Detection]
+Detect = Callable[[LabelledCloud, int, float], Detection]  # for an id, joined over a gap or 0
 
 
-def detect_all(cloud: LabelledCloud, alone: Detect, together: Detect) -> list[Detection]:
-    """Each object alone; then the unknown ones that touch as one, under the largest one's id."""
-    detections = {object_id: alone(cloud, object_id) for object_id in cloud.members}
-    for pieces in touching(cloud, [key for key, found in detections.items() if not found.name]):
-        if len(pieces) > 1 and (whole := together(cloud.joined(pieces), pieces[0])).name:
-            detections |= {key: _part_of(whole, detections[key]) for key in pieces[1:]}
-            detections[pieces[0]] = whole
+def detect_all(cloud: LabelledCloud, detect: Detect) -> list[Detection]:
+    """Each object alone; then unknown ones that are close as one, under the largest one's id."""
+    detections = {object_id: detect(cloud, object_id, 0) for object_id in cloud.members}
+    unknown = [key for key, found in detections.items() if not found.name]
+    tried = [[key] for key in unknown]
+    for gap in GAPS:
+        for pieces in touching(cloud, unknown, gap):
+            if pieces not in tried and (whole := detect(cloud.joined(pieces), pieces[0], gap)).name:
+                detections |= {key: _part_of(whole, detections[key]) for key in pieces[1:]}
+                detections[pieces[0]] = whole
+                unknown = [key for key in unknown if key not in pieces]
+            tried.append(pieces)
 
     # One piece may also be enough to recall the whole, which then accounts for the others.
     order = sorted(detections, key=lambda key: -len(cloud.members[key]))
@@ -53,18 +59,17 @@ def _part_of(whole: Detection, piece: Detection) -> Detection:
     return replace(piece, name=None, shape=None, pose=piece.box.pose, reason=reason)
 
 
-def touching(cloud: LabelledCloud, ids: Sequence[int]) -> list[list[int]]:
+def touching(cloud: LabelledCloud, ids: Sequence[int], gap: float = GAPS[0]) -> list[list[int]]:
     """The ids in groups that hang together, each with its largest object first."""
     if len(ids) < 2:
         return [[key] for key in ids]
     ids = sorted(ids, key=lambda key: -len(cloud.members[key]))
-    samples = [cloud.points_of(key, 1000) for key in ids]
-    owners = np.repeat(np.arange(len(ids)), [len(sample) for sample in samples])
-    points = np.vstack(samples)
-    size = TOUCH * float(np.median(length(points - cloud.origin)))
-    # Objects and cubes are the nodes of one graph. A second grid bridges the first one's borders.
-    cubes = [voxel_ids(points + k * size / 2, size) + len(ids) + k * len(points) for k in (0, 1)]
-    edges = np.tile(owners, 2), np.concatenate(cubes)
-    graph = coo_matrix((np.ones(len(edges[0])), edges), (len(ids) + 2 * len(points),) * 2)
-    parts = connected_components(graph, directed=False)[1][: len(ids)]
+    samples = [cloud.points_of(key, 200) for key in ids]
+    low, high = (np.array([bound(each, axis=0) for each in samples]) for bound in (np.min, np.max))
+    reach = gap * length((low + high) / 2 - cloud.origin)
+    close = np.triu((low[:, None] - high).max(axis=2) < reach, 1)
+    close &= (low - high[:, None]).max(axis=2) < reach
+    for first, second in np.argwhere(close):  # of those whose bounds are close
+        close[first, second] = cdist(samples[first], samples[second]).min() < reach[second]
+    parts = connected_components(close, directed=False)[1]
     return [[ids[index] for index in np.flatnonzero(parts == part)] for part in np.unique(parts)]

@@ -100,11 +100,12 @@ class Segment:
 
     def thinned(self) -> Segment:
         """With one point for each pixel, so that dense and sparse clouds count alike."""
-        pixel = min(2 * self.radius / self.distance, self.reach) / PIXELS_ACROSS
+        width = min(2 * self.radius / self.distance, self.reach)
+        pixel = width / PIXELS_ACROSS
         if not self.has_rays:  # points may then lie behind each other
             own = np.unique(voxel_ids(self.points, pixel * self.distance), return_index=True)[1]
         else:
-            own = _one_per_pixel(self.rays, pixel, self.reach)
+            own = _one_per_pixel(self.rays, pixel, width)
         others = _one_per_pixel(self.backdrop_rays, max(pixel, self.reach / 50), self.reach)
         if not len(own):
             return self

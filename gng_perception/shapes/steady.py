@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,8 +74,8 @@ class SteadyRecall:
 
     def __init__(self, memory: ShapeMemory) -> None:
         self.memory = memory
-        self._objects: dict[int, _Track] = {}
-        self._wholes: dict[int, _Track] = {}  # of pieces that touch, by the largest one's id
+        # By the gap over which pieces are joined, which is 0 for none, and then by id.
+        self._tracks: dict[float, dict[int, _Track]] = defaultdict(dict)
         self._viewpoint: Viewpoint | None = None
         self._frames = 0
         self._settings: object = None  # the templates and parameters of the last frame
@@ -85,29 +85,27 @@ class SteadyRecall:
     ) -> list[Detection]:
         """As `ShapeMemory.recall`, for the next frame."""
         before, self._settings = self._settings, (self.memory.templates, self.memory.parameters)
-        for tracks in self._objects, self._wholes:
+        for tracks in self._tracks.values():
             for object_id, track in list(tracks.items()):
                 track.absent += 1
                 track.settled = track.settled if before == self._settings else None
                 if track.absent > PATIENCE or (track.match and not self.memory.holds(track.match)):
                     del tracks[object_id]
-        alone, together = (partial(self._detect, each) for each in (self._objects, self._wholes))
         # Inferring the viewpoint takes as long as following ten objects, so it is seldom repeated.
         reuse = sensor_origin is None and self._frames % LONG_PERIOD
         cloud = LabelledCloud(points, labels, self._viewpoint if reuse else sensor_origin)
         self._viewpoint = cloud.viewpoint if sensor_origin is None and cloud.members else None
         self._frames += 1
         self._hand_over(cloud)
-        return detect_all(cloud, alone, together)
+        return detect_all(cloud, self._detect)
 
     def reset(self) -> None:
-        self._objects.clear()
-        self._wholes.clear()
+        self._tracks.clear()
         self._viewpoint = None
 
     def _hand_over(self, cloud: LabelledCloud) -> None:
         """Pass the name of an id that has gone to the unnamed object that is now in its place."""
-        tracks = self._objects
+        tracks = self._tracks[0]
         for old_id, track in list(tracks.items()):
             if track.match and old_id not in cloud.members:
                 near = HELD_REACHES[0] * track.match.surface.size
@@ -120,8 +118,8 @@ class SteadyRecall:
                 if max(counts.values(), default=0) > enough:
                     tracks[max(counts, key=counts.__getitem__)] = tracks.pop(old_id)
 
-    def _detect(self, tracks: dict[int, _Track], cloud: LabelledCloud, object_id: int) -> Detection:
-        track = tracks.setdefault(object_id, _Track())
+    def _detect(self, cloud: LabelledCloud, object_id: int, gap: float) -> Detection:
+        track = self._tracks[gap].setdefault(object_id, _Track())
         track.absent, track.frames = 0, track.frames + 1
         turn = track.frames + object_id  # so that objects are examined in different frames
         points, count = cloud.points_of(object_id, SAMPLE), len(cloud.members[object_id])

@@ -221,9 +221,9 @@ class _Rendering:
         pixels = image.pixels(rays)
         measured = image.indices.take(pixels)
         own = (measured >= 0) & (measured < len(self.own))
-        # Points of another label that lie on the template, as a cut-off piece does, confirm a bit.
+        # Points of another label on the template, such as a cut-off piece, confirm it in part.
         on_template = np.abs(image.depths.take(pixels) - rays[2]) < margin
-        return _share(~own * (1 - 0.4 * on_template)), _share(measured < 0)
+        return _share(~own * (1 - 0.6 * on_template)), _share(measured < 0)
 
     def _certainty(self, discs: np.ndarray, error: float) -> np.ndarray:
         """That a ray would stop there. Sensors miss thin rims, and a guessed side may be wrong."""

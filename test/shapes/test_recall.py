@@ -214,6 +214,17 @@ def test_pieces_that_touch_are_named_together_under_the_largest_ones_id():
     ]
 
 
+def test_pieces_that_an_object_separates_by_hiding_itself_are_named_together():
+    front, back = (
+        Solid('box', (0.02, 0.1, h), (x, 0, 0)) for x, h in ((-0.03, 0.06), (0.03, 0.09))
+    )
+    base = Solid('box', (0.04, 0.1, 0.01), ORIGIN)  # hidden by the front
+    memory = ShapeMemory()
+    memory.add('bracket', Scan(*mesh_of([front, back, base])))
+    near, far = memory.recall(*photograph([front, back], (TABLE, base)))
+    assert (near.reason, far.name) == ('part of object 2', 'bracket')
+
+
 def test_a_full_scan_serves_as_a_mesh_does():
     points = Mesh(*mesh_of(stairs())).sample(20_000, np.random.default_rng(0))
     memory = ShapeMemory()
