@@ -104,6 +104,8 @@ setup(
             f'gng_node = {PACKAGE}.ros.gng_node:main',
             f'shape_recall_node = {PACKAGE}.ros.shape_recall_node:main',
             f'grid_recall_node = {PACKAGE}.ros.grid_recall_node:main',
+            f'route_node = {PACKAGE}.ros.route_node:main',
+            f'path_follower = {PACKAGE}.ros.path_follower:main',
             f'cloud_player = {PACKAGE}.ros.cloud_player:main',
         ]
     },

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-NAMES = ('learning', 'markers', 'following', 'objects', 'node', 'memory', 'recall')
+NAMES = ('learning', 'markers', 'following', 'objects', 'node', 'memory', 'recall', 'routes')
 
 
 @click.command()

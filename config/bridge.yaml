@@ -1,4 +1,4 @@
-# For ros_gz_bridge, in both worlds. The ROS names are relative, so they follow its namespace.
+# For ros_gz_bridge, in all worlds. The ROS names are relative, so they follow its namespace.
 - ros_topic_name: clock
   gz_topic_name: /clock
   ros_type_name: rosgraph_msgs/msg/Clock
@@ -7,6 +7,12 @@
 
 - ros_topic_name: points
   gz_topic_name: /sensor/points
+  ros_type_name: sensor_msgs/msg/PointCloud2
+  gz_type_name: gz.msgs.PointCloudPacked
+  direction: GZ_TO_ROS
+
+- ros_topic_name: camera/points
+  gz_topic_name: /camera/points
   ros_type_name: sensor_msgs/msg/PointCloud2
   gz_type_name: gz.msgs.PointCloudPacked
   direction: GZ_TO_ROS

@@ -87,6 +87,29 @@
     # A cell of this value or more is on, and one below it off. [%]
     occupied_threshold: 50
 
+/**/route:
+  ros__parameters:
+    # The radius of a circle around the whole robot. [m]
+    robot_radius: 0.3
+    # The robot passes under nothing lower than this. [m]
+    robot_height: 1.0
+    # The steepest ground that it drives on. [rad]
+    max_slope: 0.35
+    # The highest step that it drives up or down. Under 0.02 counts as 0.02, for noise. [m]
+    max_step: 0.05
+    # The side of a cell of the grid. It is doubled until the ground fits in about 2 million. [m]
+    resolution: 0.05
+    # The robot's frame, through tf2: where routes start, and whose level ~/map shows. Empty: only
+    # ~/plan plans, and ~/map shows the level of its last start.
+    robot_frame: base_link
+
+/**/path_follower:
+  ros__parameters:
+    # The forward speed. [m/s]
+    speed: 0.5
+    # The fastest turn. [rad/s]
+    turn_rate: 1.0
+
 /**/cloud_player:
   ros__parameters:
     # A cloud file, a folder of clouds or depth images, or a bag. Empty: the built-in scene.

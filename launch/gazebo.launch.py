@@ -58,7 +58,7 @@ def gazebo(instance: Instance, world: World) -> Action:
 def start(context: LaunchContext) -> list[Action]:
     instance, share = Instance(context, OWN_CLOCK_AND_TF, use_sim_time=True), share_directory()
     world = read_world(instance.text('world'))
-    files = instance.parameter_files(world.preset, scene_frame=world.fixed_frame)
+    files = instance.parameter_files(world.preset, world.fixed_frame, world.parameter_files)
     topics = {'config_file': str(share / 'config' / 'bridge.yaml')}
     actions = [
         *own_partition(instance),
@@ -71,9 +71,14 @@ def start(context: LaunchContext) -> list[Action]:
             publishes_clouds=True,
             on_exit=end_launch,
         ),
-        instance.transform(world.base_frame, world.sensor_frame, world.mount, on_exit=fail_launch),
+        *(
+            instance.transform(world.base_frame, frame, mount, on_exit=fail_launch)
+            for frame, mount in world.mounts.items()
+        ),
         *instance.perception(files),
     ]
+    if world.name == 'ramp':
+        actions += instance.routes(files)
     if instance.flag('rviz'):
         actions.append(instance.rviz(share / 'rviz' / f'{world.name}.rviz'))
     return actions
@@ -86,7 +91,8 @@ def generate_launch_description() -> LaunchDescription:
                 'world',
                 default_value='tabletop',
                 choices=list(PRESETS),
-                description='A depth camera over a table, or a robot with a LiDAR in a room.',
+                description='A depth camera over a table; a robot that maps a room; or one that '
+                'drives to your goal, up a ramp.',
             ),
             *declare('gui', 'rviz', 'params_file', 'templates', 'namespace'),
             OpaqueFunction(function=start),

@@ -111,18 +111,20 @@ class Instance:
             **options,
         )
 
-    def parameter_files(self, preset: str, scene_frame: str = '') -> list[Path]:
+    def parameter_files(
+        self, preset: str, scene_frame: str = '', scene_files: Sequence[Path] = ()
+    ) -> list[Path]:
         """The defaults, the preset and the user's file, each overriding those before.
 
         `scene_frame` is the fixed frame of a shipped scene. That shows the built-in shapes, so they
-        are recalled whatever else has been taught.
+        are recalled whatever else has been taught. `scene_files` override the preset.
         """
         if preset and preset not in _PRESETS:
             raise ValueError(f'preset must be {" or ".join(_PRESETS)}, not {preset!r}')
         shipped: dict[str, dict[str, object]] = defaultdict(dict)
-        for name in filter(None, ['default', preset]):
-            sections = read_sections(share_directory() / 'config' / f'{name}.yaml')
-            for section, values in sections.items():
+        presets = [share_directory() / 'config' / f'{n}.yaml' for n in ('default', preset) if n]
+        for path in *presets, *scene_files:
+            for section, values in read_sections(path).items():
                 shipped[section.rpartition('/')[2]].update(values)
         if scene_frame:
             shipped['cloud_player']['target_frame'] = shipped['gng']['target_frame'] = scene_frame
@@ -134,6 +136,13 @@ class Instance:
             read_sections(own)  # refuses what is not a parameter file
             files.append(Path(own))
         return files
+
+    def routes(self, files: Sequence[Path]) -> list[Action]:
+        """`route_node`, and the follower that drives a simulated robot along its path."""
+        return [
+            self.node(PACKAGE, 'route_node', 'route', files, on_exit=fail_launch),
+            self.node(PACKAGE, 'path_follower', 'path_follower', files, on_exit=fail_launch),
+        ]
 
     def perception(self, files: Sequence[Path], respawn: bool = False) -> list[Action]:
         """`gng_node` and `shape_recall_node`. If one ends, it is restarted or the launch fails."""

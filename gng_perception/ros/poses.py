@@ -50,7 +50,7 @@ class PoseLookup:
         """The 4×4 from the header's frame to the target. A stamp of zero means the latest."""
         if header.nanoseconds:
             if header.nanoseconds < self._last_stamps.get(header.frame_id, 0) - JUMP:
-                self._clear()  # or the buffer would refuse the new transforms as too old
+                self.clear()  # or the buffer would refuse the new transforms as too old
             self._last_stamps[header.frame_id] = header.nanoseconds
         frames = target_frame, header.frame_id
 
@@ -78,13 +78,13 @@ class PoseLookup:
         ahead = Time.from_msg(latest).nanoseconds - nanoseconds
         if ahead <= STALE:
             return ''
-        self._clear()
+        self.clear()
         return (
             f'the cloud is stamped {ahead / 1e9:.0f} s before the transforms. Does its driver use '
             "the sensor's own clock, or another use_sim_time?"
         )
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         # From tf2 0.45, clear() drops the static transforms too, and they are sent only once.
         with self._static_lock:
             self._buffer.clear()

@@ -16,11 +16,14 @@ from gng_perception.ros.node_parameters import (
     SensorParameters,
 )
 from gng_perception.ros.recall_parameters import GridRecallNodeParameters, ShapeRecallNodeParameters
+from gng_perception.ros.route_parameters import PathFollowerParameters, RouteNodeParameters
 
 NODES: dict[str, type[Parameters]] = {
     'gng': GngNodeParameters,
     'shape_recall': ShapeRecallNodeParameters,
     'grid_recall': GridRecallNodeParameters,
+    'route': RouteNodeParameters,
+    'path_follower': PathFollowerParameters,
     'cloud_player': CloudPlayerParameters,
 }
 

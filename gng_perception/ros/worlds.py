@@ -13,32 +13,37 @@ from gng_perception.geometry import make_pose
 from gng_perception.io.share import share_directory
 
 # Each world, and the preset for its sensor.
-PRESETS = {'tabletop': 'depth_camera', 'room': 'lidar'}
+PRESETS = {'tabletop': 'depth_camera', 'room': 'lidar', 'ramp': 'lidar'}
 
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """Gazebo publishes the transform from the base to the fixed frame, but not the mount."""
+    """Gazebo publishes the transform from the base to the fixed frame, but not the mounts."""
 
     name: str
     path: Path
     preset: str
+    parameter_files: tuple[Path, ...]  # which override the preset
     fixed_frame: str
     base_frame: str
-    sensor_frame: str
-    mount: np.ndarray  # 4×4, from the sensor to the base
+    mounts: dict[str, np.ndarray]  # 4×4, from each sensor's frame to the base
 
 
 def read_world(name: str) -> World:
     path = share_directory() / 'worlds' / f'{name}.sdf'
-    tree = ElementTree.parse(path)
-    numbers = np.array(tree.findtext('.//sensor/pose', '').split(), float)
+    root = ElementTree.parse(path).getroot()
+    has_robot = root.find('.//model[@name="robot"]') is not None
     return World(
         name,
         path,
         PRESETS[name],
-        fixed_frame=tree.findtext('.//odom_frame', ''),
-        base_frame=tree.findtext('.//robot_base_frame', ''),
-        sensor_frame=tree.findtext('.//gz_frame_id', ''),
-        mount=make_pose(numbers[:3], Rotation.from_euler('xyz', numbers[3:]).as_quat()),
+        (path.with_name('robot.yaml'),) if has_robot else (),
+        fixed_frame=root.findtext('.//odom_frame', ''),
+        base_frame=root.findtext('.//robot_base_frame', ''),
+        mounts={each.findtext('gz_frame_id', ''): _pose_of(each) for each in root.iter('sensor')},
     )
+
+
+def _pose_of(element: ElementTree.Element) -> np.ndarray:
+    numbers = np.array(element.findtext('pose', '').split(), float)
+    return make_pose(numbers[:3], Rotation.from_euler('xyz', numbers[3:]).as_quat())

@@ -10,7 +10,7 @@ from sensor_msgs.msg import PointCloud2
 from truth import History, Truth
 
 from gng_perception import SceneModel
-from gng_perception.formats.point_layout import xyz_of
+from gng_perception.formats.point_layout import field_of, xyz_of
 from gng_perception.geometry import transform
 from gng_perception.io.cdr import Header
 from gng_perception.io.parameter_file import read_parameters
@@ -36,6 +36,7 @@ class Simulation:
         self.world = world = read_world(name)
         self.truth = Truth(self.gz, world)
         self._graphs = self.newest(PointCloud2, 'gng/graph')
+        self._segments = None
         if LAUNCHED:
             launch = [
                 'ros2',
@@ -53,7 +54,10 @@ class Simulation:
         if 'robot' in self.truth.models:
             # Without transforms, gng_node cannot follow a sensor that moves, but its core can.
             self._scene = SceneModel(**read_parameters(preset, 'gng'))
-            self._clouds = self.newest(PointCloud2, 'points')
+            sensors = read_parameters(*world.parameter_files, 'gng')
+            self._clouds = deque(maxlen=2)
+            for sensor in sensors['sensors']:
+                self.newest(PointCloud2, sensors[f'{sensor}.topic'], self._clouds)
             self._odometry = History(self.gz, gz_topic('odom'))
         else:
             bench.start('gng_node', '--params-file', preset)
@@ -62,9 +66,9 @@ class Simulation:
     def _start(self, command):
         self.bench.processes.append(live.Process(command))
 
-    def newest(self, kind, topic):
+    def newest(self, kind, topic, queue=None):
         """A queue that holds only the topic's newest message."""
-        queue = deque(maxlen=1)
+        queue = deque(maxlen=1) if queue is None else queue
         self.bench.node.create_subscription(kind, topic, lambda new: queue.append(new), 1)
         return queue
 
@@ -73,7 +77,7 @@ class Simulation:
         history = history or self.truth
         while True:
             self.bench.until(lambda: queue)
-            message = queue.pop()
+            message = queue.popleft()
             stamp = header(message).nanoseconds
             # One from before a reset is far ahead of the history, so a newer one ends the wait.
             self.bench.until(lambda stamp=stamp: history.spans(stamp) or queue)
@@ -86,19 +90,43 @@ class Simulation:
             message, stamp = self.take(self._graphs)
             graph = graph_from_message(message)
             return graph, self.in_world(graph.positions, header_of(message)), stamp
+        _, _, stamp = self._learn()
+        graph = self._scene.graph
+        return graph, graph.positions, stamp
+
+    def next_segments(self):
+        """A sensor's frame, its next cloud's samples in the world, their ids, and the time."""
+        if self._scene is None:
+            if self._segments is None:
+                self._segments = self.newest(PointCloud2, 'gng/segments', deque(maxlen=4))
+            message, stamp = self.take(self._segments)
+            frame, points, labels = (
+                message.header.frame_id,
+                xyz_of(message),
+                field_of(message, 'label'),
+            )
+            pose = self.truth.pose('robot', stamp) @ self.world.mounts[frame]
+        else:
+            frame, pose, stamp = self._learn()
+            points, labels = self._scene.segments.points, self._scene.segments.labels
+        return frame, transform(pose, points), labels, stamp
+
+    def _learn(self):
         while True:
             cloud, stamp = self.take(self._clouds, history=self._odometry)
             base = self._odometry.pose_at(stamp, lambda odometry: odometry['pose'])
-            self._scene.update(xyz_of(cloud), stamp / 1e9, base @ self.world.mount)
+            frame = cloud.header.frame_id
+            pose = base @ self.world.mounts[frame]
+            self._scene.update(xyz_of(cloud), stamp / 1e9, pose, sensor=frame)
             self.bench.until(lambda stamp=stamp: self.truth.newest >= stamp)
             if self.truth.spans(stamp):  # the odometry's history may have begun first
-                return self._scene.graph, self._scene.graph.positions, stamp
+                return frame, pose, stamp
 
     def in_world(self, points, header):
         if header.frame_id == self.world.fixed_frame:
             return points
-        assert header.frame_id == self.world.sensor_frame
-        return transform(self.truth.pose('camera', header.nanoseconds) @ self.world.mount, points)
+        mount = self.world.mounts[header.frame_id]
+        return transform(self.truth.pose('camera', header.nanoseconds) @ mount, points)
 
     def move(self, model, position):
         x, y, z = position

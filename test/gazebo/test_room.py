@@ -54,6 +54,23 @@ def test_the_graph_grows_into_a_map_of_the_walls_and_the_floor(simulation):
     assert gaps.max() < 0.5
 
 
+def test_a_thing_that_the_lidar_and_the_camera_both_see_is_one_object(simulation):
+    """The barrel comes into the camera's view on each lap."""
+    latest, agreeing, deadline = {}, [], simulation.next_segments()[3] + 45e9
+    while len(agreeing) < 3:
+        sensor, points, labels, stamp = simulation.next_segments()
+        assert stamp < deadline, 'the two sensors never saw the barrel together'
+        on_it = (simulation.truth.distances(points, stamp, ['barrel']) < NEAR) & (
+            points[:, 2] > 0.1
+        )
+        latest[sensor] = labels[on_it]
+        if sensor == 'camera' and len(latest) == 2 and min(map(len, latest.values())) > 100:
+            barrel = np.bincount(latest['lidar']).argmax()
+            agreeing.append([np.mean((ids == barrel) & (ids > 0)) for ids in latest.values()])
+    print(f"\nthe share of each sensor's points on the barrel with its one id: {agreeing}")
+    assert np.median(agreeing, axis=0).min() > 0.9
+
+
 def test_cmd_vel_drives_the_robot(simulation):
     publisher = simulation.bench.node.create_publisher(Twist, 'cmd_vel', 1)
     truth = simulation.truth

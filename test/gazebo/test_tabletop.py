@@ -72,7 +72,7 @@ def ghosts(simulation, positions, stamp):
     What the ball hides of its own wake is rightly remembered. An outline is known to a centimetre.
     """
     truth = simulation.truth
-    eye = (truth.pose('camera', stamp) @ simulation.world.mount)[:3, 3]
+    eye = (truth.pose('camera', stamp) @ simulation.world.mounts['camera'])[:3, 3]
     others = [model for model in truth.models if model != 'camera']
     return [
         node.tolist()

@@ -1,6 +1,7 @@
 """The RViz configs and the files in config/ name only what the running nodes have."""
 
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import yaml
@@ -10,14 +11,20 @@ EXECUTABLES = {
     'gng': 'gng_node',
     'shape_recall': 'shape_recall_node',
     'grid_recall': 'grid_recall_node',
+    'route': 'route_node',
+    'path_follower': 'path_follower',
     'cloud_player': 'cloud_player',
 }
 DISPLAYED_TYPES = {
     'rviz_default_plugins/PointCloud2': 'sensor_msgs/msg/PointCloud2',
     'rviz_default_plugins/MarkerArray': 'visualization_msgs/msg/MarkerArray',
+    'rviz_default_plugins/Map': 'nav_msgs/msg/OccupancyGrid',
+    'rviz_default_plugins/Path': 'nav_msgs/msg/Path',
 }
 RVIZ_CONFIGS = sorted(ROOT.glob('rviz/*.rviz'))
-PARAMETER_FILES = sorted(set(ROOT.glob('config/*.yaml')) - {ROOT / 'config' / 'bridge.yaml'})
+FOR_OTHERS = 'bridge.yaml', 'nav2_costmaps.yaml'
+PARAMETER_FILES = sorted(p for p in ROOT.glob('config/*.yaml') if p.name not in FOR_OTHERS)
+BRIDGED = yaml.safe_load((ROOT / 'config' / 'bridge.yaml').read_text())
 
 
 @pytest.fixture(scope='module')
@@ -39,12 +46,15 @@ def displays_of(path):
 def test_each_topic_in_an_rviz_config_is_published_with_the_displays_type(running, path):
     assert len(displays_of(path)) >= 3
     for display in displays_of(path):
+        if display['Topic']['Value'] == 'camera/points':
+            assert 'camera/points' in [entry['ros_topic_name'] for entry in BRIDGED]
+            continue
         topic = f'{running.namespace}/{display["Topic"]["Value"]}'
         (publisher,) = running.until(lambda t=topic: running.node.get_publishers_info_by_topic(t))
         assert publisher.topic_type == DISPLAYED_TYPES[display['Class']]
 
 
-@pytest.mark.parametrize('topic', ['gng/markers', 'shape_recall/markers'])
+@pytest.mark.parametrize('topic', ['gng/markers', 'shape_recall/markers', 'route/markers'])
 def test_the_rviz_configs_list_the_marker_namespaces_that_are_published(running, topic):
     from visualization_msgs.msg import MarkerArray
 
@@ -61,7 +71,7 @@ def test_the_rviz_configs_list_the_marker_namespaces_that_are_published(running,
 
     running.until(lambda: published() >= listed[0])
     running.node.destroy_subscription(list(running.node.subscriptions)[-1])
-    assert listed == [published()] * len(RVIZ_CONFIGS)
+    assert listed == [published()] * len(listed)
 
 
 @pytest.mark.parametrize('path', PARAMETER_FILES, ids=lambda path: path.name)
@@ -75,9 +85,34 @@ def test_each_key_in_a_parameter_file_is_declared_by_its_node(running, path):
         assert set(content['ros__parameters']) <= set(declared)
 
 
-def test_the_bridge_carries_the_clouds_to_where_gng_node_listens(running):
-    bridged = yaml.safe_load((ROOT / 'config' / 'bridge.yaml').read_text())
-    (clouds,) = (entry for entry in bridged if entry['ros_type_name'].endswith('/PointCloud2'))
-    topic = f'{running.namespace}/{clouds["ros_topic_name"]}'
-    listeners = running.until(lambda: running.node.get_subscriptions_info_by_topic(topic))
-    assert {listener.topic_type for listener in listeners} == {clouds['ros_type_name']}
+def test_the_bridge_carries_the_robots_clouds_to_where_gng_node_listens(bench):
+    clouds = [entry for entry in BRIDGED if entry['ros_type_name'].endswith('/PointCloud2')]
+    bench.start('gng_node', '--params-file', ROOT / 'worlds' / 'robot.yaml')
+    assert len(clouds) == 2
+    for entry in clouds:
+        topic = f'{bench.namespace}/{entry["ros_topic_name"]}'
+        listeners = bench.until(lambda t=topic: bench.node.get_subscriptions_info_by_topic(t))
+        assert {listener.topic_type for listener in listeners} == {entry['ros_type_name']}
+
+
+def test_the_room_and_the_ramp_have_the_same_robot():
+    room, ramp = (
+        ElementTree.parse(ROOT / 'worlds' / name).find('.//model[@name="robot"]/link')
+        for name in ('room.sdf', 'ramp.sdf')
+    )
+    assert ElementTree.tostring(room) == ElementTree.tostring(ramp)
+
+
+def test_the_nav2_costmaps_read_the_grid_that_route_node_publishes(running):
+    from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+
+    costmaps = yaml.safe_load((ROOT / 'config' / 'nav2_costmaps.yaml').read_text())
+    assert set(costmaps) == {'global_costmap', 'local_costmap'}
+    for name, costmap in costmaps.items():
+        parameters = costmap[name]['ros__parameters']
+        topic = running.namespace + parameters['static_layer']['map_topic']
+        (publisher,) = running.until(lambda t=topic: running.node.get_publishers_info_by_topic(t))
+        assert publisher.topic_type == 'nav_msgs/msg/OccupancyGrid'
+        assert publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+        assert publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+        assert parameters['track_unknown_space']

@@ -1,0 +1,53 @@
+"""Routes: their length and time in the garage, and their safety in ray-cast worlds."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from courses import KINDS, SENSORS, course, length_of
+
+from benchmarks.report import cpu_seconds, table
+from gng_perception.navigation import RouteParameters, Terrain, graph_of_cloud, plan_route
+
+ROBOT = RouteParameters()
+# The way through the garage, and its true length in metres.
+START, GOAL, TRUE_LENGTH = (30, 0, 0), (30, -20, 18), 120
+SEEDS, GOALS = (2, 3), 12
+
+
+def run(data: Path) -> None:
+    with np.load(data / 'garage' / 'garage.npz') as garage:
+        points = garage['xyz'] * garage['scale']
+    graph = graph_of_cloud(points)
+    metres = length_of(plan_route(graph, START, GOAL))
+    figures = {
+        'nodes': len(graph.ids),
+        'route': f'{metres:.1f} m',
+        'over the true length': f'{metres / TRUE_LENGTH:.2f}',
+        'terrain, once': f'{cpu_seconds(lambda: Terrain(graph, ROBOT).regions, 3):.2f} s',
+        'each route': f'{1000 * cpu_seconds(lambda: plan_route(graph, START, GOAL)):.1f} ms',
+    }
+    table('A route up nine ramps of the garage', list(figures), [list(figures.values())])
+    header = 'sensor', 'detours found', 'routes', 'touch a hazard', 'terrain', 'each route'
+    table('Routes in ray-cast halls', header, [_halls(sensor) for sensor in SENSORS])
+
+
+def _halls(sensor: str) -> list[object]:
+    found = routes = unsafe = 0
+    seconds = []
+    for kind in KINDS:
+        for seed in SEEDS:
+            world = course(kind, seed)
+            graph, start = world.mapped(sensor, seed).graph, world.tour[0]
+            level = graph.positions[graph.normals[:, 2] > 0.9]
+            goals = [world.tour[-1], *np.random.default_rng(seed).choice(level, GOALS)]
+            planned = [plan_route(graph, start, goal) for goal in goals]
+            found += planned[0] is not None
+            routes += sum(each is not None for each in planned)
+            unsafe += sum(len(world.hazards(r, ROBOT)) > 0 for r in planned if r is not None)
+            terrain = cpu_seconds(lambda g=graph: Terrain(g, ROBOT).regions, 1)
+            route = cpu_seconds(lambda g=graph, w=world: plan_route(g, w.tour[0], w.tour[-1]))
+            seconds.append((terrain, route))
+    times = [f'{1000 * each:.1f} ms' for each in np.median(seconds, axis=0)]
+    return [sensor, f'{found} of {len(KINDS) * len(SEEDS)}', routes, unsafe, *times]

@@ -1,0 +1,186 @@
+"""A grid with several levels: each column holds a cell for each surface that crosses it.
+
+x and y are in cells, so that a column's middle is at whole numbers. Heights are in metres.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, ceil, fabs, floor, hypot, sqrt
+from libc.stdint cimport int64_t, uint8_t
+from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
+
+cdef enum:
+    TILE_BITS = 5
+    TILE_MASK = 31
+
+# The spacing of the samples on an obstacle, in cells. At this, none is skipped.
+cdef double STRIDE = 0.7
+
+
+cdef struct Cell:
+    int x, y
+    int next  # in its column, or -1
+    double z
+
+
+@cython.final
+cdef class Cells:
+    cdef unordered_map[int64_t, int] tiles  # where each tile's columns start in `columns`
+    cdef vector[int] columns  # the first cell of each, or -1
+    cdef vector[Cell] cells
+    cdef vector[uint8_t] marks
+    cdef int64_t last_key
+    cdef int last_tile
+    cdef double step, headroom
+
+    def __init__(self, const double[:, :, ::1] triangles, double step, double headroom, int gap):
+        """Surfaces less than `step` apart are one. One with less `headroom` is blocked.
+
+        A hole is filled if it is at most `gap` cells across in both directions.
+        """
+        self.step, self.headroom, self.last_key = step, headroom, <int64_t>1 << 62
+        cdef Py_ssize_t i
+        for i in range(triangles.shape[0]):
+            self.fill(&triangles[i, 0, 0], &triangles[i, 1, 0], &triangles[i, 2, 0])
+        for i in range(<Py_ssize_t>self.cells.size()):
+            self.fill_hole(self.cells[i], gap)
+        self.marks.resize(self.cells.size())
+        for i in range(<Py_ssize_t>self.cells.size()):
+            self.block(self.cells[i].x, self.cells[i].y, self.cells[i].z, self.cells[i].z)
+
+    cdef inline int column(self, int x, int y, bint create):
+        """Its place in `columns`, or -1."""
+        cdef int64_t key = <int64_t>(x >> TILE_BITS) * (<int64_t>1 << 32) + (y >> TILE_BITS)
+        if key != self.last_key or (create and self.last_tile < 0):
+            if create and not self.tiles.count(key):
+                self.tiles[key] = self.columns.size()
+                self.columns.resize(self.columns.size() + (1 << 2 * TILE_BITS), -1)
+            self.last_key, self.last_tile = key, self.tiles[key] if self.tiles.count(key) else -1
+        if self.last_tile < 0:
+            return -1
+        return self.last_tile + ((y & TILE_MASK) << TILE_BITS) + (x & TILE_MASK)
+
+    cdef inline int first(self, int x, int y):
+        cdef int column = self.column(x, y, False)
+        return self.columns[column] if column >= 0 else -1
+
+    cdef inline int nearest(self, int x, int y, double z, double reach):
+        cdef int cell = self.first(x, y), best = -1
+        while cell >= 0:
+            if fabs(self.cells[cell].z - z) <= reach:
+                best, reach = cell, fabs(self.cells[cell].z - z)
+            cell = self.cells[cell].next
+        return best
+
+    cdef void fill(self, const double* a, const double* b, const double* c):
+        cdef double area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]), u, v, z
+        cdef int x, y
+        cdef int left = <int>ceil(min(a[0], b[0], c[0])), right = <int>floor(max(a[0], b[0], c[0]))
+        if fabs(area) < 1e-9:
+            return
+        area = 1 / area
+        for y in range(<int>ceil(min(a[1], b[1], c[1])), <int>floor(max(a[1], b[1], c[1])) + 1):
+            for x in range(left, right + 1):
+                u = ((x - a[0]) * (c[1] - a[1]) - (y - a[1]) * (c[0] - a[0])) * area
+                v = ((b[0] - a[0]) * (y - a[1]) - (b[1] - a[1]) * (x - a[0])) * area
+                if min(u, v, 1 - u - v) < -1e-9:
+                    continue
+                z = a[2] + u * (b[2] - a[2]) + v * (c[2] - a[2])
+                self.add(x, y, z)
+
+    cdef inline void add(self, int x, int y, double z):
+        cdef int column
+        if self.nearest(x, y, z, self.step) < 0:
+            column = self.column(x, y, True)
+            self.cells.push_back(Cell(x, y, self.columns[column], z))
+            self.columns[column] = self.cells.size() - 1
+
+    cdef inline int empty_run(self, int x, int y, double z, int dx, int dy, int limit):
+        """How many columns beyond this one have no cell at this height, up to `limit` + 1."""
+        cdef int k = 1
+        while k <= limit + 1 and self.nearest(x + k * dx, y + k * dy, z, self.step) < 0:
+            k += 1
+        return k - 1
+
+    cdef void fill_hole(self, Cell cell, int gap):
+        cdef int x, y = cell.y, run = self.empty_run(cell.x, y, cell.z, 1, 0, gap)
+        for x in range(cell.x + 1, cell.x + 1 + (run if run <= gap else 0)):
+            if self.empty_run(x, y, cell.z, 0, 1, gap) + self.empty_run(x, y, cell.z, 0, -1, gap) < gap:
+                self.add(x, y, cell.z)
+
+    cdef inline void block(self, double x, double y, double low, double high):
+        """Block the cells that have something between these heights in their way."""
+        cdef int cell = self.first(<int>floor(x + 0.5), <int>floor(y + 0.5))
+        while cell >= 0:
+            if high > self.cells[cell].z + self.step and low < self.cells[cell].z + self.headroom:
+                self.marks[cell] = True
+            cell = self.cells[cell].next
+
+    cdef void block_line(self, const double* a, const double* b, double foot, double top):
+        cdef int k, count = 1 + <int>(hypot(b[0] - a[0], b[1] - a[1]) / STRIDE)
+        cdef double share, z, slack = fabs(b[2] - a[2]) / count / 2
+        for k in range(count):
+            share = (k + 0.5) / count
+            z = a[2] + share * (b[2] - a[2])
+            self.block(
+                a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]),
+                min(z - slack, foot), min(z + slack, top),
+            )
+
+    def block_lines(self, const double[:, :, ::1] ends, const double[::1] feet):
+        """Block what is under these lines. Each is solid down to its foot, if that is lower."""
+        cdef Py_ssize_t i
+        for i in range(ends.shape[0]):
+            self.block_line(&ends[i, 0, 0], &ends[i, 1, 0], feet[i], INFINITY)
+
+    def block_discs(self, const double[:, :, ::1] discs, const double[::1] feet):
+        """The same for discs, each as its centre, its level radius and its steepest one.
+
+        None reaches above its centre, or a wall would show through the floor that it carries.
+        """
+        cdef double a[3]
+        cdef double b[3]
+        cdef double along, across
+        cdef Py_ssize_t i
+        cdef int k, axis, count
+        for i in range(discs.shape[0]):
+            count = 1 + <int>(2 * hypot(discs[i, 1, 0], discs[i, 1, 1]) / STRIDE)
+            for k in range(count):
+                along = (2 * k + 1.0) / count - 1
+                across = sqrt(1 - along * along)
+                for axis in range(3):
+                    a[axis] = discs[i, 0, axis] + along * discs[i, 1, axis] - across * discs[i, 2, axis]
+                    b[axis] = a[axis] + 2 * across * discs[i, 2, axis]
+                self.block_line(a, b, feet[i], discs[i, 0, 2])
+
+    def arrays(self, double rise):
+        """Each cell's x, y and z; whether it is blocked; and the cells within `rise` of its height
+        toward +x, +y, -x and -y, or -1."""
+        cdef Py_ssize_t i, count = self.cells.size()
+        cdef double[:, ::1] places = np.empty((count, 3))
+        cdef uint8_t[::1] blocked = np.empty(count, np.uint8)
+        cdef int[:, ::1] links = np.full((count, 4), -1, np.intc)
+        cdef int side, other
+        cdef Cell cell
+        for i in range(count):
+            cell = self.cells[i]
+            places[i, 0], places[i, 1], places[i, 2] = cell.x, cell.y, cell.z
+            blocked[i] = self.marks[i]
+            for side in range(2):
+                other = self.nearest(cell.x + 1 - side, cell.y + side, cell.z, rise)
+                if other >= 0 and self.nearest(cell.x, cell.y, self.cells[other].z, rise) == i:
+                    links[i, side], links[other, side + 2] = other, i
+        return places.base, blocked.base.view(bool), links.base
+
+    def find(self, const double[:, ::1] points, double reach=INFINITY):
+        """For each point the cell of its column that is nearest in height, or -1."""
+        cdef int[::1] found = np.full(points.shape[0], -1, np.intc)
+        cdef Py_ssize_t i
+        for i in range(points.shape[0]):
+            if fabs(points[i, 0]) < 1e9 and fabs(points[i, 1]) < 1e9:
+                found[i] = self.nearest(
+                    <int>floor(points[i, 0] + 0.5), <int>floor(points[i, 1] + 0.5), points[i, 2], reach
+                )
+        return found.base

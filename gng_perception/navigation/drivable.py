@@ -1,0 +1,218 @@
+"""Which nodes a robot can stand on, the triangles between them, and what is in its way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gng_perception.gas import Graph, connected_parts
+from gng_perception.geometry import dot, length
+from gng_perception.navigation.parameters import RouteParameters
+
+# A node's gradient is the median over itself and up to this many neighbours, taken this often.
+# That keeps a ramp's, and removes the tilt of a row of nodes on a kerb.
+NEIGHBOURS, MEDIAN_PASSES = 8, 2
+# Ground spreads over this many edges to nodes that are at its height but have a steep normal.
+GROWING_PASSES = 4
+# Radians over max_slope. A normal that is tilted more is noise, or a wall's.
+NORMAL_TOLERANCE = 0.25
+# Radians that a measured slope may exceed max_slope by, so that level ground passes for any robot.
+SLOPE_NOISE = 0.02
+# A node stands for a disc of this many times its mean edge. More closes doors sooner.
+PATCH_RADIUS = 0.55
+# A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
+# times its longest edge, which the gap between two of a LiDAR's rings is not.
+LARGEST_LOOP, LOOP_WIDTH = 16, 1.5
+# Metres.
+LONGEST_EDGE = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Drivable:
+    nodes: np.ndarray  # (k,) whether the robot can stand there
+    triangles: np.ndarray  # (t, 3, 3) the ground that was seen
+    centres: np.ndarray  # (k, 3) each node's patch, which blocks any ground too close below it
+    normals: np.ndarray  # (k, 3)
+    radii: np.ndarray  # (k,)
+    feet: np.ndarray  # (k,) the height of the ground that a node rises from, or inf
+    barriers: np.ndarray  # (m, 2) the edges between the other nodes
+    brinks: np.ndarray  # the rows of the drivable nodes from which an edge falls over a step
+    roughness: np.ndarray  # (k,) the highest step among the ground around each node
+
+
+def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
+    """A graph without normals gets those of its nodes' neighbourhoods."""
+    count, step = len(graph.positions), robot.step
+    normals = getattr(graph, 'normals', np.zeros((count, 3)))
+    edges = _sound_edges(graph, normals)
+    first, second = _by_bearing(graph.positions, edges)
+    neighbours = _neighbour_table(count, first, second)
+    normals = normals if normals.any() else upward_normals(graph.positions[neighbours])
+    positions, gradients = _local_planes(graph.positions, normals, neighbours, robot)
+    ground = length(gradients) <= np.tan(robot.max_slope + SLOPE_NOISE)  # False for NaN
+
+    # A node halfway up a kerb splits it into two steps that would each pass.
+    rises = _rises(positions, gradients, np.arange(count)[:, None], neighbours)
+    rises[~(ground[neighbours] & (np.abs(rises) <= step))] = 0
+    roughness = np.ptp(rises, axis=1)
+    ground &= roughness <= step
+    gradients[~ground] = np.nan
+
+    rises = _rises(positions, gradients, first, second)
+    level, rising = ground[first] & ground[second] & (np.abs(rises) <= step), rises > step
+    feet = np.full(count, np.inf)
+    np.minimum.at(feet, second[rising], (positions[second, 2] - rises)[rising])
+    # The ground goes on to the foot of a wall.
+    ends = positions[second]
+    ends[rising, 2] -= rises[rising]
+    closed = _closed_triangles(positions, first[level], second[level])
+    others = _open_triangles(positions[first], ends, first, second, level, level | rising)
+    triangles = np.concatenate([closed, others])
+
+    lengths = length(positions[first] - positions[second])
+    degrees = np.maximum(np.bincount(first, minlength=count), 1)
+    radii = PATCH_RADIUS * np.bincount(first, lengths, count) / degrees
+    normals = np.where(ground[:, None], np.column_stack([-gradients, np.ones(count)]), normals)
+    barriers = edges[~ground[edges].any(axis=1)]
+    brinks = first[rises < -step]
+    return Drivable(ground, triangles, positions, normals, radii, feet, barriers, brinks, roughness)
+
+
+def upward_normals(patches: np.ndarray) -> np.ndarray:
+    """The normal of each of (k, n, 3) patches of points, never pointing down."""
+    offsets = patches - patches.mean(axis=1, keepdims=True)
+    normals = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)[1][..., 0]
+    return normals * np.copysign(1, normals[:, 2:])
+
+
+def _sound_edges(graph: Graph, normals: np.ndarray) -> np.ndarray:
+    """Each edge once, but none through a thin floor, or so long that it would fill the grid."""
+    first, second = graph.edges.astype(np.int64).T
+    keys = np.sort(np.minimum(first, second) * 2**32 + np.maximum(first, second))
+    edges = np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], 2**32))
+    lengths = length(np.subtract(*graph.positions.take(edges.T, axis=0)))
+    through = normals[edges, 2].prod(axis=1) < -0.5
+    return edges[~through & (lengths > 0) & (lengths < LONGEST_EDGE)]
+
+
+def _by_bearing(positions: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each edge in both directions, sorted by its first node and then counterclockwise."""
+    first, second = np.concatenate([edges, edges[:, ::-1]]).astype(np.int64).T
+    x, y, _ = (positions[second] - positions[first]).T
+    order = np.argsort(8.0 * first + np.arctan2(y, x))
+    return first[order], second[order]
+
+
+def _neighbour_table(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A row for each node: itself and its neighbours, padded with itself."""
+    table = np.arange(count).repeat(NEIGHBOURS + 1).reshape(count, NEIGHBOURS + 1)
+    columns = 1 + np.arange(len(first)) - np.searchsorted(first, np.arange(count))[first]
+    kept = columns <= NEIGHBOURS
+    table[first[kept], columns[kept]] = second[kept]
+    return table
+
+
+def _local_planes(
+    positions: np.ndarray, normals: np.ndarray, neighbours: np.ndarray, robot: RouteParameters
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions, and dz/dx and dz/dy of the upward surface at each, or NaN if there is none.
+
+    A node with a steep normal that lies within a step of such a surface is moved onto it: on a
+    LiDAR's ring, a normal is a guess.
+    """
+    positions = np.array(positions, float)
+    upward = normals[:, 2] > np.cos(robot.max_slope + NORMAL_TOLERANCE)
+    gradients = -normals[:, :2] / np.where(upward, normals[:, 2], np.nan)[:, None]
+    padding = neighbours == neighbours[:, :1]
+    padding[:, 0] = False
+
+    def median(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        ordered = np.sort(np.where(padding[rows], np.nan, values), axis=1)  # NaN goes last
+        known, each = np.count_nonzero(ordered == ordered, axis=1), np.arange(len(rows))
+        return (ordered[each, (known - 1) // 2] + ordered[each, known // 2]) / 2
+
+    def median_gradients(rows: np.ndarray) -> np.ndarray:
+        return np.column_stack([median(axis[neighbours[rows]], rows) for axis in gradients.T])
+
+    for _ in range(MEDIAN_PASSES):
+        rows = np.flatnonzero(upward)
+        gradients[rows] = median_gradients(rows)
+    for _ in range(GROWING_PASSES):
+        rows = np.flatnonzero(~upward & upward[neighbours].any(axis=1))
+        around = neighbours[rows]
+        offsets = positions[rows, None] - positions[around]
+        heights = median(offsets[..., 2] - dot(offsets[..., :2], gradients[around]), rows)
+        near = np.abs(heights) <= robot.step
+        rows = rows[near]
+        gradients[rows], upward[rows] = median_gradients(rows), True
+        positions[rows, 2] -= heights[near]
+    return positions, gradients
+
+
+def _rises(
+    positions: np.ndarray, gradients: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """How much higher the second node is than the slope at either would explain.
+
+    NaN where the first has no slope. At the foot of a ramp it is zero.
+    """
+    offsets = positions.take(second, axis=0) - positions.take(first, axis=0)
+    own, other = (dot(offsets[..., :2], gradients.take(end, axis=0)) for end in (first, second))
+    rises = offsets[..., 2] - np.clip(offsets[..., 2], np.fmin(own, other), np.fmax(own, other))
+    return np.where(np.isnan(own), np.nan, rises)
+
+
+def _following(first: np.ndarray) -> np.ndarray:
+    """For each edge the next one round its first node."""
+    starts = np.flatnonzero(np.diff(first, prepend=-1))
+    following = np.arange(1, len(first) + 1)
+    following[np.flatnonzero(np.diff(first, append=-1))] = starts
+    return following
+
+
+def _closed_triangles(positions: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Those whose three sides are all among these edges."""
+    count, third = len(positions), second[_following(first)]
+    keys, closing = np.sort(first * count + second), second * count + third
+    closed = keys.take(np.searchsorted(keys, closing), mode='clip') == closing
+    corners = np.sort(np.column_stack([first, second, third])[closed], axis=1)
+    corners = corners[np.lexsort(corners.T)]  # each of its nodes may have found it
+    return positions[corners[np.diff(corners, axis=0, prepend=-1).any(axis=1)]]
+
+
+def _open_triangles(
+    starts: np.ndarray,
+    ends: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    level: np.ndarray,
+    usable: np.ndarray,
+) -> np.ndarray:
+    """Those between a node's successive edges, and across the small loops that remain."""
+    each, following = np.arange(len(first)), _following(first)
+    one = (ends - starts)[:, :2]
+    other, lengths = one[following], length(one)
+    # A wider angle may be the inner corner of a drop-off.
+    fans = (_cross(one, other) > 0) & (dot(one, other) > -0.35 * lengths * lengths[following])
+    fans &= usable & usable[following]
+
+    order = np.argsort(np.minimum(first, second) * 2**32 + np.maximum(first, second))
+    reverse = np.empty_like(each)
+    reverse[order[::2]], reverse[order[1::2]] = order[1::2], order[::2]
+    loops = connected_parts(len(each), np.column_stack([each, reverse[following]]))
+    sizes = np.bincount(loops)
+    middles = np.column_stack([np.bincount(loops, axis) / sizes for axis in starts.T])[loops]
+    areas = np.bincount(loops, _cross(one, middles - starts) / 2)
+    widths = 4 * areas / np.maximum(np.bincount(loops, lengths), 1e-9)
+    small = (sizes <= LARGEST_LOOP) & (areas > 0) & (np.bincount(loops, ~level) == 0)
+    small &= np.bincount(loops, LOOP_WIDTH * lengths > widths[loops]) > 0
+    fans &= ~(small & (sizes == 3))[loops]  # closed ones
+    spokes = (small & (sizes > 3))[loops]
+    rows = np.concatenate([each[fans], each[spokes]])
+    thirds = np.concatenate([ends[following[fans]], middles[spokes]])
+    return np.stack([starts[rows], ends[rows], thirds], axis=1)
+
+
+def _cross(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]
