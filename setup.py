@@ -46,8 +46,8 @@ def compiled(source: str) -> Extension:
         source.removesuffix('.pyx').replace(os.sep, '.'),
         [source],
         language='c++',
-        include_dirs=[f'{PACKAGE}/gas'],
-        depends=glob(f'{PACKAGE}/gas/*.h'),
+        include_dirs=[f'{PACKAGE}/gas', f'{PACKAGE}/mapping'],
+        depends=glob(f'{os.path.dirname(source)}/*.h'),
         # Without fused multiply-adds a seed gives the same graph on x86 and on Arm.
         extra_compile_args=[
             '-O3',

@@ -22,7 +22,9 @@ from gng_perception.scene import SceneGraph
 def run(data: Path) -> None:
     plain = GrowingNeuralGas(max_nodes=2000).fit(read_cloud(data / BUNNY)).graph
     blank = np.zeros(len(plain.ids), np.uint32)
-    graph = SceneGraph(**vars(plain), normals=plain.positions, surfaces=blank, labels=blank)
+    graph = SceneGraph(
+        **vars(plain), normals=plain.positions, surfaces=blank, labels=blank, ground=blank > 0
+    )
     ours = cpu_seconds(lambda: marker_array(Header('map', 0), graph_markers(graph)), 51)
     theirs = cpu_seconds(lambda: from_objects(graph))
     table(

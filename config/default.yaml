@@ -15,7 +15,7 @@
     # or map. Without it, such clouds clear no ghosts.
     sensor_frame: ''
     # The nodes to spend on one sensor's view, which sets the resolution and the time that a cloud
-    # takes. 0: from the data, about 2,500 for a depth camera and 7,000 for 64 rings.
+    # takes. 0: from the data, about 2,500 for a depth camera and 6,000 for 64 rings.
     view_nodes: 0
     # The most nodes that the map holds; beyond that the longest unseen go. A view gets at most half
     # of it. 0: a hundred of the largest view, on top of a loaded map.
@@ -23,8 +23,8 @@
     # Nodes on large planes are at least about this far apart, and a third of it on objects. Raise
     # it for a smaller map. [m]
     min_node_spacing: 0.0
-    # Learning steps on each cloud. They move nodes and age edges, and at every tenth a node may go
-    # to where the error is largest. 0 leaves only the coarse cover.
+    # How fast the graph adapts: for every ten steps, a cloud may move one node from where it is
+    # least useful to where the error is largest. 0 turns learning off, leaving the cover.
     steps_per_frame: 2000
     # How long a node that is hidden or out of view is remembered. A loaded one is kept. [s]
     memory_time: 60.0

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Metres. At a coarser resolution, the creases between things that touch do not show.
+COARSE = 0.03
+
 
 @dataclass(frozen=True, eq=False)
 class GraphView:
@@ -16,6 +19,7 @@ class GraphView:
     edges: np.ndarray
     spacings: np.ndarray  # about the radius of the patch that a node stands for
     thicknesses: np.ndarray  # how far from a plane a node may be, and still be on it
+    resolutions: np.ndarray  # the smallest detail that was resolved there
     seen: np.ndarray  # in this scan
     visible: np.ndarray  # in the latest scan of one sensor or another
     planes: np.ndarray  # the id of the large plane that a node was last found on; 0 for none
@@ -24,6 +28,10 @@ class GraphView:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def coarse(self) -> np.ndarray:
+        return self.resolutions > COARSE
 
 
 @dataclass(frozen=True, eq=False)

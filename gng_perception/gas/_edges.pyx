@@ -4,6 +4,7 @@ import numpy as np
 
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t
+from libcpp.vector cimport vector
 
 from gng_perception._vectors cimport at, squared_distance
 
@@ -43,3 +44,77 @@ def independent(const int64_t[:, ::1] edges, const double[::1] costs):
         a, b = edges[i, 0], edges[i, 1]
         chosen[a if costs[a] > costs[b] else b] = False
     return chosen.base.view(bool)
+
+
+def without(const int64_t[:, ::1] edges, const uint8_t[::1] ages, const uint8_t[::1] doomed):
+    """The edges and their ages, as they are once those nodes have been removed."""
+    cdef int64_t[::1] rows = np.cumsum(np.logical_not(doomed), dtype=np.int64) - 1
+    cdef int64_t[:, ::1] kept = np.empty((edges.shape[0], 2), np.int64)
+    cdef uint8_t[::1] kept_ages = np.empty(edges.shape[0], np.uint8)
+    cdef Py_ssize_t i, count = 0
+    for i in range(edges.shape[0]):
+        kept[count, 0], kept[count, 1] = rows[edges[i, 0]], rows[edges[i, 1]]
+        kept_ages[count] = ages[i]
+        count += not (doomed[edges[i, 0]] | doomed[edges[i, 1]])
+    return kept.base[:count], kept_ages.base[:count]
+
+
+def renewed(
+    const int64_t[:, ::1] edges, const uint8_t[::1] ages, const int[:, ::1] pairs, int nodes
+):
+    """The edges and their ages, with each pair of two nodes as an edge of age 0."""
+    cdef Py_ssize_t i, count = edges.shape[0]
+    cdef int64_t[:, ::1] ends = np.empty((count + pairs.shape[0], 2), np.int64)
+    cdef uint8_t[::1] new_ages = np.zeros(ends.shape[0], np.uint8)
+    # A list of edges for each node, of those whose lower end it is.
+    cdef vector[int] first = vector[int](nodes, -1), following = vector[int](ends.shape[0])
+    cdef int low, high, edge
+    for i in range(count):
+        ends[i, 0], ends[i, 1], new_ages[i] = edges[i, 0], edges[i, 1], ages[i]
+        following[i], first[edges[i, 0]] = first[edges[i, 0]], i
+    for i in range(pairs.shape[0]):
+        low, high = min(pairs[i, 0], pairs[i, 1]), max(pairs[i, 0], pairs[i, 1])
+        edge = first[low]
+        while edge >= 0 and ends[edge, 1] != high:
+            edge = following[edge]
+        if edge >= 0:
+            new_ages[edge] = 0
+        elif low != high:
+            ends[count, 0], ends[count, 1] = low, high
+            following[count], first[low] = first[low], count
+            count += 1
+    return ends.base[:count], new_ages.base[:count]
+
+
+def spread(double[::1] values, const int64_t[:, ::1] edges, const double[::1] costs):
+    """Lower the values in place until no edge's ends differ by more than its cost.
+
+    Return, for each node, the one from which its value came. It is Bellman-Ford with a queue.
+    """
+    cdef int count = values.shape[0]
+    cdef int64_t[::1] sources = np.arange(count, dtype=np.int64)
+    # A list for each node of its ends of edges; 2 i and 2 i + 1 are those of edge i.
+    cdef vector[int] first = vector[int](count, -1), following = vector[int](2 * edges.shape[0])
+    cdef vector[char] waiting = vector[char](count, False)
+    cdef vector[int] queue
+    cdef const int64_t* ends = &edges[0, 0] if edges.shape[0] else NULL
+    cdef int node, other, end
+    cdef size_t done = 0
+    for end in range(2 * edges.shape[0]):
+        node = ends[end]
+        following[end], first[node] = first[node], end
+        if values[node] + costs[end // 2] < values[ends[end ^ 1]] and not waiting[node]:
+            waiting[node] = True
+            queue.push_back(node)
+    while done < queue.size():
+        node, done = queue[done], done + 1
+        waiting[node], end = False, first[node]
+        while end >= 0:
+            other = ends[end ^ 1]
+            if values[node] + costs[end // 2] < values[other]:
+                values[other], sources[other] = values[node] + costs[end // 2], sources[node]
+                if not waiting[other]:
+                    waiting[other] = True
+                    queue.push_back(other)
+            end = following[end]
+    return sources.base

@@ -20,7 +20,6 @@ cdef class Network:
     cdef vector[vector[Edge]] links  # every edge, once from each end
     cdef public uint32_t next_id
     cdef vector[uint32_t] taken  # the ids alive when the count last wrapped, the lowest last
-    cdef bint keeps_stranded
 
     cdef uint32_t new_id(self) nogil
     cdef int add_node(self, Point position) nogil

@@ -44,9 +44,8 @@ def connected_parts(Py_ssize_t count, const int64_t[:, :] edges):
 
 @cython.final
 cdef class Network:
-    def __cinit__(self, bint keeps_stranded=False):
-        """With `keeps_stranded`, a node whose last edge ages out stays, so no step moves a row."""
-        self.index, self.keeps_stranded = Index(), keeps_stranded
+    def __cinit__(self):
+        self.index = Index()
         self.next_id = 1
 
     def __len__(self):
@@ -224,7 +223,7 @@ cdef class Network:
                 edge.renewed = self.find_edge(to, node).renewed
             if <uint32_t>(now - edge.renewed) > max_age:
                 self.disconnect(node, to)
-                if self.links[to].empty() and not self.keeps_stranded:
+                if self.links[to].empty():
                     self.remove_node(to)
 
     cdef void close_gaps(self) nogil:

@@ -53,6 +53,14 @@ def local_minima(edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return _edges.independent(edges, costs)
 
 
+def spread(
+    values: np.ndarray, edges: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, the least of any node's value plus the way from there; and that node."""
+    values = np.array(values, float)
+    return values, _edges.spread(values, edges, costs)
+
+
 def at_ends(edges: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A per-node array at the first ends of the edges, and at the second."""
     both = values.take(edges, axis=0)

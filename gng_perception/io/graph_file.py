@@ -11,7 +11,7 @@ from gng_perception.formats.atomic import replacing
 from gng_perception.gas import Graph
 from gng_perception.scene import SceneGraph, Surface
 
-FORMAT, VERSION = 'gng_perception graph', 1
+FORMAT, VERSION = 'gng_perception graph', 2
 MAX_BYTES = 1 << 30
 
 _ARRAYS = {
@@ -21,6 +21,7 @@ _ARRAYS = {
     'normals': np.float64,
     'surfaces': np.uint8,
     'labels': np.uint32,
+    'ground': np.bool_,
 }
 
 
@@ -44,7 +45,7 @@ def save_graph(path: str | Path, graph: Graph, frame_id: str = '') -> None:
     if not isinstance(graph, SceneGraph):
         count, dimensions = graph.positions.shape
         positions = np.pad(graph.positions, ((0, 0), (0, 3 - dimensions)))
-        blank = np.zeros((count, 3)), np.zeros(count), np.zeros(count)
+        blank = np.zeros((count, 3)), *np.zeros((3, count))
         graph = SceneGraph(positions, graph.edges, graph.ids, *blank)
     arrays = {name: getattr(graph, name).astype(dtype) for name, dtype in _ARRAYS.items()}
     with replacing(path) as scratch, scratch.open('wb') as file:
@@ -77,11 +78,15 @@ def _read(archive: np.lib.npyio.NpzFile) -> SavedGraph:
     if int(archive['version']) > VERSION:
         raise _Refused(f'it has format version {archive["version"]}: a newer release saved it')
 
-    graph = SceneGraph(**{n: archive[n].astype(t, casting='safe') for n, t in _ARRAYS.items()})
+    arrays = dict(archive)
+    if int(archive['version']) == 1:  # which has no ground: that is found when it is seen again
+        arrays['ground'] = np.zeros(arrays['ids'].shape, bool)
+    graph = SceneGraph(**{n: arrays[n].astype(t, casting='safe') for n, t in _ARRAYS.items()})
     count, edges = len(graph.ids), graph.edges
     sound = (
         graph.positions.shape == graph.normals.shape == (count, 3)
         and graph.ids.shape == graph.surfaces.shape == graph.labels.shape == (count,)
+        and graph.ground.shape == (count,)
         and edges.shape == (len(edges), 2)
         and ((edges >= 0) & (edges < count) & (edges != edges[:, ::-1])).all()
         and (np.abs([graph.positions, graph.normals]) < 1e100).all()

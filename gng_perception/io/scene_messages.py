@@ -31,6 +31,7 @@ def graph_message(header: Header, graph: SceneGraph) -> bytes:
         **{f'normal_{axis}': normals[:, k] for k, axis in enumerate('xyz')},
         'label': graph.labels,
         'surface': graph.surfaces.astype(np.uint32),
+        'ground': graph.ground.astype(np.uint32),
         'neighbours': neighbours,
     }
     return point_cloud(header, graph.positions, fields)
@@ -49,11 +50,29 @@ def graph_from_message(message: Any) -> SceneGraph:
         normals=np.column_stack([field_of(message, f'normal_{a}') for a in 'xyz']).astype(float),
         surfaces=field_of(message, 'surface').astype(np.uint8),
         labels=field_of(message, 'label').copy(),
+        ground=field_of(message, 'ground') > 0,
     )
 
 
 def segments_message(header: Header, segments: Segments) -> bytes:
     return point_cloud(header, segments.points, {'label': segments.labels})
+
+
+def ground_message(header: Header, segments: Segments) -> bytes:
+    return point_cloud(header, segments.points[segments.ground])
+
+
+def obstacles_message(header: Header, segments: Segments) -> bytes:
+    """All that is not ground, with each point's object id or 0."""
+    rest = ~segments.ground
+    return point_cloud(header, segments.points[rest], {'label': segments.labels[rest]})
+
+
+CLOUD_TOPICS = {
+    '~/segments': segments_message,
+    '~/ground': ground_message,
+    '~/obstacles': obstacles_message,
+}
 
 
 def graph_markers(graph: SceneGraph) -> list[Marker]:

@@ -7,29 +7,30 @@ def assign(
     normals: Array,
     local_planes: Array,
     thicknesses: Array,
-    on_plane: Array,
-) -> tuple[Array, Array, Array]: ...
+    planes: Array,
+) -> tuple[Array, Array]: ...
+def without(pairs: Array, doomed: Array) -> Array: ...
 def witnessed(
     samples: Array, gaps: Array, pairs: Array, positions: Array, planes: Array
 ) -> Array: ...
 def errors(
     samples: Array,
-    ranges: Array,
-    least_distances: Array,
+    solid: Array,
     pairs: Array,
     positions: Array,
     normals: Array,
     spread_weights: Array,
     noise: Array,
+    least_distances: Array,
 ) -> tuple[Array, Array, Array, Array]: ...
 def fit(
     samples: Array,
     weights: Array,
     owners: Array,
+    inliers: Array,
     edges: Array,
-    on_plane: Array,
     local_planes: Array,
     positions: Array,
     normals: Array,
     extrusion: Array,
-) -> tuple[Array, Array, Array, Array, Array]: ...
+) -> tuple[Array, Array, Array, Array, Array, Array]: ...

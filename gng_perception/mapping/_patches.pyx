@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from gng_perception._vectors cimport (
     Moments, Point, add, add_point, at, decompose, dot, minus, squared_distance
@@ -17,15 +17,15 @@ def assign(
     const double[:, ::1] normals,
     const double[:, ::1] local_planes,
     const double[::1] thicknesses,
-    const uint8_t[::1] on_plane,
+    const uint32_t[::1] planes,
 ):
-    """Return each sample's distance from its winner, its owner, and whether it is on a plane.
+    """Return each sample's owner, and whether it is on a plane.
 
     The owner is the one of its two nodes whose surface it is on. A sample within the thickness of
     a node's local plane goes to a node that is on a plane too, or else to -1. The rest go by
     nearness to the tangent planes.
     """
-    cdef double[::1] distances = np.empty(samples.shape[0])
+    cdef uint8_t[::1] on_plane = np.empty(positions.shape[0], np.uint8)
     cdef int64_t[::1] owners = np.empty(samples.shape[0], np.int64)
     cdef unsigned char[::1] inliers = np.empty(samples.shape[0], np.uint8)
     cdef const Point* point
@@ -34,12 +34,13 @@ def assign(
     cdef Py_ssize_t i
     cdef int a, b
     with nogil:
+        for a in range(positions.shape[0]):
+            on_plane[a] = planes[a] != 0 or off(at(positions, a), local_planes, a) < thicknesses[a]
         for i in range(samples.shape[0]):
             point, a, b = at(samples, i), pairs[i, 0], pairs[i, 1]
             to_a, to_b = minus(point, at(positions, a)), minus(point, at(positions, b))
-            distances[i] = sqrt(dot(&to_a, &to_a))
-            in_a = fabs(dot(point, at(local_planes, a)) - local_planes[a, 3]) < thicknesses[a]
-            in_b = fabs(dot(point, at(local_planes, b)) - local_planes[b, 3]) < thicknesses[b]
+            in_a = off(point, local_planes, a) < thicknesses[a]
+            in_b = off(point, local_planes, b) < thicknesses[b]
             inliers[i] = in_a | in_b
             if in_a | in_b:
                 owners[i] = a if in_a and on_plane[a] else b if in_b and on_plane[b] else -1
@@ -49,7 +50,23 @@ def assign(
                 owners[i] = b
             else:
                 owners[i] = a
-    return distances.base, owners.base, inliers.base.view(bool)
+    return owners.base, inliers.base.view(bool)
+
+
+cdef inline double off(const Point* point, const double[:, ::1] planes, Py_ssize_t row) nogil:
+    return fabs(dot(point, at(planes, row)) - planes[row, 3])
+
+
+def without(const int[:, ::1] pairs, const uint8_t[::1] doomed):
+    """The pairs as they are once those nodes have been removed. One of each must stay."""
+    cdef int[::1] rows = np.cumsum(np.logical_not(doomed), dtype=np.intc) - 1
+    cdef int[:, ::1] kept = np.empty((pairs.shape[0], 2), np.intc)
+    cdef Py_ssize_t i
+    cdef int a, b
+    for i in range(pairs.shape[0]):
+        a, b = pairs[i, 0], pairs[i, 1]
+        kept[i, 0], kept[i, 1] = rows[b if doomed[a] else a], rows[a if doomed[b] else b]
+    return kept.base
 
 
 def witnessed(
@@ -57,7 +74,7 @@ def witnessed(
     const double[::1] gaps,
     const int[:, ::1] pairs,
     const double[:, ::1] positions,
-    const int64_t[::1] planes,
+    const uint32_t[::1] planes,
 ):
     """The pairs between which the surface runs without a break, to be joined by an edge.
 
@@ -81,26 +98,26 @@ def witnessed(
 
 def errors(
     const double[:, ::1] samples,
-    const double[::1] ranges,
-    const double[::1] least_distances,
+    const uint8_t[::1] solid,
     const int[:, ::1] pairs,
     const double[:, ::1] positions,
     const double[:, ::1] normals,
     const double[::1] spread_weights,
     const double[::1] noise,
+    const double[::1] least_distances,
 ):
     """Return each node's wins, error and utility, and the row of its worst sample or -1.
 
-    A sample's error is (h² + w d²) / range. It is d from the node, whose spread weight is w, and h
+    A sample's error is h² + w d². It is d from the node, whose spread weight is w, and h
     from the node's tangent plane, less the noise. The utility is by how much the errors would grow
-    without the node. The worst sample is one that is beyond its least distance.
+    without the node. The worst sample is a solid one beyond the node's least distance.
     """
     cdef Py_ssize_t i, a, b, count = positions.shape[0]
     cdef double[::1] wins = np.zeros(count), shifts = np.zeros(count), largest = np.zeros(count)
     cdef double[::1] totals = np.zeros(count), utilities = np.zeros(count)
     cdef int64_t[::1] worst = np.full(count, -1, np.int64)
     cdef Point to_a, to_b
-    cdef double height_a, height_b, own, other, share
+    cdef double height_a, height_b, own, other
     with nogil:
         # An error in the sensor's pose shifts a whole patch, which no further node would mend.
         for i in range(samples.shape[0]):
@@ -112,15 +129,15 @@ def errors(
             shifts[a] /= max(wins[a], 1)
 
         for i in range(samples.shape[0]):
-            a, b, share = pairs[i, 0], pairs[i, 1], 1 / ranges[i]
+            a, b = pairs[i, 0], pairs[i, 1]
             to_a, to_b = minus(at(samples, i), at(positions, a)), minus(at(samples, i), at(positions, b))
             height_a = dot(&to_a, at(normals, a)) - shifts[a]
             height_b = dot(&to_b, at(normals, b)) - shifts[b]
             own = max(height_a ** 2 - noise[a] ** 2, 0) + spread_weights[a] * dot(&to_a, &to_a)
             other = max(height_b ** 2 - noise[a] ** 2, 0) + spread_weights[a] * dot(&to_b, &to_b)
-            totals[a] += share * own
-            utilities[a] += share * (other - own)
-            if own > largest[a] and dot(&to_a, &to_a) > least_distances[i] ** 2:
+            totals[a] += own
+            utilities[a] += other - own if a != b else 10 * own
+            if own > largest[a] and dot(&to_a, &to_a) > least_distances[a] ** 2 and solid[i]:
                 largest[a], worst[a] = own, i
     return wins.base, totals.base, utilities.base, worst.base
 
@@ -129,8 +146,8 @@ def fit(
     const double[:, ::1] samples,
     const double[::1] weights,
     const int64_t[::1] owners,
+    const uint8_t[::1] inliers,
     const int64_t[:, ::1] edges,
-    const uint8_t[::1] on_plane,
     const double[:, ::1] local_planes,
     const double[:, ::1] positions,
     const double[:, ::1] normals,
@@ -138,20 +155,23 @@ def fit(
 ):
     """Fit a plane to each node's samples. `normals` are the last fit's, and zero if not known.
 
-    Return the samples' total weight, their centroid as an offset from the node, their RMS distance
-    from it, the plane's normal, and the three deviations, the least first. A 2-D scan's lines are
-    fitted as strips, along the unit vector `extrusion`; otherwise that is zero.
+    Return the samples' total weight, whether they are a large plane's, their centroid as an offset
+    from the node, their RMS distance from it, the plane's normal, and the three deviations, the
+    least first. A 2-D scan's lines are fitted as strips,
+    along the unit vector `extrusion`; otherwise that is zero.
     """
     cdef Py_ssize_t i, k, a, b, count = positions.shape[0]
     cdef double[:, ::1] own = np.zeros((count, 10)), pooled
     cdef double[:, ::1] fitted = np.zeros((count, 3)), spreads = np.zeros((count, 3))
     cdef double[::1] totals = np.zeros(count), radii = np.zeros(count)
+    cdef uint8_t[::1] on_plane = np.zeros(count, np.uint8)
     cdef double share
     cdef Moments* m
     for i in range(samples.shape[0]):
         a = owners[i]
         if a >= 0:
             totals[a] += weights[i]
+            on_plane[a] |= inliers[i]
             add_point(<Moments*>&own[a, 0], at(samples, i), at(positions, a), sqrt(weights[i]))
 
     # A node has few samples, so it borrows its neighbours', unless a crease lies between them.
@@ -175,7 +195,7 @@ def fit(
             m = <Moments*>&own[i, 0]
             radii[i] = sqrt(max(m.xx + m.yy + m.zz, 0) / m.weight)
             m.x, m.y, m.z = m.x / m.weight, m.y / m.weight, m.z / m.weight
-    return totals.base, own.base[:, 1:4], radii.base, fitted.base, spreads.base
+    return totals.base, on_plane.base.view(bool), own.base[:, 1:4], radii.base, fitted.base, spreads.base
 
 
 cdef inline void extrude(Moments* m, const Point* axis) nogil:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import at_ends, edges_among
+from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.geometry import dot, length
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.observation import Matches, Observation
+from gng_perception.mapping.matching import Matches, Ownership
+from gng_perception.mapping.observation import Observation
 from gng_perception.sensing.scan import Returns, Scan
 
 # Nodes with nothing behind them go with the connected ghosts, if those are this share of them all.
@@ -19,6 +21,10 @@ MISSES = 3
 BLIND_ZONE = 1.0
 # Metres: the largest jump in the sensor's pose whose doubled walls are removed.
 LARGEST_JUMP = 1.5
+# A part off the ground moves if this share of what is seen of it does.
+MOVING_SHARE = 0.15
+# A part with fewer nodes than this may be a fragment of it.
+FRAGMENT = 20
 # In spacings.
 LONGEST_EDGE = 2.6
 # Seconds. By chance alone, a small node goes without a sample for a frame.
@@ -32,9 +38,10 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> None:
     scan = seen.scan
     if not scan.rays_known or not len(local):
         return
-    returns, resolved = scan.look_at(local.positions), seen.resolves(local)
-    tolerances = _tolerances(scan, returns, local.spacings)
-    facing = dot(local.normals, scan.origin - local.positions) > 0.3 * returns.ranges
+    sight = seen.of(local)
+    returns, resolved = scan.look_at(local.positions), sight.resolved
+    tolerances = _tolerances(sight.noise, local.spacings)
+    facing = sight.cosines(local.normals) > 0.3
     # A small thing may fit between the rays of a coarse sensor, so there one must pass through it.
     pierced = (
         np.isfinite(returns.straight)
@@ -49,7 +56,7 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> None:
         parts = connected_parts(len(local), edges_among(local.edges, doubtful))
         evidence = ghosts * np.where(resolved, 1, scan.gap_angle / scan.sample_angle)
         ghosts |= (np.bincount(parts, evidence) > GHOST_SHARE * np.bincount(parts))[parts]
-    local.remove(ghosts | _behind_new_planes(local, scan, returns))
+    local.remove(ghosts)
 
 
 def _count_misses(
@@ -69,74 +76,103 @@ def _count_misses(
     local.misses = np.where(local.sensors == seen.sensor, misses, local.misses)
 
 
-def _behind_new_planes(local: LocalGraph, scan: Scan, returns: Returns) -> np.ndarray:
-    """Which nodes were seen through a place where a large plane now is: the pose has jumped."""
-    depths = returns.ranges - returns.farthest
-    hidden = returns.surrounded & (depths > local.thicknesses) & (depths < 2 * LARGEST_JUMP)
-    rows, doubled = np.flatnonzero(hidden & ~local.stored), np.zeros(len(local), bool)
-    if len(rows) and len(local) > 1:
-        positions = local.positions[rows]
-        lines = local.viewpoints[rows] - positions
-        shares = (returns.farthest / returns.ranges)[rows, None]
-        in_front = local.nearest_two(scan.origin + shares * (positions - scan.origin), LARGEST_JUMP)
-        planes = local.local_planes[in_front[:, 0]] * (local.planes[in_front[:, :1]] > 0)
-        depths = planes[:, 3] - dot(positions, planes[:, :3])
-        along = dot(lines, planes[:, :3])
-        crossed = (depths > local.thicknesses[rows]) & (depths < np.minimum(along, LARGEST_JUMP))
-        crossings = (
-            positions[crossed] + lines[crossed] * (depths[crossed] / along[crossed])[:, None]
-        )
-        there = scan.look_at(crossings)
-        margins = _tolerances(scan, there, 0.0) + 0.03 * there.ranges
-        solid = there.surrounded & (there.farthest < there.ranges + 2 * margins)
-        doubled[rows[crossed]] = solid & (there.nearest > there.ranges - 2 * margins)
-    return doubled
-
-
-def cut_false_edges(local: LocalGraph, seen: Observation) -> None:
-    """Cut the edges that are too long for their nodes, or whose middle the sensor sees through."""
-    edges, lengths, scan = local.edges, local.edge_lengths, seen.scan
-    learned = (local.last_seen == seen.time) & seen.may_adapt(local)
+def false_edges(local: LocalGraph, seen: Observation) -> np.ndarray:
+    """Which edges are too long for their nodes, or have a middle that the sensor sees through."""
+    edges, scan = local.edges, seen.scan
+    lengths, learned = (
+        edge_lengths(edges, local.positions),
+        (local.last_seen == seen.time) & seen.of(local).adaptable,
+    )
     in_view = np.logical_or(*at_ends(edges, learned))
     spacings, planes = at_ends(edges, local.spacings), at_ends(edges, local.planes)
     doomed = lengths > LONGEST_EDGE / 2 * (spacings[0] + spacings[1])
     # A short edge's middle is within the tolerance of its ends, and so is that of one on a plane.
     level = (planes[0] > 0) & (planes[0] == planes[1])
-    rows = np.flatnonzero(in_view & ~level & (lengths > 1.5 * np.minimum(*spacings)))
+    rows = np.flatnonzero(in_view & ~level & (lengths > 1.8 * np.minimum(*spacings)))
     returns = scan.look_at(np.add(*at_ends(edges.take(rows, axis=0), local.positions)) / 2)
-    doomed[rows] |= returns.seen_through(_tolerances(scan, returns, lengths[rows]))
-    local.cut(edges.compress(doomed & in_view, axis=0))
+    doomed[rows] |= returns.seen_through(_tolerances(scan.noise.at(returns.ranges), lengths[rows]))
+    return doomed & in_view
 
 
-def superseded(local: LocalGraph, seen: Observation) -> np.ndarray:
-    """Which nodes got no sample, though they are at a surface in plain view or just under one.
+def outdated(local: LocalGraph, seen: Observation, matches: Matches) -> np.ndarray:
+    """Which nodes got no sample, and are at odds with what the scan shows instead."""
+    sight, doomed = seen.of(local), np.zeros(len(local), bool)
+    unseen = (seen.time - local.last_seen > GRACE) & ~local.stored & ~sight.seen_by_others
+    rows = np.flatnonzero(unseen & seen.scan.rays_known)
+    returns = seen.scan.look_at(local.positions.take(rows, axis=0))
+    doomed[rows] = _superseded(local, seen, rows, returns) & sight.adaptable[rows]
+
+    depths = returns.ranges - returns.farthest
+    rows = rows[
+        returns.surrounded & (depths > local.thicknesses[rows]) & (depths < 2 * LARGEST_JUMP)
+    ]
+    doomed[rows] |= _doubled(local, seen.scan, rows, matches.winners_towards(local.positions[rows]))
+    return doomed
+
+
+def _superseded(
+    local: LocalGraph, seen: Observation, rows: np.ndarray, returns: Returns
+) -> np.ndarray:
+    """Whether they are at a surface in plain view, or just under one.
 
     The surface has come nearer, or the pose is off, or they were born of noise.
     """
-    scan = seen.scan
-    unseen = (seen.time - local.last_seen > GRACE) & ~local.stored & seen.may_adapt(local)
-    rows = np.flatnonzero(unseen & ~seen.seen_by_others(local) & scan.rays_known)
-    positions, spacings = local.positions.take(rows, axis=0), local.spacings[rows]
-    returns, normals = scan.look_at(positions), local.normals.take(rows, axis=0)
-    ranges = returns.ranges
-    facing = (dot(normals, scan.origin - positions) > 0.3 * ranges) | ~normals.any(axis=1)
+    ranges, spacings = returns.ranges, local.spacings[rows]
+    cosines = seen.of(local).cosines(local.normals)[rows]
     depth = returns.nearest + np.maximum(2 * spacings, 0.04 * ranges)
     # Between a LiDAR's rings, or beside a silhouette, the returns differ too much to tell.
     plain = returns.surrounded & (np.maximum(ranges, returns.farthest) < depth)
     # But there one ray will do, for what a moving object has left in its wake.
     passed = np.isfinite(returns.straight) & (returns.straight > ranges + 3 * spacings)
-    doomed = np.zeros(len(local), bool)
     passed |= plain & (ranges < returns.nearest)
-    doomed[rows] = (plain & facing) | (passed & (local.planes[rows] == 0))
-    return doomed
+    return (plain & ((cosines > 0.3) | (cosines == 0))) | (passed & (local.planes[rows] == 0))
 
 
-def specks(local: LocalGraph, seen: Observation, matches: Matches, edges: np.ndarray) -> np.ndarray:
+def _doubled(local: LocalGraph, scan: Scan, rows: np.ndarray, in_front: np.ndarray) -> np.ndarray:
+    """Whether they were seen through a place where a large plane now is: the pose has jumped."""
+    positions = local.positions[rows]
+    lines = local.viewpoints[rows] - positions
+    planes = (
+        local.local_planes[in_front] * ((in_front >= 0) & (local.planes[in_front] > 0))[:, None]
+    )
+    depths, along = planes[:, 3] - dot(positions, planes[:, :3]), dot(lines, planes[:, :3])
+    crossed = (depths > local.thicknesses[rows]) & (depths < np.minimum(along, LARGEST_JUMP))
+    shares = (depths[crossed] / along[crossed])[:, None]
+    there = scan.look_at(positions[crossed] + shares * lines[crossed])
+    margins = 2 * _tolerances(scan.noise.at(there.ranges), 0.3 * there.ranges)
+    solid = (there.farthest < there.ranges + margins) & (there.nearest > there.ranges - margins)
+    crossed[crossed] = there.surrounded & solid
+    return crossed
+
+
+def trails(local: LocalGraph, unseen: np.ndarray, moving_ids: np.ndarray) -> np.ndarray:
+    """Which nodes are of a moving thing: by their label, or joined to it, as a flat top is."""
+    moving = np.isin(local.labels, moving_ids)
+    if moving.any():
+        loose = ~local.ground & (moving | (local.labels == 0)) & ~local.stored
+        parts = connected_parts(len(local), edges_among(local.edges, loose))
+        moving |= (
+            np.bincount(parts, moving & ~unseen) > MOVING_SHARE * np.bincount(parts, ~unseen)
+        )[parts]
+        # So are the fragments that have come off it.
+        fragments = np.flatnonzero(
+            loose & unseen & ~moving & (np.bincount(parts) < FRAGMENT)[parts]
+        )
+        distances, nearest = cKDTree(local.positions[moving]).query(local.positions[fragments])
+        moving[fragments] = distances < 4 * np.maximum(
+            local.spacings[moving][nearest], local.spacings[fragments]
+        )
+    return moving
+
+
+def specks(
+    local: LocalGraph, seen: Observation, ownership: Ownership, edges: np.ndarray
+) -> np.ndarray:
     """Nodes and islands in view on just a few pixels. `edges` are those that will remain."""
     counts, parts = seen.scan.counts, connected_parts(len(local), edges)
-    points = np.bincount(matches.owners + 1, seen.scan.weights, len(local) + 1)[1:]
-    samples = np.bincount(matches.owners + 1, minlength=len(local) + 1)[1:]
-    in_view = (local.last_seen == seen.time) & ~local.stored & seen.may_adapt(local)
+    points = np.bincount(ownership.owners + 1, seen.scan.weights, len(local) + 1)[1:]
+    samples = np.bincount(ownership.owners + 1, minlength=len(local) + 1)[1:]
+    in_view = (local.last_seen == seen.time) & ~local.stored & seen.of(local).adaptable
     # Where each sample is one point, as a LiDAR's are, even a few are a thing.
     full = counts.in_box / max(counts.samples, 1) - 1
     islands = (np.bincount(parts, ~in_view) == 0) & (
@@ -150,6 +186,6 @@ def specks(local: LocalGraph, seen: Observation, matches: Matches, edges: np.nda
     return islands[parts] | (in_view & thin)
 
 
-def _tolerances(scan: Scan, returns: Returns, spacings: np.ndarray | float) -> np.ndarray:
+def _tolerances(noise: np.ndarray, spacings: np.ndarray) -> np.ndarray:
     """How far before a surface a node may be: it stands for a patch that need not be flat."""
-    return 0.005 + 2 * scan.noise.at(returns.ranges) + 0.1 * spacings
+    return 0.005 + 2 * noise + 0.1 * spacings

@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from gng_perception.gas.graph import with_neighbours
-from gng_perception.geometry import dot, length, unit
+from gng_perception.geometry import dot, unit
 from gng_perception.mapping import _patches
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.observation import Matches, Observation, on_planes, plane_thicknesses
+from gng_perception.mapping.matching import Ownership
+from gng_perception.mapping.observation import Observation
 from gng_perception.mapping.orientation import consistent_signs
+from gng_perception.sensing.noise import plane_thickness
 
 # The share of the way to its samples' centroid that a node moves in a scan.
 CENTROID_RATE = 0.5
@@ -17,19 +19,18 @@ CENTROID_RATE = 0.5
 SPACING_A_RADIUS = 2.15
 
 
-def fit_patches(local: LocalGraph, seen: Observation, matches: Matches) -> np.ndarray:
+def fit_patches(local: LocalGraph, seen: Observation, ownership: Ownership) -> np.ndarray:
     """Give each node in view its normal and spacing, and move it onto its patch.
 
-    Return which nodes were moved onto a flat one.
+    Return which nodes' patches are flat, and sampled all over.
     """
-    scan, adaptable = seen.scan, seen.may_adapt(local)
-    on_plane = on_planes(local, plane_thicknesses(local, seen))
-    weights, to_centroid, radii, normals, spreads = _patches.fit(
+    scan, sight = seen.scan, seen.of(local)
+    weights, on_plane, to_centroid, radii, normals, spreads = _patches.fit(
         scan.points,
         scan.weights,
-        matches.owners,
+        ownership.owners,
+        ownership.on_plane.view(np.uint8),
         local.edges,
-        on_plane.view(np.uint8),
         local.local_planes,
         local.positions,
         local.normals,
@@ -37,41 +38,39 @@ def fit_patches(local: LocalGraph, seen: Observation, matches: Matches) -> np.nd
     )
     owning = weights > 0
     # Of nodes that are finer than this scan, only some get a sample.
-    local.last_seen[owning | (with_neighbours(local.edges, owning) & ~seen.resolves(local))] = (
-        seen.time
-    )
-    fitted = owning & adaptable
+    local.last_seen[owning | (with_neighbours(local.edges, owning) & ~sight.resolved)] = seen.time
+    fitted, facing = owning & sight.adaptable, sight.cosines(normals)
 
-    to_sensor = scan.origin - local.positions
-    ranges, facing = length(to_sensor), dot(normals, to_sensor)
     # Samples in a tuft have no normal, nor those along one of a LiDAR's rings. Noise spreads a ring
     # along its rays, into a plane that holds the sensor.
     flat = fitted & (spreads[:, 1] > np.maximum(0.2 * spreads[:, 2], 1.3 * spreads[:, 0]))
-    flat &= (np.abs(facing) > 0.08 * ranges) | (spreads[:, 1] > 0.7 * spreads[:, 2])
+    flat &= (np.abs(facing) > 0.08) | (spreads[:, 1] > 0.7 * spreads[:, 2])
     normals *= np.copysign(flat, facing)[:, None]
     if not scan.rays_known:
         normals *= consistent_signs(local.positions, normals, local.edges, scan.origin)[:, None]
     agreeing = ~flat | (dot(normals, local.normals) > 0)
-    local.normals = unit(normals + local.normals * agreeing[:, None])
+    normals = unit(normals + local.normals * agreeing[:, None])
 
-    # On a large plane, a ring of samples says how high the surface is, but not where it ends.
-    lifts = dot(to_centroid, local.normals)[:, None] * local.normals
-    ring = seen.undersamples(local) | (~flat & on_plane)
-    rates = CENTROID_RATE * ~ring * bool(seen.parameters.steps_per_frame)
-    local.move((lifts + rates[:, None] * (to_centroid - lifts)) * fitted[:, None])
+    # On a large plane, a ring of samples says how high the surface is, but not how it is tilted or
+    # where it ends. Nor does a patch that the edge of the view cuts: it would push the node along.
+    ring = sight.undersamples(local) | (~flat & on_plane)
+    rows = np.flatnonzero(ring & fitted & (local.planes > 0))
+    normals[rows] = local.local_planes[rows, :3]
+    local.normals, ring = normals, ring | with_neighbours(local.edges, ~owning)
+    rates = CENTROID_RATE * (fitted & ~ring) * bool(seen.parameters.steps_per_frame)
+    lifts = dot(to_centroid, normals) * (fitted - rates)
+    local.positions = local.positions + lifts[:, None] * normals + rates[:, None] * to_centroid
 
-    rows = np.flatnonzero(fitted)
-    ranges, resolutions = ranges[rows], scan.resolution(ranges[rows])
-    spacings = np.maximum(SPACING_A_RADIUS * radii[rows], 1.3 * scan.gap_angle * ranges)
-    new = local.resolutions[rows] == 0
-    local.spacings[rows] = np.where(
-        new, spacings, np.minimum((spacings + local.spacings[rows]) / 2, 1.3 * spacings)
-    )
-    local.resolutions[rows] = np.where(
-        new | (local.sensors[rows] != seen.sensor),
-        resolutions,
-        np.minimum(resolutions, local.resolutions[rows]),
-    )
-    local.thicknesses[rows] = seen.thicknesses(local, local.normals)[rows]
-    local.viewpoints[rows], local.sensors[rows] = scan.origin, seen.sensor
+    spacings = np.maximum(SPACING_A_RADIUS * radii, 1.3 * scan.gap_angle * sight.ranges)
+    new = local.resolutions == 0
+    smoothed = np.minimum((spacings + local.spacings) / 2, np.where(ring, np.inf, 1.3 * spacings))
+    best = np.where(new | (local.sensors != seen.sensor), np.inf, local.resolutions)
+    for column, values in (
+        (local.spacings, np.where(new, spacings, smoothed)),
+        (local.resolutions, np.minimum(sight.resolutions, best)),
+        (local.thicknesses, plane_thickness(sight.ranges, sight.noise, sight.cosines(normals))),
+        (local.sensors, seen.sensor),
+    ):
+        np.copyto(column, values, 'unsafe', fitted)
+    local.viewpoints[fitted] = scan.origin
     return flat & ~ring

@@ -9,10 +9,11 @@ import numpy as np
 from gng_perception.gas.graph import at_ends, edges_among
 from gng_perception.geometry import length
 from gng_perception.ids import IdCounter
-from gng_perception.mapping.clearing import specks, superseded
+from gng_perception.mapping.clearing import outdated, specks, trails
 from gng_perception.mapping.local_graph import LocalGraph
+from gng_perception.mapping.matching import Matches, Ownership
 from gng_perception.mapping.nodes import Nodes, rows_of
-from gng_perception.mapping.observation import Matches, Observation
+from gng_perception.mapping.observation import Observation
 from gng_perception.mapping.tiles import (
     TILE_NODES,
     Tile,
@@ -29,7 +30,7 @@ VIEWS = 100
 # The mean edge is this many spacings long, and a scan resolves this share of a spacing.
 EDGE_A_SPACING, RESOLUTION_A_SPACING = 1.25, 0.4
 
-_SAVED = 'ids', 'positions', 'normals', 'surfaces', 'labels', 'viewpoints'
+_SAVED = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'labels', 'viewpoints'
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,20 +89,22 @@ class GraphMap:
         self._fetch(wanted)
         return self.local
 
-    def commit(self, seen: Observation, matches: Matches | None, moved: np.ndarray) -> None:
+    def commit(
+        self, seen: Observation, matches: Matches, ownership: Ownership, moved: np.ndarray
+    ) -> None:
         """Remove the nodes that are not worth keeping, and put away those that are out of reach.
 
         `moved` has the ids of the objects that are no longer where they were last seen.
         """
         local, parameters = self.local, seen.parameters
-        unseen = (local.last_seen < seen.time) & ~seen.seen_by_others(local)
+        unseen = (local.last_seen < seen.time) & ~seen.of(local).seen_by_others
         expired = seen.time - local.last_seen >= parameters.memory_time
-        expired |= seen.ranges(local) > parameters.memory_distance
+        expired |= seen.of(local).ranges > parameters.memory_distance
         doomed = (unseen & expired) | ~parameters.in_box(local.positions)
-        doomed = (doomed & ~local.stored) | (unseen & np.isin(local.labels, moved))
-        doomed |= superseded(local, seen)
+        doomed = (doomed & ~local.stored) | (unseen & trails(local, unseen, moved))
+        doomed |= outdated(local, seen, matches)
         edges = edges_among(local.edges, ~doomed)
-        doomed |= specks(local, seen, matches, edges) if matches else False
+        doomed |= specks(local, seen, ownership, edges)
         local.remove(doomed | self._stranded(edges_among(edges, ~doomed)))
 
         self._largest_view = max(self._largest_view, seen.budget)
@@ -130,7 +133,7 @@ class GraphMap:
                 self._fetch(np.isin(np.arange(len(distances)), order))
             in_view = local.last_seen == seen.time
             kinds = np.where(in_view, 2, local.stored)
-            ranks = np.choose(kinds, [local.last_seen, -seen.ranges(local), local.utilities])
+            ranks = np.choose(kinds, [local.last_seen, -seen.of(local).ranges, local.utilities])
             doomed = np.zeros(len(local), bool)
             doomed[
                 np.lexsort((ranks, kinds))[: min(excess, np.count_nonzero(~in_view) or excess)]
@@ -151,7 +154,7 @@ class GraphMap:
 
     def _stow(self, seen: Observation) -> None:
         local = self.local
-        idle = (local.last_seen < seen.time - IDLE_TIME) & ~seen.seen_by_others(local)
+        idle = (local.last_seen < seen.time - IDLE_TIME) & ~seen.of(local).seen_by_others
         idle &= local.misses == 0
         if np.count_nonzero(idle) < TILE_NODES / 2:
             return

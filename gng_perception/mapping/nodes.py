@@ -37,6 +37,7 @@ class Nodes:
     planes: np.ndarray = column(np.uint32)  # the id of its large plane; 0 for none
     local_planes: np.ndarray = column(float, 4)  # normal and offset of the plane on or next to it
     surfaces: np.ndarray = column(np.uint8)
+    ground: np.ndarray = column(bool)
     labels: np.ndarray = column(np.uint32)
 
     def __len__(self) -> int:

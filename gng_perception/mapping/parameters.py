@@ -17,7 +17,7 @@ class MapParameters(FilterParameters):
     view_nodes: int = parameter(
         0,
         "The nodes to spend on one sensor's view, which sets the resolution and the time that a "
-        'cloud takes. 0: from the data, about 2,500 for a depth camera and 7,000 for 64 rings.',
+        'cloud takes. 0: from the data, about 2,500 for a depth camera and 6,000 for 64 rings.',
         low=10,
         high=1_000_000,
         zero_is_automatic=True,
@@ -40,8 +40,8 @@ class MapParameters(FilterParameters):
     )
     steps_per_frame: int = parameter(
         2000,
-        'Learning steps on each cloud. They move nodes and age edges, and at every tenth a node '
-        'may go to where the error is largest. 0 leaves only the coarse cover.',
+        'How fast the graph adapts: for every ten steps, a cloud may move one node from where it '
+        'is least useful to where the error is largest. 0 turns learning off, leaving the cover.',
         low=0,
         high=10_000_000,
     )

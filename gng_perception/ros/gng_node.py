@@ -1,9 +1,10 @@
-"""`gng_node`: clouds in; the graph, its markers and the objects' segments out."""
+"""`gng_node`: clouds in; the graph, its markers and the labelled clouds out."""
 
 from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from gng_perception.ros.node_parameters import GngNodeParameters
 from gng_perception.ros.output import Output
 from gng_perception.ros.poses import PoseLookup
 from gng_perception.ros.subscription import LatestSubscription
-from gng_perception.scene import SceneGraph, SceneModel, SceneParameters
+from gng_perception.scene import SceneGraph, SceneModel, SceneParameters, Segments
 
 
 class GngNode(ConfiguredNode[GngNodeParameters]):
@@ -41,7 +42,10 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         self._poses: PoseLookup | None = None
         self.apply(self.settings)
 
-        self._segments = Output(self, PointCloud2, '~/segments', self._build_segments)
+        self._clouds = [
+            Output(self, PointCloud2, topic, partial(self._build_cloud, build))
+            for topic, build in scene_messages.CLOUD_TOPICS.items()
+        ]
         self._map = MapPublisher(self)
         self._show()
         self.offer('~/reset', self._reset)
@@ -92,7 +96,8 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             self._pipeline.learn(frame, settings.target_frame, name)
             if self._pipeline.graphs != graphs:
                 self.warn(f'new graph: the frame has changed to {self._pipeline.frame_id!r}')
-            self._segments.publish()
+            for output in self._clouds:
+                output.publish()
             self._show()
             if why := self._scene.counts.why_empty:
                 raise ValueError(why)
@@ -101,10 +106,10 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         assert self._poses
         return self._poses.pose(frame_id, header, self.settings.transform_timeout)
 
-    def _build_segments(self) -> bytes:
+    def _build_cloud(self, build: Callable[[Header, Segments], bytes]) -> bytes:
         frame = self._pipeline.frame
         header = Header(frame.frame_id, frame.nanoseconds)
-        return scene_messages.segments_message(header, self._scene.segments)
+        return build(header, self._scene.segments)
 
     def _show(self) -> None:
         """Pass the scene's state to the other threads."""

@@ -25,10 +25,19 @@ class SceneGraph(Graph):
     normals: np.ndarray  # (k, 3) unit vectors, toward the side that the sensor saw
     surfaces: np.ndarray  # (k,) uint8 values of `Surface`
     labels: np.ndarray  # (k,) uint32 object ids; 0 for none
+    ground: np.ndarray  # (k,) bool: terrain that goes on, as opposed to what stands on it
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> SceneGraph:
         nodes, edges = snapshot.assemble()
         unmeasured = ~nodes.normals.any(axis=1)
         nodes.normals[unmeasured] = unit(nodes.viewpoints[unmeasured] - nodes.positions[unmeasured])
-        return cls(nodes.positions, edges, nodes.ids, nodes.normals, nodes.surfaces, nodes.labels)
+        return cls(
+            nodes.positions,
+            edges,
+            nodes.ids,
+            nodes.normals,
+            nodes.surfaces,
+            nodes.labels,
+            nodes.ground,
+        )

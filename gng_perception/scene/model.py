@@ -15,8 +15,9 @@ from gng_perception.mapping.covering import cover
 from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
 from gng_perception.mapping.local_graph import LocalGraph
+from gng_perception.mapping.matching import Matches, Ownership
 from gng_perception.mapping.nodes import Nodes
-from gng_perception.mapping.observation import Matches, Observation, assign
+from gng_perception.mapping.observation import Observation
 from gng_perception.scene.clock import Clock
 from gng_perception.scene.graph import SceneGraph, Surface
 from gng_perception.scene.parameters import SceneParameters
@@ -47,6 +48,7 @@ class Segments:
 
     points: np.ndarray
     labels: np.ndarray
+    ground: np.ndarray  # whether each point is; the others are obstacles
 
 
 class SceneModel:
@@ -64,13 +66,12 @@ class SceneModel:
 
     def reset(self) -> None:
         """Forget everything, except which object ids have been used."""
-        self._rng = np.random.default_rng(self.parameters.seed)
         self._map, self._sensors = GraphMap(), Sensors()
-        self._surfaces = SurfaceFinder(self._rng)
+        self._surfaces = SurfaceFinder(np.random.default_rng(self.parameters.seed))
         self._tracker.clear()
         self._objects: list[TrackedObject] = []
         self._scan: Scan | None = None
-        self._sample_labels = np.empty(0, np.uint32)
+        self._sample_labels, self._sample_ground = np.empty(0, np.uint32), np.empty(0, bool)
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
     def load(self, graph: SceneGraph) -> None:
@@ -81,7 +82,8 @@ class SceneModel:
                 f'{self.parameters.max_nodes} to load it'
             )
         columns = {
-            name: getattr(graph, name) for name in ('ids', 'positions', 'normals', 'surfaces')
+            name: getattr(graph, name)
+            for name in ('ids', 'positions', 'normals', 'surfaces', 'ground')
         }
         self.reset()
         self._map.load(Nodes.of(**columns), graph.edges)
@@ -112,63 +114,66 @@ class SceneModel:
         look = source.take(scan, stamp, self._clock.advance(stamp))
         self._sensors.register(sensor, source)
         self._sample_labels = np.zeros(len(scan.points), np.uint32)
-        if not scan.counts.returned:
+        self._sample_ground = np.zeros(len(scan.points), bool)
+        if not len(scan.points):
             return
 
         others = np.concatenate([view.node_ids for view in self._sensors.views(look.time)])
         seen = Observation(scan, source.number, look.time, others, self.parameters)
         local = self._map.extract(seen)
         clear_free_space(local, seen)
-        matches, surfaces = self._learn(local, seen)
-        moving = self._find_objects(local, seen, matches, surfaces, source, look)
-        self._map.commit(seen, matches, moving)
+        matches = Matches(local, seen)
+        ownership, surfaces = self._learn(local, seen, matches)
+        moving = self._find_objects(local, seen, matches, ownership, surfaces, source, look)
+        self._map.commit(seen, matches, ownership, moving)
 
     def _learn(
-        self, local: LocalGraph, seen: Observation
-    ) -> tuple[Matches | None, Surfaces | None]:
-        matches = surfaces = None
-        for _ in range(ROUNDS):
-            before = local.born
-            if not (matches := cover(local, seen)):
-                break
-            matches = learn(local, seen, matches, self._rng)
+        self, local: LocalGraph, seen: Observation, matches: Matches
+    ) -> tuple[Ownership, Surfaces | None]:
+        surfaces = None
+        for rounds in range(1, ROUNDS + 1):
+            born = local.born
+            cover(local, seen, matches)
+            ownership = learn(local, seen, matches)
             graph = seen.view(local)
-            added = (local.born - before) / max(int(graph.seen.sum()), 1)
+            added = (local.born - born) / max(int(graph.seen.sum()), 1)
             if self.parameters.find_objects:
                 size = self.parameters.min_plane_size
                 surfaces = self._surfaces.update(graph, seen.scan, size, added > LARGELY_NEW)
-                local.set_planes(surfaces.planes.ids, surfaces.planes.local_planes)
-            if added < UNSETTLED:
+                local.set_planes(surfaces.ids, surfaces.local_planes)
+            if added < UNSETTLED or rounds == ROUNDS:
                 break
-        self.error = float(np.sqrt(np.mean(matches.distances**2))) if matches else math.nan
-        return matches, surfaces
+            matches.refresh()
+        self.error = float(np.sqrt(np.mean(matches.distances**2))) if len(local) else math.nan
+        return matches.ownership() if surfaces else ownership, surfaces
 
     def _find_objects(
         self,
         local: LocalGraph,
         seen: Observation,
-        matches: Matches | None,
+        matches: Matches,
+        ownership: Ownership,
         surfaces: Surfaces | None,
         source: Sensor,
         look: Look,
     ) -> np.ndarray:
         """Return the ids of those that are moving."""
         graph, scan = seen.view(local), seen.scan
-        if not (matches and surfaces):
-            if not self.parameters.find_objects:
-                local.clear_classes()
+        if not surfaces:
+            local.clear_classes()
             source.view = LastView(local.ids[graph.seen])
             return np.empty(0)
-        matches = assign(local, seen, matches.pairs)
-        rows = np.flatnonzero(~matches.on_plane)
-        own = Samples(scan.points.take(rows, axis=0), matches.owners[rows])
+        rows = np.flatnonzero(~ownership.on_plane)
+        own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
         samples = with_others(own, self._sensors.views(look.time), local.ids)
         found = segment(graph, surfaces, scan, samples)
         tracks = self._tracker.update(
             graph, found.objects, samples, own, surfaces.up, look, self.parameters.occlusion_time
         )
         classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
-        local.set_classes(graph.visible, classes, tracks.labels)
+        local.set_classes(graph.visible, classes, surfaces.ground.nodes, tracks.labels)
+        nearest = np.where(ownership.owners < 0, matches.pairs[:, 0], ownership.owners)
+        self._sample_ground = surfaces.ground.holds(scan.points, nearest)
 
         self._objects, self._sample_labels[rows] = tracks.objects, tracks.labels[own.owners]
         object_ids = frozenset(np.unique(tracks.labels[graph.seen]).tolist())
@@ -229,12 +234,21 @@ class SceneModel:
             else np.empty((0, 3))
         )
         far = np.abs(points).max(initial=0) > 8000  # where float32 loses millimetres
-        return Segments(points.astype(float if far else np.float32), self._sample_labels.copy())
+        return Segments(
+            points.astype(float if far else np.float32),
+            self._sample_labels.copy(),
+            self._sample_ground.copy(),
+        )
 
     def labels(self, points: ArrayLike) -> np.ndarray:
         """An object id for each point of the last cloud, in input order; 0 for none."""
+        return self._for_points(self._sample_labels, points)
+
+    def ground(self, points: ArrayLike) -> np.ndarray:
+        """Whether each point of the last cloud is ground, in input order."""
+        return self._for_points(self._sample_ground, points)
+
+    def _for_points(self, values: np.ndarray, points: ArrayLike) -> np.ndarray:
         cloud = as_points(points)
         rows = self._scan.samples_of(cloud) if self._scan else np.full(len(cloud), -1)
-        return (
-            np.append(self._sample_labels, np.uint32(0)).take(rows).reshape(np.shape(points)[:-1])
-        )
+        return np.append(values, values.dtype.type(0)).take(rows).reshape(np.shape(points)[:-1])

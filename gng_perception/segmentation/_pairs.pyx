@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
 from gng_perception._vectors cimport Point, at, squared_distance
@@ -16,7 +16,7 @@ cdef double USUAL_TILT = 0.07
 
 
 def compare(const double[:, ::1] nodes, const int64_t[::1] first, const int64_t[::1] second):
-    """Return how concave the two would be as one, how much one continues the other, and the gap.
+    """Return how concave the two would be as one, and how much one continues the other.
 
     A row of `nodes` is a position, a normal and a spacing. Concavity is the share of node pairs in
     which one stands before the other's tangent plane, which never happens on a convex solid.
@@ -26,7 +26,7 @@ def compare(const double[:, ::1] nodes, const int64_t[::1] first, const int64_t[
     cdef int before_a = 0, before_b = 0, k
     cdef unsigned char continued_a[ENOUGH]
     cdef unsigned char continued_b[ENOUGH]
-    cdef double distance, rise_a, rise_b, cosine, noise, gap = INFINITY, total_a = 0, total_b = 0
+    cdef double distance, rise_a, rise_b, cosine, noise, total_a = 0, total_b = 0
     cdef const double* a
     cdef const double* b
     cdef const double* others[ENOUGH]
@@ -43,7 +43,6 @@ def compare(const double[:, ::1] nodes, const int64_t[::1] first, const int64_t[
                 rise_b += (a[k] - b[k]) * b[3 + k]
                 cosine += a[3 + k] * b[3 + k]
             distance, noise = sqrt(distance), 0.22 * (a[6] + b[6])
-            gap = min(gap, distance)
             before_a += rise_a > noise + WORST_TILT * distance
             before_b += rise_b > noise + WORST_TILT * distance
             if cosine > 0.97 and fabs(rise_a - rise_b) < noise + USUAL_TILT * distance:
@@ -54,7 +53,6 @@ def compare(const double[:, ::1] nodes, const int64_t[::1] first, const int64_t[
     return (
         max(before_a, before_b) / <double>(count_a * count_b),
         min(total_a / count_a, total_b / count_b),
-        gap,
     )
 
 

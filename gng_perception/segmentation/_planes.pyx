@@ -9,7 +9,7 @@ import numpy as np
 from gng_perception.planes import NORMAL_AGREEMENT
 
 from libc.math cimport fabs
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from gng_perception._vectors cimport Moments, Point, add_point, at, decompose, dot
 
@@ -99,28 +99,30 @@ def members(
 def local_planes(
     const double[:, ::1] positions,
     const int64_t[:, ::1] edges,
-    const int64_t[::1] numbers,
+    const uint32_t[::1] ids,
     const double[:, ::1] normals,
 ):
     """The normal and offset of the plane that each node is on or next to; zero for none.
 
-    The offset is that of the plane's nodes around it. `normals` has a row for each number.
+    The offset is that of the plane's nodes around it. Nodes with an id are on a plane, and have
+    its normal in `normals`; the others have zero.
     """
     cdef double[:, ::1] planes = np.zeros((positions.shape[0], 4))
     cdef double[::1] counts = np.zeros(positions.shape[0])
-    cdef int64_t[::1] beside = np.array(numbers)
+    cdef uint32_t[::1] beside = np.array(ids)
     cdef Py_ssize_t i, end, node, other
     for i in range(positions.shape[0]):
-        planes[i, 3], counts[i] = dot(at(positions, i), at(normals, numbers[i])), numbers[i] > 0
+        (<Point*>&planes[i, 0])[0] = at(normals, i)[0]
+        planes[i, 3], counts[i] = dot(at(positions, i), at(normals, i)), ids[i] > 0
     for i in range(edges.shape[0]):
         for end in range(2):
             node, other = edges[i, end], edges[i, 1 - end]
-            if numbers[other] and beside[node] in (0, numbers[other]):
-                beside[node] = numbers[other]
-                planes[node, 3] += dot(at(positions, other), at(normals, numbers[other]))
+            if ids[other] and not beside[node]:
+                beside[node] = ids[other]
+                (<Point*>&planes[node, 0])[0] = at(normals, other)[0]
+            if ids[other] and beside[node] == ids[other]:
+                planes[node, 3] += dot(at(positions, other), at(planes, node))
                 counts[node] += 1
     for i in range(positions.shape[0]):
-        if beside[i]:
-            (<Point*>&planes[i, 0])[0] = at(normals, beside[i])[0]
-            planes[i, 3] /= counts[i]
+        planes[i, 3] /= max(counts[i], 1)
     return planes.base

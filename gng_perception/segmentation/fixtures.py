@@ -1,11 +1,13 @@
-"""The parts that are no objects: a table's rim and legs, and glimpses of the floor."""
+"""The parts that are no objects: a table's rim and legs, glimpses of the floor, buildings."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.geometry import frame_around, length
+from gng_perception.boxes import fit_boxes, group_bounds
+from gng_perception.geometry import dot, frame_around, length
 from gng_perception.planes import Plane
+from gng_perception.segmentation.clusters import CANOPY
 from gng_perception.segmentation.planes import LEVEL
 from gng_perception.segmentation.surfaces import Surfaces
 from gng_perception.sensing.scan import Scan
@@ -13,42 +15,60 @@ from gng_perception.view import GraphView
 
 # Metres: the most that a table's leg is wide, and that its rim hangs down.
 LEG_WIDTH, RIM_DEPTH = 0.15, 0.15
+# Metres. What is larger than a bus is a building, a fence or a hedge.
+LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT = 13.0, 3.6, 4.2
 
 
 def find_fixtures(
-    graph: GraphView, parts: list[np.ndarray], surfaces: Surfaces, scan: Scan
+    graph: GraphView, numbers: np.ndarray, surfaces: Surfaces, scan: Scan
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which parts belong to a support, and which to a wall."""
-    of_support, of_wall = np.zeros((2, len(parts)), bool)
-    planes, up = surfaces.planes, surfaces.up
-    if not parts or not planes.found:
-        return of_support, of_wall
-    rows, sizes = np.concatenate(parts), np.array([len(part) for part in parts])
-    starts = np.cumsum(sizes) - sizes
-    positions = graph.positions.take(rows, axis=0)
-    spacings = (np.add.reduceat(graph.spacings[rows], starts) / sizes).repeat(sizes)
-    beside = planes.local_planes.take(rows, axis=0)[:, :3]
+    """Which nodes' parts belong to a support, and which to a wall. Parts count from 1."""
+    of_support, of_wall = np.zeros((2, numbers.max(initial=0) + 1), bool)
+    planes, up, rows = surfaces.planes, surfaces.up, np.flatnonzero(numbers)
+    parts, positions = numbers[rows], graph.positions.take(rows, axis=0)
+    sizes = np.maximum(np.bincount(parts, minlength=len(of_wall)), 1)
 
-    def share(flags: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(flags, starts, dtype=int) / sizes
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(parts, values, len(sizes)) / sizes
 
-    faces_up = share(graph.normals.take(rows, axis=0) @ up > LEVEL) > 0.7
-    free_standing = share(beside @ up > LEVEL) == 0
-    over_a_support, any_support = np.zeros(len(parts), bool), False
+    spacings, beside = (
+        mean(graph.spacings[rows])[parts],
+        surfaces.local_planes.take(rows, axis=0)[:, :3],
+    )
+    corners = group_bounds(positions @ frame_around(up), parts, len(sizes) - 1)
+    extents = np.vstack([np.zeros(3), corners[:, 1] - corners[:, 0]])
+    widths = np.hypot(extents[:, 0], extents[:, 1])
+    faces_up = mean(graph.normals.take(rows, axis=0) @ up > LEVEL) > 0.7
+    resolved = mean(graph.resolutions[rows]) < RIM_DEPTH
+    over_a_support, any_support = np.zeros(len(sizes), bool), False
     for number, plane in planes.found.items():
         heights, is_support = plane.heights(positions), plane.normal @ up > LEVEL
         # What stands on a plane is before it. What meets it from behind is its own edge.
-        behind = share(heights < 0.5 * spacings) > 0.9
-        touches = share((beside @ plane.normal > 0.9999) & (heights > -3 * spacings)) > 0
+        behind = mean(heights < 0.5 * spacings) > 0.9
+        touches = mean((beside @ plane.normal > 0.9999) & (heights > -3 * spacings)) > 0
+        behind &= resolved | ~is_support
         (of_support if is_support else of_wall)[behind & touches] = True
         if is_support:
             any_support = True
-            over_a_support |= share(heights > 1.5 * spacings) > 0.1
-            top = graph.positions.compress(planes.ids == number, axis=0)
-            for index in np.flatnonzero(behind & ~touches & ~faces_up):
-                of_support[index] |= _is_leg(graph, parts[index], top, plane, scan, up)
-    of_support |= faces_up & free_standing & ~over_a_support & any_support
-    return of_support, of_wall & ~of_support
+            over_a_support |= mean(heights > 1.5 * spacings) > 0.1
+            for part in np.flatnonzero(
+                behind & ~of_support & ~faces_up & (widths < 1.5 * LEG_WIDTH)
+            ):
+                top = graph.positions.compress(planes.ids == number, axis=0)
+                of_support[part] = _is_leg(graph, rows[parts == part], top, plane, scan, up)
+    of_support |= faces_up & (mean(beside @ up > LEVEL) == 0) & ~over_a_support & any_support
+    large = np.flatnonzero((widths > WIDEST_OBJECT) | (extents[:, 2] > TALLEST_OBJECT))
+    groups = np.where(np.isin(parts, large), np.searchsorted(large, parts) + 1, 0)
+    for part, box in zip(large, fit_boxes(positions, groups, len(large), up), strict=True):
+        of_wall[part] |= (box.size > (LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT)).any()
+    # Far away, what hangs high over the ground is the top of a building or a tree.
+    ground = surfaces.ground.planes.take(rows, axis=0)
+    heights = (dot(positions, ground[:, :3]) - ground[:, 3]) * np.isfinite(
+        surfaces.ground.tolerances[rows]
+    )
+    of_wall |= ~resolved & (mean(heights > CANOPY) > 0.5)
+    of_support[0] = False
+    return of_support[numbers], (of_wall & ~of_support)[numbers]
 
 
 def _is_leg(
@@ -59,19 +79,9 @@ def _is_leg(
     scan: Scan,
     up: np.ndarray,
 ) -> bool:
-    """Whether a slim part rises under a support until that hides it."""
+    """Whether a slim part rises to a support, with no free space to be seen on the way."""
     positions, spacing = graph.positions[rows], graph.spacings[rows].mean()
-    across = frame_around(up)[:, :2]
     top = positions[np.argmax(positions @ up)]
-    return bool(
-        np.ptp(positions @ across, axis=0).max() < LEG_WIDTH
-        and length((support - top) @ across).min(initial=np.inf) < 4 * spacing
-        and _vanishes_under(plane, top + 1.5 * spacing * up, scan)
-    )
-
-
-def _vanishes_under(plane: Plane, point: np.ndarray, scan: Scan) -> bool:
-    """Whether the sensor, looking at the point, sees that plane or its rim."""
-    returns = scan.look_at(point[None])
-    share = min(returns.closest[0] / returns.ranges[0], 1)
-    return bool(plane.heights(scan.origin + share * (point - scan.origin)) > -RIM_DEPTH)
+    aside = length((support - top) @ frame_around(up)[:, :2]).min(initial=np.inf)
+    way_up = scan.look_at(top - np.linspace(0, 1, 12)[1:-1, None] * plane.heights(top) * up)
+    return bool(aside < 4 * spacing and (way_up.closest < way_up.ranges + 2 * spacing).all())

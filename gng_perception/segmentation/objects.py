@@ -12,8 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.geometry import length
+from gng_perception.gas import connected_parts
+from gng_perception.gas.graph import edges_among
+from gng_perception.geometry import dot, length
 from gng_perception.segmentation import _faces, rejoining
+from gng_perception.segmentation.clusters import find_clusters
 from gng_perception.segmentation.fixtures import find_fixtures
 from gng_perception.segmentation.parts import OffPlaneGraph, Parts
 from gng_perception.segmentation.surfaces import Surfaces
@@ -24,10 +27,8 @@ from gng_perception.view import GraphView, Samples
 BORDER_CONCAVITY = 0.1
 # ...and they would make a solid less concave than this.
 SOLID_CONCAVITY = 0.15
-# Metres. Nodes farther apart than this, as a LiDAR's are, show no creases: what touches is one.
-COARSEST = 0.15
-# Fewer nodes or samples than this are not an object.
-SMALLEST_OBJECT = 6
+# Fewer nodes or samples than this are not an object; of coarse nodes, fewer will do.
+SMALLEST_OBJECT, SMALLEST_CLUSTER = 6, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,49 +41,68 @@ class Segmentation:
 
 
 def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) -> Segmentation:
+    rest = graph.visible & (surfaces.ids == 0)
+    # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.
+    connected = connected_parts(len(graph), edges_among(graph.edges, rest))
+    coarse = (np.bincount(connected, graph.coarse) > 0.5 * np.bincount(connected))[connected] & rest
     counts = np.bincount(samples.owners, minlength=len(graph))
-    parts = [
-        rows for rows in _parts(graph, surfaces, scan) if counts[rows].sum() >= SMALLEST_OBJECT
-    ]
-    of_support, of_wall = find_fixtures(graph, parts, surfaces, scan)
     numbers = np.zeros(len(graph), np.int64)
+    parts = _solids(graph, rest & ~coarse, surfaces, scan)
     for number, rows in enumerate(parts, 1):
         numbers[rows] = number
-    is_object = np.append(False, ~(of_support | of_wall))
+    if coarse.any():
+        numbers[coarse] = len(parts) + 1 + _clusters(graph, coarse, surfaces)[coarse]
+
+    least = (
+        SMALLEST_OBJECT // 3
+        if scan.image.planar
+        else np.where(coarse, SMALLEST_CLUSTER, SMALLEST_OBJECT)
+    )
+    numbers *= (np.bincount(numbers)[numbers] >= least) & (
+        np.bincount(numbers, counts) >= SMALLEST_OBJECT
+    )[numbers]
+    numbers = _renumbered(numbers)
+    of_support, of_wall = find_fixtures(graph, numbers, surfaces, scan)
     return Segmentation(
-        (np.cumsum(is_object) * is_object)[numbers],
-        surfaces.supports | np.append(False, of_support)[numbers],
-        surfaces.walls | np.append(False, of_wall)[numbers],
+        _renumbered(numbers * ~(of_support | of_wall)),
+        surfaces.supports | of_support,
+        surfaces.walls | of_wall,
     )
 
 
-def _parts(graph: GraphView, surfaces: Surfaces, scan: Scan) -> list[np.ndarray]:
-    """The rows of each solid's nodes."""
-    rest = OffPlaneGraph.of(graph, surfaces.planes.ids > 0)
+def _renumbered(numbers: np.ndarray) -> np.ndarray:
+    """Without gaps. 0 stays 0."""
+    used = np.bincount(numbers, minlength=1) > 0
+    used[0] = False
+    return np.cumsum(used).take(numbers)
+
+
+def _clusters(graph: GraphView, chosen: np.ndarray, surfaces: Surfaces) -> np.ndarray:
+    planes = surfaces.ground.planes
+    return find_clusters(graph, chosen, dot(graph.positions, planes[:, :3]) - planes[:, 3])
+
+
+def _solids(
+    graph: GraphView, chosen: np.ndarray, surfaces: Surfaces, scan: Scan
+) -> list[np.ndarray]:
+    """The rows of each one's nodes."""
+    rest = OffPlaneGraph.of(graph, chosen)
     if not len(rest.edges):
         return []
     parts = Parts(rest, *_faces.find(rest.table, rest.edges))
     _join_convex(parts)
     rejoining.join_vessels(parts, surfaces.up)
     rejoining.join_across_gaps(parts, scan)
-    standing = length(surfaces.planes.local_planes[rest.rows, :3]) > 0
+    standing = length(surfaces.local_planes[rest.rows, :3]) > 0
     rejoining.join_appendages(parts, surfaces.up, standing)
-    least = SMALLEST_OBJECT // 3 if scan.image.planar else SMALLEST_OBJECT
-    return [rest.rows[rows] for rows in parts.members.values() if len(rows) >= least]
+    return [rest.rows[rows] for rows in parts.members.values()]
 
 
 def _join_convex(parts: Parts) -> None:
     """Join faces, those with the longest and most convex border first."""
 
-    coarse = parts.graph.spacings > COARSEST
-
-    def is_coarse(part: int) -> bool:
-        return coarse[parts.members[part][0]]
-
     def priority(a: int, b: int) -> float:
         border = parts.borders[a][b]
-        if is_coarse(a):
-            return -1
         return -(border.convexity + BORDER_CONCAVITY * border.edges) / (border.edges + 5)
 
     queue = [(priority(a, b), a, b) for a in parts.borders for b in parts.borders[a] if a < b]
@@ -90,7 +110,7 @@ def _join_convex(parts: Parts) -> None:
     while queue and queue[0][0] < 0:
         queued, a, b = heapq.heappop(queue)
         current = b in parts.borders.get(a, ()) and queued == priority(a, b)
-        if current and (is_coarse(a) or parts.compare(a, b).concavity < SOLID_CONCAVITY):
+        if current and parts.compare(a, b).concavity < SOLID_CONCAVITY:
             a, b = (a, b) if parts.size(a) >= parts.size(b) else (b, a)
             changed = [third for third in parts.borders[b] if third != a]
             parts.join(a, b)

@@ -20,8 +20,7 @@ class OffPlaneGraph:
     edges: np.ndarray
 
     @classmethod
-    def of(cls, graph: GraphView, on_plane: np.ndarray) -> OffPlaneGraph:
-        chosen = graph.visible & ~on_plane
+    def of(cls, graph: GraphView, chosen: np.ndarray) -> OffPlaneGraph:
         rows, edges = np.flatnonzero(chosen), edges_among(graph.edges, chosen)
         table = np.column_stack([graph.positions, graph.normals, graph.spacings])
         return cls(rows, table.take(rows, axis=0), (np.cumsum(chosen) - 1).take(edges))
@@ -51,7 +50,6 @@ class Comparison:
 
     concavity: float
     continuation: float
-    gap: float
 
 
 class Parts:

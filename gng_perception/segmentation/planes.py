@@ -18,18 +18,22 @@ from gng_perception.view import GraphView
 LEVEL = np.cos(np.radians(20))
 # An upright plane with things behind it must be this much larger: it may be a monitor or a box.
 UPRIGHT_FACTOR = 1.6
+# Metres: what the least size grows to in a street, where the side of a car is no wall.
+STREET_SIZE = 4.0
 # A known plane is kept down to this share of the size that a new one needs.
 KEPT_SIZE = 0.75
 # A search ends after this many planes that were too small: in a routine one, and in a thorough one.
 ROUTINE_FAILURES, THOROUGH_FAILURES = 1, 5
 LEAST_NODES = 8
+# The id for ground that is on no one plane.
+TERRAIN = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Planes:
     found: dict[int, Plane]  # by id
     ids: np.ndarray  # for each node; 0 for none
-    local_planes: np.ndarray  # as in `GraphView`
+    normals: np.ndarray  # of each node's plane; zero if it is on none of those found
 
 
 def find_planes(
@@ -59,7 +63,7 @@ def find_planes(
         plane, members = search.try_out(guess)
         if search.is_large(plane, members, 1):
             # Nodes in tiles keep the ids of planes that are gone, so ids are drawn, not counted.
-            number = int(rng.integers(1, 2**32))
+            number = int(rng.integers(TERRAIN + 1, 2**32))
             found[number] = plane
             search.claim(members, number)
         else:
@@ -67,13 +71,8 @@ def find_planes(
             search.untried &= ~members
 
     search.release_hollows()
-    numbers = plane_numbers(search.ids, found)
     normals = np.array([np.zeros(3), *(plane.normal for plane in found.values())])
-    local_planes = _planes.local_planes(graph.positions, graph.edges, numbers, normals)
-    # A node that comes back from a tile keeps its piece of plane until it is seen again.
-    kept = (search.ids > 0) & (numbers == 0)
-    local_planes[kept] = graph.local_planes[kept]
-    return Planes(found, search.ids, local_planes)
+    return Planes(found, search.ids, normals.take(plane_numbers(search.ids, found), axis=0))
 
 
 def plane_numbers(ids: np.ndarray, found: dict[int, Plane]) -> np.ndarray:
@@ -96,8 +95,7 @@ class _Search:
         )
         self.free, self.untried = graph.seen.copy(), graph.seen.copy()
         self.ids = np.where(graph.seen, np.uint32(0), graph.planes)
-        # In a street, the side of a car is no wall.
-        self.scene_size = max(size, 0.25 * np.sqrt(self.areas @ graph.seen) - 0.8)
+        self.scene_size = max(size, min(0.25 * np.sqrt(self.areas @ graph.seen) - 0.8, STREET_SIZE))
 
     def guess(self, rng: np.random.Generator) -> Plane | None:
         rows = np.flatnonzero(self.untried & self.free)

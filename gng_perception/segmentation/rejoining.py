@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -53,6 +54,7 @@ def join_vessels(parts: Parts, up: np.ndarray) -> None:
     tops = np.maximum.reduceat(np.where(weights, positions[rows, 2], -1e30), starts)
     radii = spans / np.maximum(counts, 1)
 
+    @cache
     def wall(index: int) -> _Wall:
         own = rows[starts[index] : starts[index] + sizes[index]]
         own = own[upright[own]]
@@ -72,39 +74,32 @@ def join_vessels(parts: Parts, up: np.ndarray) -> None:
 def _share_a_rim(inside: _Wall, other: _Wall) -> bool:
     width = np.ptp(inside.positions, axis=0).max()
     rim = np.concatenate([inside.positions[inside.rim], other.positions[other.rim]])
-    middle = rim.mean(axis=0)
+    middle = rim.sum(axis=0) / len(rim)
     rim -= middle
-    design = np.column_stack([2 * rim, np.ones(len(rim))])
-    centre = np.linalg.lstsq(design, dot(rim, rim), rcond=None)[0][:2]
+    # The least-squares circle (Kåsa).
+    (xx, xy), (_, yy) = (rim.T @ rim).tolist()
+    centre = dot(rim, rim) @ rim @ [[yy, -xy], [-xy, xx]] / (2 * (xx * yy - xy * xy) + 1e-30)
     radii = length(rim - centre)
+    radius = radii.sum() / len(rim)
+    if radius > 1.2 * width or radii @ radii / len(rim) > (1 + 0.17**2) * radius**2:
+        return False
     inward, radial = (
         dot(unit(wall.positions - middle - centre), wall.normals) for wall in (inside, other)
     )
-    return bool(
-        radii.std() < 0.17 * radii.mean()
-        and radii.mean() < 1.2 * width
-        and inward.mean() < -0.75
-        and np.abs(radial).mean() > 0.75
-    )
+    return bool(inward.mean() < -0.75 and np.abs(radial).mean() > 0.75)
 
 
 def join_across_gaps(parts: Parts, scan: Scan) -> None:
-    """Join parts that continue each other behind an occluder, or between a LiDAR's beams."""
-    numbers = [part for part, rows in parts.members.items() if len(rows) > 1]
+    """Join parts that continue each other behind an occluder."""
+    numbers = [part for part, rows in parts.members.items() if len(rows) >= LEAST_NODES]
     if len(numbers) < 2:
         return
     rows, starts = parts.stacked(numbers)
     table, sizes = parts.graph.table.take(rows, axis=0), np.diff(starts, append=len(rows))
     low, high = (f.reduceat(table[:, :3], starts) for f in (np.minimum, np.maximum))
     centres, diameters = (low + high) / 2, length(high - low)
-    ring_like = (
-        np.add.reduceat(length(table[:, 3:6]), starts) < 0.6 * sizes
-    )  # mostly without normals
-    beam_gaps = 2 * scan.gap_angle * length(centres - scan.origin)
-
     apart = length(np.maximum(low[:, None] - high, low - high[:, None]).clip(0))
-    between_beams = (ring_like[:, None] | ring_like) & (apart < beam_gaps)
-    shaped = ~ring_like & (sizes >= LEAST_NODES)
+    shaped = np.add.reduceat(length(table[:, 3:6]), starts) > 0.6 * sizes
     occluded = shaped[:, None] & shaped & (apart < 1.5 * np.maximum.outer(diameters, diameters))
     # Two pieces of one face lie in each other's mean plane, roughly.
     facings = unit(np.add.reduceat(table[:, 3:6], starts))
@@ -112,7 +107,7 @@ def join_across_gaps(parts: Parts, scan: Scan) -> None:
     occluded &= (facings @ facings.T > 0.5) & (
         np.abs(dot(ways, unit(facings[:, None] + facings))) < 0.6
     )
-    pairs = np.argwhere(np.triu(between_beams | occluded, 1))
+    pairs = np.argwhere(np.triu(occluded, 1))
 
     homes = np.array(numbers)
     for i, j in pairs[np.argsort(apart[tuple(pairs.T)], kind='stable')].tolist():
@@ -120,11 +115,7 @@ def join_across_gaps(parts: Parts, scan: Scan) -> None:
         if a == b:
             continue
         both = parts.compare(a, b)
-        if between_beams[i, j]:
-            one = both.gap < beam_gaps[j]
-        else:
-            one = both.concavity < 0.08 and both.continuation > 0.4 and _hidden(parts, a, b, scan)
-        if one:
+        if both.concavity < 0.08 and both.continuation > 0.4 and _hidden(parts, a, b, scan):
             parts.join(a, b)
             homes[homes == b] = a
 

@@ -1,4 +1,4 @@
-"""Supports and walls, followed from frame to frame."""
+"""Ground, supports and walls, followed from frame to frame."""
 
 from __future__ import annotations
 
@@ -6,10 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gng_perception.geometry import dot
 from gng_perception.planes import Plane
+from gng_perception.segmentation import _planes
+from gng_perception.segmentation.ground import Ground, find_ground
 from gng_perception.segmentation.planes import (
     LEVEL,
     ROUTINE_FAILURES,
+    TERRAIN,
     THOROUGH_FAILURES,
     Planes,
     find_planes,
@@ -26,15 +30,19 @@ SEARCH_PERIOD = 4
 class Surfaces:
     planes: Planes
     up: np.ndarray
+    ground: Ground
+    ids: np.ndarray  # those of `planes`, and TERRAIN for the rest of the ground
+    local_planes: np.ndarray  # as in `GraphView`
 
     @property
     def supports(self) -> np.ndarray:
-        """Which nodes are on a plane that faces up."""
-        return (self.planes.ids > 0) & (self.planes.local_planes[:, :3] @ self.up > LEVEL)
+        """Which nodes are ground, or on a plane that faces up."""
+        level = self.local_planes[:, :3] @ self.up > LEVEL
+        return (self.ids > 0) & (level | self.ground.nodes | (self.ids == TERRAIN))
 
     @property
     def walls(self) -> np.ndarray:
-        return (self.planes.ids > 0) & ~self.supports
+        return (self.ids > 0) & ~self.supports
 
 
 class SurfaceFinder:
@@ -51,4 +59,13 @@ class SurfaceFinder:
         failures = THOROUGH_FAILURES if thorough else routine
         planes = find_planes(graph, scan, self._planes, self._up, min_size, failures, self._rng)
         self._planes, self._up = planes.found, find_up(graph, planes, scan, self._up)
-        return Surfaces(planes, self._up)
+        ground = find_ground(graph, scan, planes, self._up, min_size)
+
+        terrain = ground.nodes & graph.seen & (planes.ids == 0)
+        ids = np.where(terrain, np.uint32(TERRAIN), planes.ids)
+        # An unseen node whose plane is no longer followed keeps its own piece of that.
+        kept = (ids > 0) & ~graph.seen & (dot(planes.normals, planes.normals) == 0)
+        normals = planes.normals.copy()
+        normals[terrain], normals[kept] = ground.planes[terrain, :3], graph.local_planes[kept, :3]
+        local_planes = _planes.local_planes(graph.positions, graph.edges, ids, normals)
+        return Surfaces(planes, self._up, ground, ids, local_planes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from gng_perception.boxes import fit_boxes, group_bounds
 from gng_perception.geometry import length
@@ -15,11 +16,11 @@ from gng_perception.view import GraphView, Samples
 
 # Seconds that the velocity takes to follow a change. Shorter is noisier.
 VELOCITY_LAG = 0.15
-# An object is moving after so many frames in which all its sides moved at over this many metres a
-# second. Errors in the sensor's pose, and parts that merge or split, do not keep that up.
-MOVING_FRAMES, LEAST_SPEED = 6, 0.2
-# While the sensor stands still, the velocity alone tells, down to this speed.
-LEAST_SPEED_WHEN_STILL = 0.04
+# An object moves if, over this many seconds, both its sides have shifted by more than this many
+# times the resolution, plus this share of its change in size. Otherwise its velocity is zero.
+BASELINE, MARGIN, RIGID = 0.4, 1.5, 0.5
+# The margin is this many times wider while the sensor moves: poses err, and other sides show.
+MOVING_SENSOR = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,34 +62,52 @@ class _Track:
     diameter: float
     heading: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    moving: bool = False  # otherwise the velocity is noise
     # Each sensor sees its own side of it, so only one sensor's bounds can be compared over time.
-    by_sensor: dict[int, tuple[float, np.ndarray]] = field(default_factory=dict)
-    moving_frames: int = 0  # in a row
+    history: dict[int, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
     sightings: int = 0
     lost: bool = False  # gone for so long that only its remembered nodes can bring it back
 
-    def follow(self, bounds: np.ndarray, own_bounds: np.ndarray, look: Look) -> None:
-        if math.isfinite(own_bounds[0, 0]):
-            then, before = self.by_sensor.get(look.sensor, (look.time, own_bounds))
-            if look.timed and look.time > then:
-                self._measure_velocity(own_bounds - before, look.time - then, look.still)
-            self.by_sensor[look.sensor] = look.time, own_bounds
-            self.sightings += 1
-        self.diameter = max(math.dist(*bounds), 0.98 * self.diameter)
-        self.bounds, self.last_seen = bounds, look.time
 
-    def _measure_velocity(self, shifts: np.ndarray, elapsed: float, sensor_still: bool) -> None:
+def _measure_motion(
+    tracks: list[_Track], bounds: np.ndarray, margins: np.ndarray, look: Look
+) -> None:
+    """Update the tracks from the bounds that one sensor sees. Shifts within `margins` are noise."""
+    histories = [track.history.setdefault(look.sensor, []) for track in tracks]
+    for history in histories:
+        while history and (
+            not look.timed or (len(history) > 1 and history[1][0] < look.time - BASELINE)
+        ):
+            del history[0]
+    rows = [row for row, history in enumerate(histories) if history]
+    if rows:
+        times, before = map(np.array, zip(*(histories[row][-1] for row in rows), strict=True))
+        earliest = np.array([histories[row][0][1] for row in rows])
+        velocities = np.array([tracks[row].velocity for row in rows])
         # An occluder moves one side of what is seen. Only a motion of both sides is the object's.
-        slower, faster = np.minimum(*shifts) / elapsed, np.maximum(*shifts) / elapsed
-        gain = max(1 - math.exp(-elapsed / VELOCITY_LAG), 1 / self.sightings)
-        agreed = np.minimum(np.maximum(slower, 0), faster)
-        nearest = np.minimum(np.maximum(slower, self.velocity), faster)
-        self.velocity = self.velocity + gain * (nearest - self.velocity)
-        axis = np.abs(agreed).argmax()
-        rigid = abs(agreed[axis]) > max(faster[axis] - slower[axis], LEAST_SPEED)
-        creeps = sensor_still and math.hypot(*self.velocity) > LEAST_SPEED_WHEN_STILL
-        moved = creeps or (rigid and agreed @ self.velocity > 0)
-        self.moving_frames = self.moving_frames + 1 if moved else 0
+        elapsed = (look.time - times)[:, None]
+        slower, faster = np.sort(bounds[rows] - before, axis=1).transpose(1, 0, 2) / elapsed
+        firsts = np.array([[1 / tracks[row].sightings] for row in rows])
+        gains = np.maximum(1 - np.exp(-elapsed / VELOCITY_LAG), firsts)
+        velocities += gains * (velocities.clip(slower, faster) - velocities)
+        less, more = np.sort(bounds[rows] - earliest, axis=1).transpose(1, 0, 2)
+        agreed = np.abs(np.clip(0, less, more))
+        moving = (agreed > margins[rows, None] + RIGID * (more - less)).any(axis=1)
+        for row, velocity, moves in zip(rows, velocities, moving, strict=True):
+            tracks[row].velocity, tracks[row].moving = velocity, moves
+    for track, history, own in zip(tracks, histories, bounds, strict=True):
+        history.append((look.time, own))
+        track.sightings += 1
+
+
+def _share_motion(tracks: list[_Track], bounds: np.ndarray, margins: np.ndarray) -> None:
+    """A new piece within the bounds of a moving thing has split from it, and moves with it."""
+    new = [row for row, track in enumerate(tracks) if track.sightings == 1]
+    for mover, (low, high), margin in zip(tracks, bounds, margins, strict=True):
+        if mover.moving and new:
+            apart = np.maximum(bounds[new, 0] - high, low - bounds[new, 1]).max(axis=1)
+            for row in np.compress(apart < 2 * margin, new):
+                tracks[row].velocity, tracks[row].moving = mover.velocity, True
 
 
 class Tracker:
@@ -128,14 +147,23 @@ class Tracker:
         ]
         headings = np.array([track.heading for track in tracks]).reshape(-1, 3)
         boxes, objects = fit_boxes(samples.points, groups, count, up, headings), []
-        for row, (track, box) in enumerate(zip(tracks, boxes, strict=True)):
-            track.follow(bounds[row], own_bounds[row], look)
+        rows = np.flatnonzero(np.isfinite(own_bounds[:, 0, 0]))
+        margins = (np.bincount(parts, graph.resolutions) / np.maximum(np.bincount(parts), 1))[1:]
+        margins *= MARGIN * (1 if look.still else MOVING_SENSOR)
+        _measure_motion([tracks[row] for row in rows], own_bounds[rows], margins[rows], look)
+        _share_motion(tracks, bounds, margins)
+        diameters = length(bounds[:, 1] - bounds[:, 0]).tolist()
+        for track, box, corners, diameter in zip(tracks, boxes, bounds, diameters, strict=True):
+            track.bounds, track.last_seen = corners, look.time
+            track.diameter = max(diameter, 0.98 * track.diameter)
             track.heading, self._tracks[track.id] = box.pose[:3, 0], track
-            objects.append(TrackedObject(track.id, box.pose, box.size, track.velocity))
+            objects.append(
+                TrackedObject(track.id, box.pose, box.size, track.velocity * track.moving)
+            )
         return Tracks(
             sorted(objects, key=lambda found: found.id),
             np.array([0, *(track.id for track in tracks)], np.uint32)[parts],
-            np.array([track.id for track in tracks if track.moving_frames >= MOVING_FRAMES], int),
+            np.array([track.id for track in self._tracks.values() if track.moving], int),
         )
 
     def _retire(self, labels: np.ndarray, cutoff: float) -> None:
@@ -170,7 +198,7 @@ def _match(
     travel = np.array([track.velocity for track in tracks]) * absent[:, None]
     known = np.array([track.diameter for track in tracks])
     # Out of sight it may have carried on or stopped.
-    misses = np.min([length(centres[:, None] - last - k * travel) for k in (0, 0.5, 1)], axis=0)
+    misses = np.min([cdist(centres, last + k * travel) for k in (0, 0.5, 1)], axis=0)
     reach = known + 0.5 * length(travel) + 0.5 * np.minimum(absent, 0.1)
     likeness = np.minimum.outer(diameters, known) / np.maximum.outer(diameters, known).clip(1e-9)
     nearness = (1 - misses / reach).clip(0) * (0.3 + likeness)

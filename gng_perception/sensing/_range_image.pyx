@@ -17,6 +17,7 @@ cdef enum:
     FIELD_MEMORY = 300  # frames for which a direction that had a return counts as in the field
 
 BIN_ANGLE = 2 * M_PI / COLUMNS
+SORTING_GRID = ROWS >> 1, COLUMNS >> 1, 2 * BIN_ANGLE  # rows, columns, and a bin's angle
 cdef double CELL_ANGLE = BIN_ANGLE * (1 << (LEVELS - 1))
 
 # Ranges within this share of each other belong to one surface.
@@ -71,8 +72,9 @@ cdef class RangeImage:
         self.bins.assign(ROWS * COLUMNS, empty)
 
     def fill(self, const double[:, ::1] points):
-        """Forget the last frame and take in these points. Return their ranges."""
+        """Forget the last frame and take in these points. Return their ranges and `bins_of`."""
         cdef double[::1] ranges = np.empty(points.shape[0])
+        cdef int[:, ::1] bins = np.empty((points.shape[0], 2), np.intc)
         cdef vector[int] cell_rows = vector[int](self.nearest[LEVELS - 1].size(), -1)
         cdef Py_ssize_t i
         cdef int level
@@ -89,13 +91,23 @@ cdef class RangeImage:
             self.cells.clear()
             for i in range(points.shape[0]):
                 self.rays[i] = ray = self.ray_to(at(points, i))
-                ranges[i] = ray.range
+                ranges[i], bins[i, 0], bins[i, 1] = ray.range, ray.row >> 1, ray.column >> 1
                 for level in range(LEVELS):
                     nearest = &self.nearest[level][bin_of(ray, level)]
                     nearest[0] = min(nearest[0], ray.range)
                 self.field[bin_of(ray, EMPTY_LEVEL)] = FIELD_MEMORY
                 self.add_to_cell(at(points, i), ray.range, &cell_rows[bin_of(ray, LEVELS - 1)])
-        return ranges.base
+        return ranges.base, bins.base
+
+    def bins_of(self, const double[:, ::1] points):
+        """Their rows and columns in the SORTING_GRID."""
+        cdef int[:, ::1] bins = np.empty((points.shape[0], 2), np.intc)
+        cdef Py_ssize_t i
+        cdef Ray ray
+        for i in range(points.shape[0]):
+            ray = self.ray_to(at(points, i))
+            bins[i, 0], bins[i, 1] = ray.row >> 1, ray.column >> 1
+        return bins.base
 
     def look(self, const double[:, ::1] points):
         """What the sensor saw around the direction of each point, as the fields of `Returns`."""
@@ -215,7 +227,7 @@ cdef class RangeImage:
             window.nearest = min(window.nearest, value)
             window.farthest = max(window.farthest, value if value < INFINITY else 0)
         if self.planar:
-            window.surrounded = hits & 0o111 and hits & 0o444 and ray.row == ROWS // 2
+            window.surrounded = hits & 0o111 and hits & 0o444 and abs(ray.row - ROWS // 2) <= 1
         else:
             window.surrounded = hits & 0o007 and hits & 0o700 and hits & 0o111 and hits & 0o444
         return window

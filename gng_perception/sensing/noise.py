@@ -10,8 +10,10 @@ import numpy as np
 PATCH_SAMPLES, PATCHES = 8, 8
 # As a share of the range. Anything rougher is foliage or clutter, and not the sensor.
 LARGEST_NOISE = 0.015
-# How far real planes, and a sensor's picture of them, bend: a share of the range.
-UNEVENNESS = 0.003
+# The most that a LiDAR's noise grows from its nearest patches to its farthest.
+LIDAR_GROWTH = 2.0
+# How far real planes, and a sensor's picture of them, bend: a share of the range, and metres.
+UNEVENNESS, MOST_UNEVEN = 0.003, 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,7 @@ class NoiseModel:
     deviations: np.ndarray
 
     @classmethod
-    def measure(cls, patches: np.ndarray) -> NoiseModel:
+    def measure(cls, patches: np.ndarray, camera: bool) -> NoiseModel:
         """From the rows of `RangeImage.patches`."""
         counts, ranges, cosines, roughness, width, extent = patches.T
         # One ring of a LiDAR, spread along its rays by noise, makes a plane that is seen edge on.
@@ -38,15 +40,19 @@ class NoiseModel:
         levels = np.minimum(
             1.15 * errors[order[starts + sizes // 4]][enough], LARGEST_NOISE * middles
         )
-        return cls(np.append(0, middles), np.append(0, np.minimum.accumulate(levels[::-1])[::-1]))
+        levels = np.minimum.accumulate(levels[::-1])[::-1]
+        if not camera:  # a LiDAR's hardly grows, but far patches are large, and seldom flat
+            return cls(middles, np.minimum(levels, LIDAR_GROWTH * levels[0]))
+        return cls(np.append(0, middles), np.append(0, levels))
 
     def at(self, ranges: np.ndarray) -> np.ndarray:
         """The RMS error of samples along their rays."""
         return np.interp(ranges, self.ranges, self.deviations)
 
-    def thickness(self, ranges: np.ndarray, cosines: np.ndarray) -> np.ndarray:
-        """How far from a plane its samples may be, given the cosines of their incidence."""
-        return 4 * self.at(ranges) * _exposure(cosines) + UNEVENNESS * ranges
+
+def plane_thickness(ranges: np.ndarray, noise: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+    """How far from a plane its samples may be, given the cosines of their incidence."""
+    return 4 * noise * _exposure(cosines) + np.minimum(UNEVENNESS * ranges, MOST_UNEVEN)
 
 
 def _exposure(cosines: np.ndarray) -> np.ndarray:

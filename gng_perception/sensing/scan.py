@@ -35,6 +35,7 @@ class Scan:
     points: np.ndarray  # (n, 3) samples, in the graph's frame
     weights: np.ndarray  # how many of the cloud's points each stands for
     ranges: np.ndarray
+    bins: np.ndarray  # (n, 2) their rows and columns in the SORTING_GRID of directions
     origin: np.ndarray  # where the rays start, in the graph's frame
     rays_known: bool  # otherwise the origin is an estimate, which says nothing of free space
     in_sensor_frame: bool  # the cloud came in a frame that is the sensor's own
@@ -53,9 +54,8 @@ class Scan:
         """The normal of the plane that a 2-D scanner sweeps; zero for any other sensor."""
         return self.pose[:3, :3] @ self.image.axes[2] * self.image.planar
 
-    def resolution(self, ranges: np.ndarray) -> np.ndarray:
-        """The size of the smallest detail that it shows at these ranges."""
-        return np.maximum(self.gap_angle * ranges, 3 * self.noise.at(ranges))
+    def bins_of(self, points: np.ndarray) -> np.ndarray:
+        return self.image.bins_of(self._relative(points))
 
     def look_at(self, points: np.ndarray) -> Returns:
         ranges, straight, closest, nearest, farthest, levels, empty = self.image.look(

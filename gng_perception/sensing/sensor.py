@@ -13,8 +13,10 @@ from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.viewpoint import estimate_origin
 
 # A sample stands for the points within this angle, four pixels of a Kinect. Finer is slower and
-# noisier; coarser blurs small things. Only a request for many nodes makes it finer.
-SAMPLE_ANGLE, FINEST_SAMPLE_ANGLE = 0.0075, 0.002
+# noisier; coarser blurs small things. A request for many nodes makes it finer, and a sensor that
+# would have more than so many samples, as a 64-ring LiDAR does, coarser.
+SAMPLE_ANGLE, FINEST_SAMPLE_ANGLE, COARSEST_SAMPLE_ANGLE = 0.0075, 0.002, 0.014
+MOST_SAMPLES = 36_000
 # Metres. A cloud that is nearly all farther than this is in millimetres.
 FARTHEST_CLOUD = 100.0
 # The length of the mean ray direction. A wider sensor is a LiDAR, which has few flying pixels.
@@ -31,7 +33,7 @@ class SensorModel:
         self._origin_age = self._origin_period = 1
         self._voxels = VoxelGrid()
         self._image = RangeImage(np.eye(3), False)
-        self._samples_a_square_angle = np.inf
+        self._angle = SAMPLE_ANGLE
 
     def measure(
         self,
@@ -48,13 +50,12 @@ class SensorModel:
         rays_known, rays = not (estimated and origin.any()), probes - origin
         _check_unit(length(rays))
 
-        angle = np.sqrt(self._samples_a_square_angle / max(least_samples, 1))
-        angle = float(np.clip(angle, FINEST_SAMPLE_ANGLE, SAMPLE_ANGLE))
+        angle = self._angle
         local, weights = self._voxels.thin(cloud, origin, angle)
-        self._samples_a_square_angle = len(local) * angle**2 or np.inf
+        self._angle = _next_angle(angle, len(local), least_samples)
         self._image = image = _image_for(rays, self._image)
         # Points that are filtered out still hide what is behind them, and show what is empty.
-        ranges = image.fill(local)
+        ranges, bins = image.fill(local)
 
         to_graph = np.eye(4) if pose is None else pose
         start = transform(to_graph, origin)
@@ -64,7 +65,8 @@ class SensorModel:
         kept = in_range & filters.in_box(points)
         returned, near, inside = (int(weights.sum(where=mask)) for mask in (True, in_range, kept))
         density = returned / max(len(local), 1)
-        if rays_known and length(unit(rays).sum(axis=0)) > CAMERA_FIELD * len(rays):
+        camera = bool(length(unit(rays).sum(axis=0)) > CAMERA_FIELD * len(rays))
+        if rays_known and camera:
             # A coarse camera needs a wider window for an edge to fit in it.
             kept &= ~image.flying(weights, int(density < 5), max(density, 6))
 
@@ -75,6 +77,7 @@ class SensorModel:
             points=points.take(rows, axis=0),
             weights=weights[rows],
             ranges=ranges[rows],
+            bins=bins.take(rows, axis=0),
             origin=start,
             rays_known=rays_known,
             in_sensor_frame=not origin.any(),
@@ -82,7 +85,7 @@ class SensorModel:
             has_pose=pose is not None,
             sample_angle=angle,
             gap_angle=max(angle, _beam_angle(image, local)),
-            noise=NoiseModel.measure(image.patches()),
+            noise=NoiseModel.measure(image.patches(), camera),
             counts=PointCounts(len(cloud), returned, near, inside, len(rows)),
             image=image,
             voxels=self._voxels,
@@ -100,6 +103,15 @@ class SensorModel:
             self._origin, self._origin_age = found, 0
             self._origin_period = min(2 * self._origin_period, longest)
         return self._origin
+
+
+def _next_angle(angle: float, samples: int, least_samples: int) -> float:
+    """The usual one, unless that gives too many samples or too few. Small changes are not made."""
+    wanted = max(angle * np.sqrt(samples / MOST_SAMPLES), SAMPLE_ANGLE)
+    if least_samples and samples:
+        wanted = min(wanted, angle * np.sqrt(samples / least_samples))
+    wanted = float(np.clip(wanted, FINEST_SAMPLE_ANGLE, COARSEST_SAMPLE_ANGLE))
+    return wanted if wanted == SAMPLE_ANGLE or not 0.95 < wanted / angle < 1.05 else angle
 
 
 def _check_unit(ranges: np.ndarray) -> None:

@@ -30,7 +30,7 @@ def table_scene(**parameters):
 def part_of(graph, ids):
     kept = np.isin(graph.ids, ids)
     edges = (np.cumsum(kept) - 1)[graph.edges[kept[graph.edges].all(axis=1)]]
-    return SceneGraph(graph.positions[kept], edges, graph.ids[kept], None, None, None)
+    return SceneGraph(graph.positions[kept], edges, graph.ids[kept], None, None, None, None)
 
 
 def look_away(scene, start, frames=20):

@@ -1,0 +1,155 @@
+"""Each sample's two nearest nodes, found from the nodes' side.
+
+The samples are sorted by their bins in the range image. A node then offers itself to those in the
+bins around its own, so there is no index over the nodes to keep up, and a new node costs only its
+own neighbourhood. A sample that no node reaches has the winner -1.
+"""
+
+cimport cython
+import numpy as np
+
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
+
+from gng_perception._vectors cimport Point, at, dot, minus
+
+cdef extern from 'offering.h' nogil:
+    ctypedef struct Quad:
+        float x[4]
+        float y[4]
+        float z[4]
+        float first[4]
+        float second[4]
+        int winner[4]
+        int runner_up[4]
+    void offer_to(Quad* quad, const Quad* end, int node, float x, float y, float z, float limit)
+
+cdef float UNREACHED = 1e30
+
+
+@cython.final
+cdef class Matcher:
+    cdef vector[Quad] quads  # the samples by bin, relative to the sensor
+    cdef vector[int] starts, places  # among those: of each bin, and of each of the scan's rows
+    cdef vector[int] sorted_rows
+    cdef const int[:, ::1] bins
+    cdef Point origin
+    cdef int rows, columns
+    cdef double bin_angle
+
+    def __cinit__(
+        self,
+        const double[:, ::1] points,
+        const int[:, ::1] bins,
+        const double[::1] origin,
+        int rows,
+        int columns,
+        double bin_angle,
+    ):
+        """`bins` has each sample's row and column. Rows are even in the sine of the elevation."""
+        cdef int i, place, count = points.shape[0]
+        cdef Point p
+        cdef Quad* quad
+        self.bins, self.rows, self.columns, self.bin_angle = bins, rows, columns, bin_angle
+        self.origin = Point(origin[0], origin[1], origin[2])
+        self.starts.assign(rows * columns + 2, 0)
+        self.quads.resize((count + 3) // 4)
+        self.sorted_rows.resize(count)
+        self.places.resize(count)
+        for i in range(count):
+            self.starts[bins[i, 0] * columns + bins[i, 1] + 2] += 1
+        for i in range(rows * columns):
+            self.starts[i + 2] += self.starts[i + 1]
+        for i in range(count):
+            place = self.places[i] = self.starts[bins[i, 0] * columns + bins[i, 1] + 1]
+            self.starts[bins[i, 0] * columns + bins[i, 1] + 1] += 1
+            p = minus(at(points, i), &self.origin)
+            quad, self.sorted_rows[place] = &self.quads[place // 4], i
+            quad.x[place % 4], quad.y[place % 4], quad.z[place % 4] = p.x, p.y, p.z
+
+    def match(
+        self, const double[:, ::1] positions, const int[:, ::1] bins, const double[::1] reaches
+    ):
+        """Start afresh with these nodes."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(4 * <Py_ssize_t>self.quads.size()):
+                self.quads[i // 4].first[i % 4] = self.quads[i // 4].second[i % 4] = UNREACHED
+                self.quads[i // 4].winner[i % 4] = self.quads[i // 4].runner_up[i % 4] = -1
+            for i in range(positions.shape[0]):
+                self.offer(i, minus(at(positions, i), &self.origin), &bins[i, 0], reaches[i])
+
+    def cover(
+        self, const int64_t[::1] rows, const double[::1] radii, double reach, int first_node
+    ):
+        """Put a node on each of these samples that has none within its radius.
+
+        It reaches `reach` times that far. Return the places of those samples in `rows`.
+        """
+        cdef vector[int64_t] chosen
+        cdef Py_ssize_t i
+        cdef Quad* quad
+        cdef int lane
+        with nogil:
+            for i in range(rows.shape[0]):
+                quad, lane = &self.quads[self.places[rows[i]] // 4], self.places[rows[i]] % 4
+                if quad.first[lane] > radii[i] ** 2:
+                    self.offer(
+                        first_node + chosen.size(),
+                        Point(quad.x[lane], quad.y[lane], quad.z[lane]),
+                        &self.bins[rows[i], 0],
+                        reach * radii[i],
+                    )
+                    chosen.push_back(i)
+        return np.array(chosen, np.int64)
+
+    def results(self):
+        """Each sample's winner and runner-up, and its distance from the winner.
+
+        With no second node in reach, the runner-up is the winner.
+        """
+        cdef int[:, ::1] pairs = np.empty((self.places.size(), 2), np.intc)
+        cdef double[::1] distances = np.empty(self.places.size())
+        cdef Quad* quad
+        cdef int row, lane
+        for row in range(pairs.shape[0]):
+            quad, lane = &self.quads[self.places[row] // 4], self.places[row] % 4
+            pairs[row, 0], distances[row] = quad.winner[lane], sqrt(quad.first[lane])
+            pairs[row, 1] = quad.runner_up[lane] if quad.runner_up[lane] >= 0 else quad.winner[lane]
+        return pairs.base, distances.base
+
+    def samples_in(self, const int[:, ::1] bins):
+        """The row of a sample in each bin or the nearest that has one in its column, or -1."""
+        cdef int64_t[::1] found = np.full(bins.shape[0], -1, np.int64)
+        cdef int i, step, row, bin
+        for i in range(bins.shape[0]):
+            for step in range(1, 6):
+                row = min(max(bins[i, 0] + step // 2 * (1 - step % 2 * 2), 0), self.rows - 1)
+                bin = row * self.columns + bins[i, 1]
+                if self.starts[bin] < self.starts[bin + 1]:
+                    found[i] = self.sorted_rows[self.starts[bin]]
+                    break
+        return found.base
+
+    cdef void offer(self, int node, Point position, const int* bin, double reach) nogil:
+        cdef double sine = reach / max(sqrt(dot(&position, &position)), 1e-9)
+        cdef int rows = <int>((1.1 * sine if sine < 0.7 else 2) / self.bin_angle + 0.5)
+        # Columns narrow toward the poles.
+        cdef double pole = (abs(bin[0] - self.rows // 2) + rows) * self.bin_angle
+        cdef double wide = 1.1 * sine / sqrt(max(1 - pole * pole, 1e-6)) / self.bin_angle + 0.5
+        cdef int row, count = 2 * <int>min(wide, self.columns) + 1
+        count = min(count, self.columns)
+        cdef int left = (bin[1] - count // 2 + self.columns) % self.columns
+        cdef int wrapped = max(left + count - self.columns, 0)
+        cdef const int* starts
+        for row in range(max(bin[0] - rows, 0), min(bin[0] + rows + 1, self.rows)):
+            starts = &self.starts[row * self.columns]
+            self.offer_between(node, position, reach, starts[left], starts[left + count - wrapped])
+            if wrapped:
+                self.offer_between(node, position, reach, starts[0], starts[wrapped])
+
+    cdef inline void offer_between(self, int node, Point to, double reach, int start, int end) nogil:
+        cdef Quad* quads = self.quads.data()
+        if start < end:
+            offer_to(quads + start // 4, quads + (end + 3) // 4, node, to.x, to.y, to.z, reach * reach)

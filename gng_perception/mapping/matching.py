@@ -1,0 +1,82 @@
+"""Which nodes a scan's samples belong to, and new nodes on samples."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gng_perception.geometry import dot
+from gng_perception.mapping import _patches
+from gng_perception.mapping._matcher import Matcher
+from gng_perception.mapping.local_graph import LocalGraph
+from gng_perception.mapping.observation import Observation
+from gng_perception.sensing._range_image import SORTING_GRID
+
+# A node is matched with the samples within this many of its spacings. More finds more runners-up,
+# and takes longer.
+REACH = 1.9
+
+
+@dataclass(frozen=True, eq=False)
+class Ownership:
+    """For each sample."""
+
+    owners: np.ndarray  # the one of its two nodes whose surface it is on, or -1
+    on_plane: np.ndarray  # whether that surface is a large plane
+
+
+class Matches:
+    """Each sample's winner and runner-up. After `drop`, it can add no nodes until `refresh`."""
+
+    def __init__(self, local: LocalGraph, seen: Observation) -> None:
+        self._local, self._seen, scan = local, seen, seen.scan
+        self._matcher = Matcher(scan.points, scan.bins, scan.origin, *SORTING_GRID)
+        self.refresh()
+
+    def refresh(self) -> None:
+        local, seen, sight = self._local, self._seen, self._seen.of(self._local)
+        least = seen.least_spacings(sight.ranges, sight.noise, local.planes > 0)
+        reaches = np.maximum(REACH * local.spacings, np.where(sight.resolved, 1.3, 1) * least)
+        self._matcher.match(local.positions, seen.scan.bins_of(local.positions), reaches)
+        self.pairs, self.distances = self._matcher.results()
+
+    def ownership(self, rows: np.ndarray | None = None) -> Ownership:
+        """Of all samples or of these, which must have a winner."""
+        local, points, pairs = self._local, self._seen.scan.points, self.pairs
+        if rows is not None:
+            points, pairs = points.take(rows, axis=0), pairs.take(rows, axis=0)
+        thicknesses = self._seen.of(local).thicknesses(local.local_planes[:, :3])
+        arrays = local.positions, local.normals, local.local_planes, thicknesses, local.planes
+        return Ownership(*_patches.assign(points, pairs, *arrays))
+
+    def add_nodes(self, rows: np.ndarray, radii: np.ndarray) -> None:
+        """Put a node on each of these samples that has none within its radius."""
+        local, scan = self._local, self._seen.scan
+        chosen = self._matcher.cover(rows, radii, REACH, len(local))
+        if not len(chosen):
+            return
+        rows, first = rows[chosen], len(local)
+        known = np.flatnonzero(self.pairs[rows, 0] >= 0)
+        ownership, parents = self.ownership(rows[known]), self.pairs[rows[known], 0]
+        local.add(positions=scan.points[rows], spacings=radii[chosen], viewpoints=scan.origin)
+
+        # One that continues a plane starts on it; one that continues a loaded map is part of it.
+        children, heirs = first + known, ownership.on_plane & (ownership.owners >= 0)
+        for column in local.planes, local.local_planes, local.normals:
+            column[children[heirs]] = column[ownership.owners[heirs]]
+        heights = dot(local.positions[children] - local.positions[parents], local.normals[parents])
+        local.stored[children] = local.stored[parents] & (
+            np.abs(heights) < 0.25 * local.spacings[parents]
+        )
+        self.pairs, self.distances = self._matcher.results()
+
+    def drop(self, doomed: np.ndarray) -> None:
+        """Remove nodes. Their samples go to their runners-up, which must stay."""
+        self._local.remove(doomed)
+        self.pairs = _patches.without(self.pairs, doomed.view(np.uint8))
+
+    def winners_towards(self, points: np.ndarray) -> np.ndarray:
+        """The winner of a sample in about the direction of each point, or -1."""
+        rows = self._matcher.samples_in(self._seen.scan.bins_of(points))
+        return np.where(rows >= 0, self.pairs[rows, 0], -1)
