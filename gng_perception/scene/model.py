@@ -115,13 +115,15 @@ class SceneModel:
         self._sensors.register(sensor, source)
         self._sample_labels = np.zeros(len(scan.points), np.uint32)
         self._sample_ground = np.zeros(len(scan.points), bool)
-        if not len(scan.points):
+        if not scan.counts.returned:
             return
 
         others = np.concatenate([view.node_ids for view in self._sensors.views(look.time)])
         seen = Observation(scan, source.number, look.time, others, self.parameters)
         local = self._map.extract(seen)
         clear_free_space(local, seen)
+        if not len(scan.points):  # what was filtered away still shows free space
+            return
         matches = Matches(local, seen)
         ownership, surfaces = self._learn(local, seen, matches)
         moving = self._find_objects(local, seen, matches, ownership, surfaces, source, look)

@@ -218,7 +218,7 @@ def lattice(heights, spacing=0.2):
     edges, count = (np.cumsum(seen) - 1)[edges[seen[edges].all(axis=1)]], seen.sum()
     blank, up = np.zeros(count, np.uint32), np.tile([0.0, 0, 1], (count, 1))
     ids = np.arange(1, count + 1, dtype=np.uint32)
-    return SceneGraph(positions[seen], edges, ids, up, blank.astype(np.uint8), blank)
+    return SceneGraph(positions[seen], edges, ids, up, blank.astype(np.uint8), blank, blank > 0)
 
 
 def yard(barrier=0.5, gate=True):
