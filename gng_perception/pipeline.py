@@ -102,7 +102,7 @@ class Pipeline:
         if self._memory:
             recall = self._recalls.setdefault(self.frame.frame_id, SteadyRecall(self._memory))
             segments = self.scene.segments
-            self.detections = recall.update(segments.points, segments.labels)
+            self.detections = recall.update(segments.points, segments.labels, self.frame.origin)
 
     @property
     def reports(self) -> list[ObjectReport]:

@@ -102,7 +102,7 @@ snapshot_options = _together(
     click.option(
         '--out',
         type=Output('.ply', '.pcd', '.csv'),
-        help='Write every point with its object id, as .ply, .pcd or .csv.',
+        help='Write every point with its object id and ground class, as .ply, .pcd or .csv.',
     ),
     click.option('--plot', type=Output(*PICTURES), help='Draw the objects to this picture.'),
 )

@@ -113,7 +113,9 @@ class _Topics:
         markers += scene_messages.object_markers(run.scene.objects)
         yield '/gng/markers', MARKERS, self._graph_markers.next(in_graph, markers)
         yield '/gng/graph', CLOUD, scene_messages.graph_message(in_graph, graph)
-        yield '/gng/segments', CLOUD, scene_messages.segments_message(in_sensor, run.scene.segments)
+        segments = run.scene.segments
+        for topic, build in scene_messages.CLOUD_TOPICS.items():
+            yield topic.replace('~', '/gng'), CLOUD, build(in_sensor, segments)
 
         found = run.detections
         markers = recall_messages.recall_markers(found)

@@ -13,8 +13,11 @@ from tqdm import trange
 from gng_perception.cli import report
 from gng_perception.cli.settings import read_settings, values_for
 from gng_perception.formats.depth import read_intrinsics
-from gng_perception.io.sources import Frame, open_source
+from gng_perception.geometry import make_pose
+from gng_perception.io.frames import Frame, Inputs
+from gng_perception.io.sources import open_source
 from gng_perception.pipeline import Pipeline
+from gng_perception.ros.node_parameters import GngNodeParameters
 from gng_perception.scene import SceneModel, SceneParameters
 from gng_perception.shapes import LibraryParameters, TemplateLibrary
 
@@ -39,26 +42,37 @@ class Run(Pipeline):
         rate: float = 10.0,
         recalling: bool = True,
     ) -> None:
-        known = [*SceneParameters.specs(), *LibraryParameters.specs(), 'target_frame']
-        values = read_settings(params, overrides, known)
-        scene = SceneModel(**values_for(SceneParameters, values))
+        node = GngNodeParameters()
+        values = read_settings(params, overrides, [*node.specs(), *LibraryParameters.specs()])
+        values.update({} if frame is None else {'target_frame': frame})
+        self._settings = settings = node.changed(values_for(node.declared(values), values))
+        scene = SceneModel(**settings.only(SceneParameters))
         self.source = open_source(
             source,
             topic=topic,
-            target_frame=str(values.get('target_frame', '')) if frame is None else frame,
+            target_frame=settings.target_frame,
             rate=rate,
             intrinsics=read_intrinsics(intrinsics) if intrinsics else None,
             depth_scale=depth_scale,
+            inputs=Inputs(
+                settings.topics, lambda *sent: settings.sensor_for(*sent)[1].sensor_frame
+            ),
         )
+        for name in self.source.absent_topics:
+            click.echo(f'{source}: no clouds on {name}', err=True)
         values.update({'templates': str(folder)} if folder else {})
-        library = _library(values_for(LibraryParameters, values)) if recalling else None
+        library = _library(values_for(LibraryParameters.specs(), values)) if recalling else None
         super().__init__(scene, library.memory if library else None)
         self._said: set[str] = set()
 
     def update(self, frame: Frame, repeats: int = 1) -> None:
         """Learn a cloud, as often as asked, and then name its objects."""
+        name, sensor = self._settings.sensor_for(frame.topic, frame.frame_id)
+        if sensor.sensor_frame and frame.origin is not None and frame.orientation is not None:
+            frame = frame.seen_from(sensor.sensor_frame, make_pose(frame.origin, frame.orientation))
+        self.scene.filters = {name: sensor}
         for _ in trange(repeats, delay=1, leave=False, disable=repeats == 1 or None):
-            self.learn(frame, self.source.target_frame)
+            self.learn(frame, self.source.target_frame, name)
         self.recall()
         for text in self.problems + self.notices * (repeats == 1):
             if (kind := text.rpartition(':')[2]) not in self._said:
@@ -66,7 +80,7 @@ class Run(Pipeline):
                 click.echo(text, err=True)
 
     def repeat_frame(self, index: int) -> Frame:
-        """Learn one cloud of the source until the graph is still, and return it."""
+        """Learn one cloud of the source until the graph is still, and return it as it came."""
         frame = next(islice(self.source, index, None), None)
         if frame is None:
             raise ValueError(

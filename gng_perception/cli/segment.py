@@ -14,8 +14,7 @@ from gng_perception.cli.options import snapshot_options
 def segment(**options: Any) -> None:
     """Find the objects in a cloud.
 
-    SOURCE is a cloud or a depth image, in metres and in the sensor's frame, or a bag or folder
-    of them.
+    SOURCE is a cloud or a depth image, in metres, or a bag or folder of them.
 
     \b
     Examples:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ import click
 
 from gng_perception.io.parameter_file import parse_value, read_node_parameters
 from gng_perception.io.share import share_directory
-from gng_perception.parameters import Parameters, unknown_parameter
-from gng_perception.ros.node_parameters import GngNodeParameters
+from gng_perception.parameters import unknown_parameter
+from gng_perception.ros.node_parameters import GngNodeParameters, SensorParameters
 from gng_perception.ros.recall_parameters import ShapeRecallNodeParameters
 
 NODES = {'gng': GngNodeParameters.specs(), 'shape_recall': ShapeRecallNodeParameters.specs()}
@@ -23,28 +24,35 @@ def read_settings(
     files: Sequence[str], overrides: Sequence[str], known: Collection[str]
 ) -> dict[str, Any]:
     """The values of the `known` parameters, later ones over earlier ones."""
+    paths = [_preset_or_path(name) for name in files]
+    given = [read_node_parameters(path, list(NODES)) for path in paths]
+    changes = dict(map(_parse, overrides))
+    gng = GngNodeParameters().declared(ChainMap(changes, *(each['gng'] for each in given[::-1])))
+    known = {*known, *gng} if 'sensors' in known else known
     values: dict[str, Any] = {}
-    for file in map(_preset_or_path, files):
-        values |= _values_in(file, known)
-    for override in overrides:
-        name, value = _parse(override)
+    for path, each in zip(paths, given, strict=True):
+        values |= _values_in(path, each, gng, known)
+    for name in changes:
         if name not in known:
             raise ValueError(unknown_parameter(name, known))
-        values[name] = value
-    return values
+    return values | changes
 
 
-def values_for(kind: type[Parameters], values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name in kind.specs()}
+def values_for(names: Collection[str], values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in names}
 
 
-def _values_in(file: Path, known: Collection[str]) -> dict[str, Any]:
-    """What the nodes would take from a file. Like them, it reports the rest and carries on."""
-    given = read_node_parameters(file, list(NODES))
+def _values_in(
+    file: Path, given: dict[str, dict[str, Any]], gng: Collection[str], known: Collection[str]
+) -> dict[str, Any]:
+    """What the nodes would take from a file. Like them, it reports the rest and carries on.
+
+    `gng` is what that node declares, with its sensors' parameters.
+    """
     if not any(given.values()):
         click.echo(f'{file}: it has no values for {" or ".join(NODES)}', err=True)
     declared = {node: set(specs) for node, specs in NODES.items()}
-    declared['gng'] |= set(known) - set(NODE_PARAMETERS)
+    declared['gng'] |= {*gng, *(set(known) - set(NODE_PARAMETERS))}
     taken = {
         name: value
         for node in reversed(NODES)  # of a parameter that both have, gng's value counts
@@ -56,7 +64,7 @@ def _values_in(file: Path, known: Collection[str]) -> dict[str, Any]:
         misplaced = f'{name} is ignored: it belongs under "{" or ".join(owners)}:"'
         unknown = unknown_parameter(name, {*known, *NODE_PARAMETERS})
         click.echo(f'{file}: {misplaced if owners else unknown}', err=True)
-    return {name: value for name, value in taken.items() if name in known}
+    return values_for(known, taken)
 
 
 def _preset_or_path(name: str) -> Path:
@@ -69,6 +77,8 @@ def _parse(override: str) -> tuple[str, Any]:
     if not match:
         raise ValueError(f'a parameter is given as NAME:=VALUE, not as {override!r}')
     name, text = match.groups()
-    if name in NODE_PARAMETERS and isinstance(NODE_PARAMETERS[name].default, str):
+    sensor, _, key = name.rpartition('.')
+    spec = (SensorParameters.specs() if sensor else NODE_PARAMETERS).get(key)
+    if spec and isinstance(spec.default, str):
         return name, text  # even where YAML would see a number or a list
     return name, parse_value(text)

@@ -14,7 +14,7 @@ from gng_perception.cli.run import Run
 from gng_perception.io.writers import write_labelled_cloud
 from gng_perception.viz.palette import object_colours
 
-BACKGROUND_GREY = 0.6
+BACKGROUND_GREY, GROUND_GREY = 0.6, 0.35
 
 
 def look(index: int, as_json: bool, out: Path | None, plot: Path | None, **options: Any) -> None:
@@ -26,10 +26,14 @@ def look(index: int, as_json: bool, out: Path | None, plot: Path | None, **optio
         click.echo(line, err=True)
 
     if out:
-        labels = scene.labels(frame.points)
+        learned = run.frame.points  # the same points, perhaps moved to their sensor's frame
+        labels, ground = scene.labels(learned), scene.ground(learned)
         colours = object_colours(labels)
         colours[labels == 0] = BACKGROUND_GREY
-        write_labelled_cloud(out, frame.points, labels, colours, frame.origin, frame.orientation)
+        colours[ground & (labels == 0)] = GROUND_GREY
+        write_labelled_cloud(
+            out, frame.points, labels, colours, frame.origin, frame.orientation, ground
+        )
     if plot:
         run.plot(plot)
     if as_json:

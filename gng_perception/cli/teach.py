@@ -90,8 +90,9 @@ def _segmented(source: Path, index: int, **options: Any) -> LabelledCloud:
     from gng_perception.shapes.cloud import LabelledCloud
 
     run = Run(source=source, frame=None, recalling=False, **options)
-    frame = run.repeat_frame(index)
-    return LabelledCloud(run.scene.segments.points, run.scene.segments.labels, frame.origin)
+    run.repeat_frame(index)
+    segments = run.scene.segments
+    return LabelledCloud(segments.points, segments.labels, run.frame.origin)
 
 
 def _add_view(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ import numpy as np
 
 from gng_perception.formats.bag_files import TF_TYPES, Message, Topic, open_bag_file
 from gng_perception.formats.point_layout import xyz_of
-from gng_perception.io.frames import Frame, Source
+from gng_perception.geometry import quaternion_of
+from gng_perception.io.frames import POINTS, Frame, Inputs, Source
 from gng_perception.io.transforms import NoTransformError, TransformTree
 
 CLOUD_TYPE = 'sensor_msgs/msg/PointCloud2'
@@ -23,33 +26,60 @@ LOOKAHEAD_NS = 5_000_000_000
 class BagSource(Source):
     """The `files` of one recording, read one after another."""
 
-    def __init__(self, path: Path, files: Sequence[Path], topic: str, target_frame: str) -> None:
+    def __init__(
+        self, path: Path, files: Sequence[Path], topic: str, target_frame: str, inputs: Inputs
+    ) -> None:
         super().__init__(path, target_frame.lstrip('/'))
-        self._files = [open_bag_file(file) for file in files]
+        self._files, self._inputs = [open_bag_file(file) for file in files], inputs
         self._counts = sum((file.counts() for file in self._files), Counter[Topic]())
-        self.topic = self._choose(topic)
+        self._clouds = {t.name: count for t, count in self._counts.items() if t.type == CLOUD_TYPE}
+        if not self._clouds:
+            others = ', '.join(sorted({each.name for each in self._counts})) or 'none'
+            raise ValueError(f'{self.path}: no PointCloud2 was recorded; its topics are: {others}')
+        self._topics = self._choose(topic)
 
     def __len__(self) -> int:
-        return self._counts[Topic(self.topic, CLOUD_TYPE)]
+        return sum(self._clouds[name] for name in self._topics)
 
-    def _choose(self, wanted: str) -> str:
-        clouds = {t.name: count for t, count in self._counts.items() if t.type == CLOUD_TYPE}
-        if not clouds:
-            others = ', '.join(sorted({topic.name for topic in self._counts})) or 'none'
-            raise ValueError(f'{self.path}: no PointCloud2 was recorded; its topics are: {others}')
-        chosen = [name for name in clouds if wanted.strip('/') in ('', name.strip('/'))]
-        if len(chosen) == 1:
-            return chosen[0]
-        problem = f'no clouds on {wanted}' if wanted else 'there are several cloud topics'
-        choices = ', '.join(f'{name} ({count} clouds)' for name, count in sorted(clouds.items()))
-        raise ValueError(f'{self.path}: {problem}; choose the topic from: {choices}')
+    def _choose(self, wanted: str) -> dict[str, str]:
+        """The recorded topics to read, each with its name among the inputs."""
+        inputs = self._inputs
+        if wanted and POINTS not in inputs.topics:
+            return {self._only(wanted): inputs.named(wanted)}
+        chosen: dict[str, str] = {}
+        for name in (name for name in inputs.topics if name != POINTS):
+            fitting = [topic for topic in self._clouds if inputs.named(topic) == name]
+            exact = [topic for topic in fitting if topic.strip('/') == name.strip('/')]
+            if len(exact or fitting) > 1:
+                raise self._refusal(f'{name} is in several namespaces')
+            chosen |= dict.fromkeys(exact or fitting, name)
+        if POINTS in inputs.topics:
+            chosen.setdefault(self._only(wanted, taken=chosen), POINTS)
+        self.absent_topics = [name for name in inputs.topics if name not in chosen.values()]
+        if not chosen:
+            raise self._refusal(f'no clouds on {" or ".join(inputs.topics)}')
+        return chosen
+
+    def _only(self, wanted: str, taken: Collection[str] = ()) -> str:
+        """The topic of this name or, with no name, the only one that is left."""
+        left = [name for name in self._clouds if wanted or name not in taken]
+        chosen = [name for name in left if wanted.strip('/') in ('', name.strip('/'))]
+        if len(chosen) > 1:
+            raise self._refusal('there are several cloud topics')
+        if not chosen:
+            raise self._refusal(f'no clouds on {wanted or POINTS}')
+        return chosen[0]
+
+    def _refusal(self, problem: str) -> ValueError:
+        choices = ', '.join(f'{name} ({n} clouds)' for name, n in sorted(self._clouds.items()))
+        return ValueError(f'{self.path}: {problem}; choose the topic from: {choices}')
 
     def _frames(self) -> Iterator[Frame]:
-        with closing(self._messages(_tf_topics(self.topic, self._counts))) as transforms:
+        with closing(self._messages(_tf_topics(self._topics, self._counts))) as transforms:
             poses = _Poses(transforms)
-            for message in self._messages([Topic(self.topic, CLOUD_TYPE)]):
+            for message in self._messages([Topic(name, CLOUD_TYPE) for name in self._topics]):
                 try:
-                    yield self._frame(message.decode(), message.received_ns, poses)
+                    yield self._frame(message, poses)
                 except (ValueError, NoTransformError) as error:
                     self.skipped[str(error)] += 1
 
@@ -57,14 +87,18 @@ class BagSource(Source):
         for file in self._files:
             yield from file.messages(topics)
 
-    def _frame(self, cloud: Any, received_ns: int, poses: _Poses) -> Frame:
+    def _frame(self, message: Message, poses: _Poses) -> Frame:
+        cloud, received_ns = message.decode(), message.received_ns
         frame_id, stamp_ns = cloud.header.frame_id.lstrip('/'), _nanoseconds(cloud.header)
-        pose = None
-        if self.target_frame:
-            pose = poses.find(frame_id, self.target_frame, stamp_ns / 10**9, received_ns)
+        find = partial(poses.find, stamp=stamp_ns / 10**9, received_ns=received_ns)
+        pose = find(frame_id, self.target_frame) if self.target_frame else None
         # Some drivers never set the stamp, and tracking needs a clock.
-        stamp = (stamp_ns or received_ns) / 10**9
-        return Frame(xyz_of(cloud), stamp, frame_id, pose, stamp_ns, received_ns)
+        stamp, topic = (stamp_ns or received_ns) / 10**9, self._topics[message.topic.name]
+        frame = Frame(xyz_of(cloud), stamp, frame_id, pose, stamp_ns, received_ns, topic=topic)
+        if sensor_frame := self._inputs.sensor_frame(topic, frame_id):
+            mount = find(sensor_frame, frame_id)
+            return replace(frame, origin=mount[:3, 3], orientation=quaternion_of(mount))
+        return frame
 
 
 class _Poses:
@@ -106,14 +140,16 @@ class _Poses:
         return True
 
 
-def _tf_topics(cloud_topic: str, topics: Collection[Topic]) -> list[Topic]:
+def _tf_topics(cloud_topics: Collection[str], topics: Collection[Topic]) -> list[Topic]:
     """Robots in namespaces each have a tree of their own, often with the same frame names."""
     found, own = [], []
     for topic in topics:
         namespace, _, name = topic.name.lstrip('/').rpartition('/')
         if topic.type in TF_TYPES and name in ('tf', 'tf_static'):
             found.append(topic)
-            if not namespace or cloud_topic.lstrip('/').startswith(f'{namespace}/'):
+            if not namespace or any(
+                t.lstrip('/').startswith(f'{namespace}/') for t in cloud_topics
+            ):
                 own.append(topic)
     return own or found
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,24 @@ import numpy as np
 from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.io.clouds import has_return
 
+# The topic that `gng_node` reads unless its sensors have others. Users remap it to their own.
+POINTS = 'points'
+
 _MAX_CAUSES = 5
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The topics that a node reads, and the sensor_frame, if any, for a topic and a frame_id."""
+
+    topics: Sequence[str] = (POINTS,)
+    sensor_frame: Callable[[str, str], str] = lambda topic, frame_id: ''
+
+    def named(self, topic: str) -> str:
+        """Which of them a recorded topic stands for. A relative one fits any namespace."""
+        full = '/' + topic.strip('/')
+        fitting = [t for t in self.topics if full == t or full.endswith('/' + t)]
+        return max(fitting, key=len, default=POINTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +41,10 @@ class Frame:
     pose: np.ndarray | None = None  # 4×4, from that frame to the source's `target_frame`
     stamp_ns: int | None = None  # from a bag: the stamp, which a float rounds
     received_ns: int | None = None  # from a bag: when it was recorded, on the recorder's clock
-    origin: np.ndarray | None = None  # where the rays start, in the cloud's frame, if the file says
+    origin: np.ndarray | None = None  # where the rays start, in the cloud's frame, if that is known
     orientation: np.ndarray | None = None  # with `origin`: the sensor's, as x, y, z, w
     sent_in: str | None = None  # the frame that it came in, if it was moved to its sensor's
+    topic: str = POINTS  # of `Inputs.topics`, the one that it came on
 
     @property
     def nanoseconds(self) -> int:
@@ -65,6 +83,7 @@ class Source(ABC):
     def __init__(self, path: Path, target_frame: str) -> None:
         self.path = path
         self.target_frame = target_frame  # where the poses lead; empty if frames have none
+        self.absent_topics: list[str] = []  # those of its `Inputs` that it has no clouds for
         self.skipped: Counter[str] = Counter()  # how many the latest pass left out, and why
 
     @abstractmethod

@@ -19,7 +19,7 @@ from gng_perception.formats.depth import INTRINSICS_FILE, Intrinsics
 from gng_perception.formats.pcd import read_viewpoint
 from gng_perception.io.bags import BagSource
 from gng_perception.io.clouds import read_cloud
-from gng_perception.io.frames import Frame, Source
+from gng_perception.io.frames import Frame, Inputs, Source
 from gng_perception.io.transforms import Track
 
 __all__ = ['Frame', 'Source', 'open_source']
@@ -39,6 +39,7 @@ def open_source(
     rate: float = 10.0,
     intrinsics: Intrinsics | None = None,
     depth_scale: float | None = None,
+    inputs: Inputs | None = None,
 ) -> Source:
     """A bag, a folder of clouds or depth images, or one such file.
 
@@ -46,8 +47,11 @@ def open_source(
     groundtruth.txt, whose world `target_frame` then names. For PCD files with a VIEWPOINT it names
     the files' own frame. Files get `frame_id`, and are `rate` to the second unless their names or
     TUM's depth.txt give times.
+
+    With `inputs`, a bag gives the clouds of all their topics, each with its sensor's pose as
+    `origin` and `orientation`. `topic` then stands for `points`, or picks one of the others.
     """
-    path = Path(path).expanduser()
+    path, inputs = Path(path).expanduser(), inputs or Inputs()
     path.stat()
     path = path.parent if path.name == 'metadata.yaml' else path
     if not 0 < rate < math.inf:
@@ -57,19 +61,27 @@ def open_source(
     else:
         files = (bag_files.listed_files(path) or _files_in(path)) if path.is_dir() else [path]
         if bag_files.is_bag_file(files[0]):
-            return BagSource(path, files, topic, target_frame)
+            return BagSource(path, files, topic, target_frame, inputs)
         entries = _timed(files, rate)
 
+    name = inputs.named(topic)
+    if (sensor_frame := inputs.sensor_frame(name, frame_id)) not in ('', frame_id):
+        raise ValueError(
+            f'{path}: only a bag has the TF to find sensor_frame {sensor_frame!r}; if the clouds '
+            "are in the sensor's frame or have a VIEWPOINT, leave it empty"
+        )
+
     read = partial(read_cloud, intrinsics=intrinsics, depth_scale=depth_scale)
+    files_of = partial(FileSource, path, entries, read, frame_id, name)
     if target_frame != frame_id and (path / 'groundtruth.txt').is_file():
         trajectory = _tum_trajectory(path / 'groundtruth.txt')
-        return FileSource(path, entries, read, frame_id, target_frame or WORLD_FRAME, trajectory)
+        return files_of(target_frame or WORLD_FRAME, trajectory)
     if target_frame in ('', frame_id):
-        return FileSource(path, entries, read, frame_id)
+        return files_of()
     for entry in entries:
         with suppress(ValueError, OSError):  # which skips that frame later
             if _viewpoint(entry.file) is not None:
-                return FileSource(path, entries, read, frame_id, target_frame)
+                return files_of(target_frame)
     raise ValueError(f'{path}: it records no poses, so it cannot be put in {target_frame!r}')
 
 
@@ -86,13 +98,14 @@ class FileSource(Source):
         entries: Sequence[_Entry],
         read: Callable[[Path], np.ndarray],
         frame_id: str,
+        topic: str,
         target_frame: str = '',
         trajectory: Track | None = None,
     ) -> None:
         super().__init__(path, target_frame)
         self._entries = entries
         self._read = read
-        self._frame_id = frame_id
+        self._frame_id, self._topic = frame_id, topic
         self._trajectory = trajectory
 
     def __len__(self) -> int:
@@ -116,7 +129,7 @@ class FileSource(Source):
         points = self._read(entry.file)
         if points.shape[1] != 3:
             raise ValueError(f'{entry.file}: the points are 2-D, and a scene needs x, y and z')
-        frame = Frame(points, entry.stamp, self._frame_id, pose)
+        frame = Frame(points, entry.stamp, self._frame_id, pose, topic=self._topic)
         viewpoint = _viewpoint(entry.file)
         if viewpoint is None:
             return frame

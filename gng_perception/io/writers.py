@@ -11,6 +11,7 @@ from gng_perception.formats.atomic import replacing
 from gng_perception.formats.pcd import DEFAULT_VIEWPOINT
 from gng_perception.gas import Graph
 from gng_perception.io.graph_file import save_graph
+from gng_perception.scene import SceneGraph
 
 LABELLED_SUFFIXES = ('.ply', '.pcd', '.csv')
 
@@ -28,9 +29,15 @@ def write_graph(path: str | Path, graph: Graph, frame_id: str = '') -> None:
 
 
 def write_graph_ply(path: str | Path, graph: Graph) -> None:
-    """Nodes as PLY's `vertex` and edges as its `edge`. A 2-D graph lies at z = 0."""
+    """Nodes as PLY's `vertex` and edges as its `edge`. A 2-D graph lies at z = 0.
+
+    The nodes of a scene have `label` and `ground`, as the points of a labelled cloud do.
+    """
+    nodes = _axes(graph.positions)
+    if isinstance(graph, SceneGraph):
+        nodes |= {'label': graph.labels.astype('<i4'), 'ground': graph.ground.astype('u1')}
     ends = dict(zip(('vertex1', 'vertex2'), graph.edges.T.astype('<i4'), strict=True))
-    _write_ply(path, vertex=_records(_axes(graph.positions)), edge=_records(ends))
+    _write_ply(path, vertex=_records(nodes), edge=_records(ends))
 
 
 def write_labelled_cloud(
@@ -40,13 +47,17 @@ def write_labelled_cloud(
     colours: np.ndarray | None = None,
     origin: np.ndarray | None = None,
     orientation: np.ndarray | None = None,
+    ground: np.ndarray | None = None,
 ) -> None:
-    """Every point, in order, with its label.
+    """Every point, in order, with its label and, if `ground` is given, 1 or 0 for that.
 
     A PLY file also takes `colours`, RGB from 0 to 1. A PCD file takes the sensor's `origin` and
     its `orientation`, as x, y, z, w.
     """
-    columns = {**_axes(points), 'label': labels.astype('<u4')}
+    classes = {'label': labels.astype('<u4')}
+    if ground is not None:
+        classes['ground'] = ground.astype('u1')
+    columns = _axes(points) | classes
     match Path(path).suffix.lower():
         case '.ply':
             columns['label'] = labels.astype('<i4')  # Open3D skips an unsigned one
@@ -57,7 +68,7 @@ def write_labelled_cloud(
         case '.pcd':
             position = DEFAULT_VIEWPOINT[:3] if origin is None else origin
             rotation = DEFAULT_VIEWPOINT[3:] if orientation is None else np.roll(orientation, 1)
-            _write_pcd(path, points, columns['label'], [*position, *rotation])
+            _write_pcd(path, points, classes, [*position, *rotation])
         case '.csv':
             with replacing(path) as scratch:
                 header = ','.join(columns)
@@ -90,7 +101,10 @@ def _write_ply(path: str | Path, **elements: np.ndarray) -> None:
 
 
 def _write_pcd(
-    path: str | Path, points: np.ndarray, labels: np.ndarray, viewpoint: Sequence[float]
+    path: str | Path,
+    points: np.ndarray,
+    classes: dict[str, np.ndarray],
+    viewpoint: Sequence[float],
 ) -> None:
     """Binary float32, as PCL's point types need, unless that would round map coordinates.
 
@@ -99,7 +113,7 @@ def _write_pcd(
     is_binary = points.dtype == np.float32 or (
         np.abs(points).max(where=np.isfinite(points), initial=0) < _FLOAT32_RANGE
     )
-    records = _records({**_axes(points.astype('f4' if is_binary else 'f8')), 'label': labels})
+    records = _records(_axes(points.astype('f4' if is_binary else 'f8')) | classes)
     names, kinds = zip(*_fields(records), strict=True)
     header = [
         'VERSION 0.7',

@@ -22,7 +22,7 @@ POSES = [look_at((-0.78, 0.02 * step, 1.28), (0, 0, TABLE_HEIGHT)) for step in r
 CAN = things()[1]
 TOPICS = {
     '/tf',
-    *(f'/gng/{name}' for name in ('markers', 'graph', 'segments')),
+    *(f'/gng/{name}' for name in ('markers', 'graph', 'segments', 'ground', 'obstacles')),
     *(f'/shape_recall/{name}' for name in ('markers', 'occupancy', 'detections')),
 }
 
