@@ -7,7 +7,20 @@ from pathlib import Path
 
 import click
 
-NAMES = ('learning', 'markers', 'following', 'objects', 'node', 'memory', 'recall', 'routes')
+NAMES = (
+    'learning',
+    'markers',
+    'following',
+    'endurance',
+    'surface',
+    'map',
+    'objects',
+    'streets',
+    'node',
+    'memory',
+    'recall',
+    'routes',
+)
 
 
 @click.command()

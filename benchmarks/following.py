@@ -1,12 +1,9 @@
-"""How fast a scene is learned and followed, how that scales, and whether it lasts."""
+"""How fast a scene is learned and followed, and how that scales."""
 
 from __future__ import annotations
 
-import itertools
 import multiprocessing
-import re
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from multiprocessing.pool import Pool
@@ -14,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from stage import Stage, covered, ghosts, on_table, parade
+from stage import Stage, covered, ghosts, on_table
 
-from benchmarks.report import cpu_seconds, table
+from benchmarks.report import cpu_seconds, megabytes, table
 from gng_perception import GrowingNeuralGas, SceneModel
+from gng_perception.geometry import make_pose
 from gng_perception.io.camera import DepthCamera
 from gng_perception.io.clouds import read_cloud
 from gng_perception.io.sources import open_source
@@ -45,16 +43,11 @@ def run(data: Path) -> None:
     )
     # Each of these has a process to itself, so that its memory is its own.
     with multiprocessing.get_context('spawn').Pool(1, maxtasksperchild=1) as pool:
-        cases = (320, 4000), (1012, 4000), (3200, 4000), (1280, 2000), (1280, 20_000)
+        cases = (320, 2000), (1012, 2000), (3200, 2000), (1280, 1000), (1280, 10_000)
         table(
             'Ten times the points; ten times the nodes',
-            ['points', 'max_nodes', 'nodes', 'update', 'peak memory, without the cloud'],
+            ['points', 'view_nodes', 'nodes', 'update', 'peak memory, without the cloud'],
             [scaling(pool, *case) for case in cases],
-        )
-        table(
-            '20,000 changing frames of 320×240',
-            ['frames', 'update', 'error', 'nodes', 'memory of the process'],
-            pool.apply(endurance),
         )
 
 
@@ -88,11 +81,11 @@ def following() -> Iterator[list[str]]:
     yield ['SceneModel', *_follow(stage, scene, scene.update)]
 
     # Other views fill this one up to its cap first.
-    full = SceneModel(max_nodes=1000)
-    for _ in range(3):
-        full.update(stage.view().points * (1, 1, -1))
-        full.update(stage.view().points * (-1, 1, 1) + (0, -9, 0))
-    yield ['SceneModel, full at 1,000 nodes', *_follow(stage, full, full.update)]
+    full = SceneModel(view_nodes=1000, max_nodes=2000)
+    for place in range(1, 6):
+        full.update(stage.view().points, sensor_pose=make_pose((20 * place, 0, 0)) @ CAMERA_POSE)
+    assert full.evicted
+    yield ['SceneModel, full at 2,000 nodes', *_follow(stage, full, full.update)]
 
     gas = GrowingNeuralGas(max_nodes=len(scene)).fit(stage.view().points)
     learn = partial(gas.partial_fit, steps=scene.parameters.steps_per_frame)
@@ -116,49 +109,27 @@ def _follow(stage: Stage, learner: Any, learn: Callable[[np.ndarray], object]) -
             to_clear = max(to_clear, (frame + 1) * haunted)
             if not bare and not haunted:
                 break
+        if min(to_cover, to_clear) > PATIENCE:
+            break
     return [f'over {PATIENCE}' if n > PATIENCE else str(n) for n in (to_cover, to_clear)]
 
 
-def scaling(pool: Pool, width: int, max_nodes: int) -> list[str]:
+def scaling(pool: Pool, width: int, view_nodes: int) -> list[str]:
     points = Stage(DepthCamera(width, width * 3 // 4, noise=0.0003)).view(*things()).points
     with tempfile.NamedTemporaryFile(suffix='.npy') as file:
         np.save(file.name, points)
-        return pool.apply(_learn_file, (file.name, max_nodes))
+        return pool.apply(_learn_file, (file.name, view_nodes))
 
 
-def _learn_file(path: str, max_nodes: int) -> list[str]:
+def _learn_file(path: str, view_nodes: int) -> list[str]:
     points = np.load(path)
-    before, scene = _megabytes(), SceneModel(max_nodes=max_nodes)
+    before, scene = megabytes(), SceneModel(view_nodes=view_nodes)
     seconds = cpu_seconds(partial(scene.update, points), 21)
-    memory = f'{_megabytes("VmHWM") - before:.0f} MB'
+    memory = f'{megabytes("VmHWM") - before:.0f} MB'
     return [
         f'{len(points):,}',
-        f'{max_nodes:,}',
+        f'{view_nodes:,}',
         f'{len(scene):,}',
         f'{1000 * seconds:.1f} ms',
         memory,
     ]
-
-
-def endurance(frames: int = 20_000, reports: int = 5) -> list[list[str]]:
-    """The parade, in which the others also come and go, with fresh noise in every frame."""
-    stage, scene, rng = Stage(DepthCamera(320, 240)), SceneModel(), np.random.default_rng(0)
-    script = enumerate(parade(frames))
-    rows, absent = [], 0
-    for report in range(1, reports + 1):
-        measures = []
-        for frame, solids in itertools.islice(script, frames // reports):
-            absent = rng.integers(len(solids)) if frame % 20 == 0 else absent
-            points = stage.view(*solids[:absent], *solids[absent + 1 :]).points
-            start = time.process_time()
-            scene.update(points, frame / 30)
-            measures.append((time.process_time() - start, scene.error, len(scene)))
-        seconds, error, nodes = np.mean(measures, axis=0)
-        figures = f'{1000 * seconds:.1f} ms', f'{1000 * error:.1f} mm', f'{nodes:.0f}'
-        rows.append([f'to {report * frames // reports:,}', *figures, f'{_megabytes():.0f} MB'])
-    return rows
-
-
-def _megabytes(kind: str = 'VmRSS') -> float:
-    """This process's resident memory, or with VmHWM its peak."""
-    return int(re.findall(rf'{kind}:\s*(\d+)', Path('/proc/self/status').read_text())[0]) / 1024

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from labelled import LabelledScene, scores
 from stage import Stage, id_switches
 
 from benchmarks import osd
@@ -30,9 +31,9 @@ def run(data: Path) -> None:
     }
     rows = []
     for name, chosen in groups.items():
-        *scores, ours, theirs = np.mean(np.compress(chosen, results, axis=0), axis=0)
+        *means, ours, theirs = np.mean(np.compress(chosen, results, axis=0), axis=0)
         times = f'{1000 * ours:.1f}', f'{1000 * theirs:.1f}', f'{ours / theirs:.2f}×'
-        rows.append([name, chosen.sum(), *(f'{score:.3f}' for score in scores), *times])
+        rows.append([name, chosen.sum(), *(f'{score:.3f}' for score in means), *times])
     header = ['scenes', 'count', 'overlap F', 'F75', 'Open3D F', 'Open3D F75', 'ms', 'Open3D ms']
     table('Segmentation of real table scenes', [*header, 'time'], rows)
 
@@ -41,7 +42,7 @@ def run(data: Path) -> None:
     table('Tracking five objects, one moving behind another', header, [[300, hidden, switches]])
 
 
-def measure(scene: osd.LabelledScene) -> list[float]:
+def measure(scene: LabelledScene) -> list[float]:
     """Both methods' scores and times. They take turns, to be under the same load."""
     model, cloud = SceneModel(), osd.open3d_cloud(scene.points)
     update, pipeline = partial(model.update, scene.points), partial(osd.open3d_pipeline, cloud)
@@ -53,7 +54,7 @@ def measure(scene: osd.LabelledScene) -> list[float]:
     for _ in range(UPDATES % 4):
         update()
     return [
-        *osd.scores(model.labels(scene.points), scene.truth),
-        *osd.scores(osd.spread_labels(*pipeline(), scene.points), scene.truth),
+        *scores(model.labels(scene.points), scene.truth),
+        *scores(osd.spread_labels(*pipeline(), scene.points), scene.truth),
         *np.median(times, axis=0),
     ]

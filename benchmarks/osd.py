@@ -1,49 +1,13 @@
-"""The Object Segmentation Database, its two scores, and the Open3D pipeline to compare with."""
+"""The Object Segmentation Database, and the Open3D pipeline to compare with on it."""
 
 from __future__ import annotations
 
-import csv
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-
 import numpy as np
 import open3d as o3d
-from scipy.optimize import linear_sum_assignment
+from labelled import osd_scenes as scenes
 from scipy.spatial import cKDTree
 
-
-@dataclass(frozen=True)
-class LabelledScene:
-    name: str
-    category: str
-    points: np.ndarray  # a whole VGA frame, NaN for no return
-    truth: np.ndarray  # an object id for each point; 0 for none
-
-
-def scenes(data: Path) -> Iterator[LabelledScene]:
-    for row in csv.DictReader((data / 'osd/index.csv').read_text().splitlines()):
-        with np.load(data / 'osd' / f'{row["scene"]}.npz') as file:
-            depth, labels, intrinsics = file['depth_mm'], file['label'], file['K']
-        v, u = np.indices(depth.shape)
-        rays = np.dstack([u, v, np.ones_like(u)]) @ np.linalg.inv(intrinsics).T
-        points = rays * np.where(depth > 0, depth / 1000, np.nan)[..., None]
-        truth = np.where((labels >= 20) & (depth > 0), labels // 10, 0).ravel()
-        yield LabelledScene(
-            row['scene'], row['category'], points.reshape(-1, 3).astype('f4'), truth
-        )
-
-
-def scores(found: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    """Overlap F and F75, with objects matched one to one for the largest total F."""
-    found, truth = (np.unique(np.r_[0, ids], return_inverse=True)[1][1:] for ids in (found, truth))
-    shape = (found.max() + 1, truth.max() + 1)
-    overlaps = np.bincount(found * shape[1] + truth, minlength=shape[0] * shape[1]).reshape(shape)
-    found_sizes, true_sizes = overlaps.sum(axis=1)[1:], overlaps.sum(axis=0)[1:]
-    f = 2 * overlaps[1:, 1:] / np.add.outer(found_sizes, true_sizes)
-    matches = linear_sum_assignment(f, maximize=True)
-    overlap_f = 2 * overlaps[1:, 1:][matches].sum() / (found_sizes.sum() + true_sizes.sum())
-    return overlap_f, (f[matches] > 0.75).sum() / len(true_sizes)
+__all__ = ['open3d_cloud', 'open3d_pipeline', 'scenes', 'spread_labels']
 
 
 def open3d_cloud(points: np.ndarray) -> o3d.geometry.PointCloud:

@@ -1,9 +1,11 @@
-"""Timing and tables, for all benchmarks."""
+"""Time, memory and tables, for all benchmarks."""
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 5) -> float:
@@ -14,6 +16,11 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 5) -> float:
         work()
         times.append(time.process_time() - start)
     return sorted(times)[len(times) // 2]
+
+
+def megabytes(kind: str = 'VmRSS') -> float:
+    """This process's resident memory, or with VmHWM its peak."""
+    return int(re.findall(rf'{kind}:\s*(\d+)', Path('/proc/self/status').read_text())[0]) / 1024
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

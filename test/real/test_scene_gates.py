@@ -1,0 +1,65 @@
+"""The scene on real recordings must not get worse. The bounds are a little under its figures."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from labelled import osd_scenes, scores, table_scenes
+from street_scans import Scores, scene_method
+from surfaces import fit
+
+from gng_perception import SceneModel
+from gng_perception.io.sources import open_source
+
+UPDATES = 8
+
+
+def overlap_f(scene, all_labelled=True):
+    model = SceneModel()
+    for _ in range(UPDATES):
+        model.update(scene.points)
+    return scores(model.labels(scene.points), scene.truth, all_labelled)[0]
+
+
+def test_the_objects_of_osd_are_segmented(data):
+    assert np.mean([overlap_f(scene) for scene in osd_scenes(data, step=6)]) >= 0.955
+
+
+@pytest.mark.parametrize(
+    ('folder', 'step', 'least_f'),
+    [
+        ('ycbv', 5, 0.71),
+        ('realsense', 1, 0.85),
+        ('dexycb', 1, 0.23),
+        ('hots', 6, 0.59),
+        ('bin', 8, 0.41),
+        ('stereo', 2, 0.915),
+    ],
+)
+def test_the_labelled_objects_on_tables_are_segmented(data, folder, step, least_f):
+    scenes = table_scenes(data / 'tables' / folder, step)
+    assert np.mean([overlap_f(scene, all_labelled=folder == 'hots') for scene in scenes]) >= least_f
+
+
+@pytest.mark.parametrize(
+    ('folder', 'ring_step', 'least_f1', 'least_vehicles', 'most_building'),
+    [
+        ('semantickitti', 1, 0.97, 0.82, 0.31),
+        ('semantickitti', 4, 0.96, 0.85, 0.39),
+        ('argoverse2', 1, 0.93, 0.85, None),  # which does not label buildings
+    ],
+)
+def test_streets_are_told_into_ground_vehicles_and_buildings(
+    data, folder, ring_step, least_f1, least_vehicles, most_building
+):
+    found = Scores(data / 'streets' / folder, scene_method, ring_step)
+    assert found['ground F1'] >= least_f1
+    assert found['vehicles'] >= least_vehicles
+    if most_building is not None:
+        assert found['building in objects'] <= most_building
+
+
+def test_the_graph_fits_a_desk_closely_within_its_nodes(data):
+    learned = fit(list(islice(open_source(data / 'tum_desk'), 30)), view_nodes=1000)
+    assert learned.error <= 0.0068
+    assert learned.nodes <= 1100
