@@ -22,7 +22,7 @@ from gng_perception.io.sources import open_source
 from gng_perception.io.tabletop import CAMERA_POSE, ROOM, things
 
 KINECT = 'formats/milk_cartoon_all_small_clorox.pcd'
-PATIENCE = 300  # frames
+WARM_UP, PATIENCE = 60, 300  # frames
 
 
 def run(data: Path) -> None:
@@ -43,7 +43,7 @@ def run(data: Path) -> None:
     )
     # Each of these has a process to itself, so that its memory is its own.
     with multiprocessing.get_context('spawn').Pool(1, maxtasksperchild=1) as pool:
-        cases = (320, 2000), (1012, 2000), (3200, 2000), (1280, 1000), (1280, 10_000)
+        cases = (320, 2000), (1012, 2000), (3200, 2000), (1280, 200), (1280, 2000)
         table(
             'Ten times the points; ten times the nodes',
             ['points', 'view_nodes', 'nodes', 'update', 'peak memory, without the cloud'],
@@ -95,7 +95,7 @@ def following() -> Iterator[list[str]]:
 def _follow(stage: Stage, learner: Any, learn: Callable[[np.ndarray], object]) -> list[str]:
     places = (0, 0.3), (0.1, -0.3), (-0.2, 0), (0.25, 0.2), (-0.1, -0.35), (0.2, -0.05)
     boxes = [on_table('box', (0.12, 0.16, 0.25), x, y, yaw=4 * y) for x, y in places]
-    for _ in range(PATIENCE):
+    for _ in range(WARM_UP):
         learn(stage.view(boxes[0]).points)
     to_cover = to_clear = 1
     for box in boxes[1:]:
@@ -107,10 +107,8 @@ def _follow(stage: Stage, learner: Any, learn: Callable[[np.ndarray], object]) -
             haunted = ghosts(graph.positions, [*ROOM, box], CAMERA_POSE) > 0
             to_cover = max(to_cover, (frame + 1) * bare)
             to_clear = max(to_clear, (frame + 1) * haunted)
-            if not bare and not haunted:
+            if not bare and (not haunted or to_clear > PATIENCE):
                 break
-        if min(to_cover, to_clear) > PATIENCE:
-            break
     return [f'over {PATIENCE}' if n > PATIENCE else str(n) for n in (to_cover, to_clear)]
 
 
