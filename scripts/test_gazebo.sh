@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs both Gazebo worlds headless into the nodes. Arguments go to pytest.
+# Runs the Gazebo worlds headless into the nodes. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

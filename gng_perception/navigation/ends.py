@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gng_perception.geometry import dot, length
+from gng_perception.navigation import _search
 from gng_perception.navigation.terrain import Terrain
 
 # Metres that a route may end short of a goal where the robot does not fit.
@@ -48,6 +49,8 @@ def start_cell(terrain: Terrain, start: np.ndarray, goal: np.ndarray) -> tuple[i
         start = np.append(start[:2], terrain.to_world(terrain.places[cell])[2])
         if np.isfinite(terrain.costs[cell]):
             return cell, start
+        if (way_out := _way_out(terrain, cell)) >= 0:
+            return way_out, start
     if (found := _lead_in(terrain, start, goal, on_ground=cell >= 0)) is None:
         if cell < 0:
             raise NoRoute(f'no drivable ground has been seen at the start, {_text(start)}')
@@ -78,10 +81,27 @@ def goal_cell(
     return cells[misses.argmin()], points[misses.argmin()]
 
 
+def _way_out(terrain: Terrain, cell: int) -> int:
+    """From ground where the robot does not fit: an open cell that is straight ahead on it, no
+    nearer to any hazard on the way, or -1."""
+    reach = 2 * terrain.robot.robot_radius / terrain.resolution + 3
+    cells = terrain.around(cell, int(2 * reach**2))
+    cells = cells[np.isfinite(terrain.costs[cells])]
+    nearer = terrain.blocked | (terrain.clearances < terrain.clearances[cell] - 0.5)
+    arrays = terrain.places, terrain.links, np.where(nearer, np.inf, 1)
+    # The largest open area first, since a small one may lead nowhere.
+    areas = terrain.regions.areas[terrain.regions.of_cells[cells]]
+    for end in cells[np.argsort(-areas, kind='stable')]:
+        line = np.ascontiguousarray(terrain.places[[cell, end], :2])
+        if _search.follow(*arrays, cell, line)[-1] == end:
+            return int(end)
+    return -1
+
+
 def _lead_in(
     terrain: Terrain, start: np.ndarray, goal: np.ndarray, on_ground: bool
 ) -> tuple[int, np.ndarray] | None:
-    """An open cell that a straight line reaches without coming nearer to any hazard."""
+    """An open cell that a level line reaches over unseen ground, no nearer to any hazard."""
     robot, drivable = terrain.robot, terrain.drivable
     angles = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
     headings = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
@@ -116,7 +136,6 @@ def _lead_in(
             options.append((3 * unseen + 2 * distances[stop] + length(end[:2] - goal[:2]), cell))
     if not options:
         return None
-    # The largest open area, since a small one may lead nowhere.
     areas = terrain.regions.areas[terrain.regions.of_cells[[cell for _, cell in options]]]
     return int(min(zip(-areas, options, strict=True))[1][1]), start
 

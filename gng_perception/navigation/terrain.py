@@ -79,8 +79,10 @@ class Terrain:
         # Where the seen ground ends, it may drop. The extra 0.7 allows for rounding to the grid.
         hazards = self.blocked | np.logical_or.reduce(list(self.links.T < 0))
         needed, margin = robot.robot_radius / self.resolution + 0.7, MARGIN / self.resolution
-        spare = _search.clearances(self.places, self.links, hazards.view(np.uint8), needed + margin)
-        spare -= needed
+        self.clearances = _search.clearances(
+            self.places, self.links, hazards.view(np.uint8), needed + margin
+        )
+        spare = self.clearances - needed
         self.costs = np.where(spare >= 0, 1 + MARGIN_COST * (1 - spare / margin) ** 2, np.inf)
 
         uneven = drivable.nodes & (drivable.roughness > UNEVEN * robot.step)

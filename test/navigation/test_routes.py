@@ -102,6 +102,14 @@ def test_a_route_may_start_at_its_goal_above_the_ground_or_beside_an_obstacle():
     assert not ((np.abs(route[:, 0] - 4) < 0.44) & (route[:, 1] < 4)).any()
 
 
+def test_a_robot_too_near_the_edge_of_a_ramp_first_moves_away_from_it():
+    graph = lattice(0.05 * np.indices((41, 31))[0])
+    graph.normals[:] = -0.2425, 0, 0.97
+    route = plan_route(graph, (4, 0.1, 1), (7, 1, 1.75))
+    assert route[:, 2] == pytest.approx(route[:, 0] / 4, abs=0.02)
+    assert route[np.abs(route[:, 0] - 4) > 0.2, 1].min() > 0.3
+
+
 def test_a_robot_leaves_the_blind_zone_around_it_but_not_over_a_drop():
     heights = np.zeros((41, 31))
     heights[5:16, 10:21] = np.nan
