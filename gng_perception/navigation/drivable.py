@@ -22,8 +22,8 @@ SLOPE_NOISE = 0.02
 # A node stands for a disc of this many times its mean edge. More closes doors sooner.
 PATCH_RADIUS = 0.55
 # A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
-# times its longest edge, which the gap between two of a LiDAR's rings is not.
-LARGEST_LOOP, LOOP_WIDTH = 16, 1.5
+# times its longest edge, which the gap between a LiDAR's rings, or where a node was dropped, is not.
+LARGEST_LOOP, LOOP_WIDTH = 16, 2.0
 # Metres.
 LONGEST_EDGE = 20.0
 
@@ -66,8 +66,11 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     # The ground goes on to the foot of a wall.
     ends = positions[second]
     ends[rising, 2] -= rises[rising]
+    brinks = first[rises < -step]
     closed = _closed_triangles(positions, first[level], second[level])
-    others = _open_triangles(positions[first], ends, first, second, level, level | rising)
+    others = _open_triangles(
+        positions[first], ends, first, second, level & ~np.isin(first, brinks), level | rising
+    )
     triangles = np.concatenate([closed, others])
 
     lengths = length(positions[first] - positions[second])
@@ -75,7 +78,6 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     radii = PATCH_RADIUS * np.bincount(first, lengths, count) / degrees
     normals = np.where(ground[:, None], np.column_stack([-gradients, np.ones(count)]), normals)
     barriers = edges[~ground[edges].any(axis=1)]
-    brinks = first[rises < -step]
     return Drivable(ground, triangles, positions, normals, radii, feet, barriers, brinks, roughness)
 
 
@@ -186,10 +188,11 @@ def _open_triangles(
     ends: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
-    level: np.ndarray,
+    enclosing: np.ndarray,
     usable: np.ndarray,
 ) -> np.ndarray:
-    """Those between a node's successive edges, and across the small loops that remain."""
+    """Those between a node's successive edges, if both are `usable`, and across the small loops
+    that remain, if all their edges are `enclosing`."""
     each, following = np.arange(len(first)), _following(first)
     one = (ends - starts)[:, :2]
     other, lengths = one[following], length(one)
@@ -205,7 +208,7 @@ def _open_triangles(
     middles = np.column_stack([np.bincount(loops, axis) / sizes for axis in starts.T])[loops]
     areas = np.bincount(loops, _cross(one, middles - starts) / 2)
     widths = 4 * areas / np.maximum(np.bincount(loops, lengths), 1e-9)
-    small = (sizes <= LARGEST_LOOP) & (areas > 0) & (np.bincount(loops, ~level) == 0)
+    small = (sizes <= LARGEST_LOOP) & (areas > 0) & (np.bincount(loops, ~enclosing) == 0)
     small &= np.bincount(loops, LOOP_WIDTH * lengths > widths[loops]) > 0
     fans &= ~(small & (sizes == 3))[loops]  # closed ones
     spokes = (small & (sizes > 3))[loops]

@@ -29,7 +29,7 @@ class Navigator:
         self.arrived = False
 
     def update(self, terrain: Terrain, position: np.ndarray) -> bool:
-        """Plan anew if the route is blocked, left or needlessly long. Return whether it changed."""
+        """Plan anew if the route is blocked, left or outdone. Return whether it changed."""
         ahead = remainder(self.route, position)
         on_route = len(ahead) > 0 and length(ahead[0, :2] - position[:2]) < ASTRAY
         if on_route and length(ahead[:, :2] - position[:2]).max() < ARRIVED:
@@ -43,7 +43,9 @@ class Navigator:
         except NoRoute as reason:
             route, self.problem = np.empty((0, 3)), str(reason)
         shorter = len(route) and route_length(route) < SHORTCUT * route_length(ahead) - ASTRAY
-        if on_route and not shorter and is_open(terrain, ahead):
+        misses = [length(r[-1, :2] - self.goal[:2]) if len(r) else np.inf for r in (route, ahead)]
+        closer = misses[0] < misses[1] - terrain.resolution
+        if on_route and not (shorter or closer) and is_open(terrain, ahead):
             self.problem = ''
             return False
         changed, self.route = not np.array_equal(route, self.route), route

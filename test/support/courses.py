@@ -168,6 +168,14 @@ def clutter(rng):
     return Course(_hall(*things), _detour())
 
 
+def pit(rng):
+    """A shaft in the middle of the straight way."""
+    half = rng.uniform(0.25, 0.5)
+    floors = [block(x, (-4, 4), (-2, 0)) for x in ((-6, -2.5 - half), (-2.5 + half, 6))]
+    floors += [block((-3, -2), y, (-2, 0)) for y in ((-4, -2 - half), (-2 + half, 4))]
+    return Course(_hall(*floors, floor=False), _detour())
+
+
 def storeys(rng):
     """The goal is on a deck, straight above the start."""
     rise = rng.uniform(1.35, 1.6)
@@ -179,7 +187,8 @@ def storeys(rng):
 
 
 KINDS = {
-    each.__name__: each for each in (kerb, stairs, drop_off, overhang, narrow_gap, clutter, storeys)
+    each.__name__: each
+    for each in (kerb, stairs, drop_off, overhang, narrow_gap, clutter, pit, storeys)
 }
 
 
