@@ -22,7 +22,7 @@ SLOPE_NOISE = 0.02
 # A node stands for a disc of this many times its mean edge. More closes doors sooner.
 PATCH_RADIUS = 0.55
 # A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
-# times its longest edge, which the gap between a LiDAR's rings, or where a node was dropped, is not.
+# times its longest edge, unlike the gap between a LiDAR's rings or that of a dropped node.
 LARGEST_LOOP, LOOP_WIDTH = 16, 2.0
 # Metres.
 LONGEST_EDGE = 20.0
