@@ -118,6 +118,13 @@ def test_a_robot_leaves_the_blind_zone_around_it_but_not_over_a_drop():
     assert plan_route(lattice(heights), (2, 3, 0), GOAL) is None
 
 
+def test_the_way_out_of_the_blind_zone_keeps_clear_of_a_hole_beyond_it():
+    heights = np.zeros((41, 31))
+    heights[5:16, 10:21] = heights[18:20, 16:19] = np.nan
+    route = plan_route(lattice(heights), (2, 3, 0), (7, 3, 0))
+    assert np.linalg.norm(route[:, :2] - (3.7, 3.2), axis=1).min() > 0.45
+
+
 def test_map_coordinates_give_the_same_route():
     graph, offset = yard(), np.array([500_000, 5_400_000, 300])
     far = replace(graph, positions=graph.positions + offset)

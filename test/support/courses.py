@@ -86,7 +86,9 @@ class Course:
         low_roof = (tops > ground) & (bottoms < ground + robot.robot_height)
         rises = np.abs(np.diff(ground, axis=1))
         slope = np.tan(robot.max_slope) * robot.robot_radius
-        bad = low_roof.any(axis=(0, 2, 3)) | (np.abs(ground - spots[..., 2])[:, 0, 0] > 0.1)
+        bad = low_roof.any(axis=(0, 2, 3)) | (
+            np.abs(ground - spots[..., 2])[:, 0, 0] > max(0.1, robot.max_step)
+        )
         bad |= rises.max(axis=(1, 2)) > robot.max_step + slope / 11
         bad |= rises.sum(axis=1).max(axis=1) > robot.max_step + slope
         return centres[bad]
