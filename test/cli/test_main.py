@@ -51,7 +51,7 @@ def test_ctrl_c_is_quiet_and_leaves_nothing_half_written(tmp_path):
     interrupt = (
         'import signal\n'
         'from gng_perception import SceneModel\n'
-        f'SceneModel.update = lambda *_: signal.raise_signal({signal.SIGINT:d})\n'
+        f'SceneModel.update = lambda *_, **__: signal.raise_signal({signal.SIGINT:d})\n'
         'signal.signal(signal.SIGINT, signal.default_int_handler)\n'
     )
     arguments = ['replay', 'cloud.xyz', '--detections', 'found.csv']
