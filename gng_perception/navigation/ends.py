@@ -18,6 +18,9 @@ ABOVE, BELOW = 1.2, 0.3
 BLIND_ZONE = 3.0
 # The directions in which such a line is tried.
 BEARINGS = 36
+# What a metre of it costs over the blind zone, and over a gap further on, which may be a pit.
+# Such a gap is crossed only where the zone is patchy all round.
+UNSEEN_COST, HOLE_COST = 3, 100
 
 
 class NoRoute(ValueError):
@@ -131,26 +134,25 @@ def _lead_in(
         along = np.clip(offsets @ heading[:2], 0, distances[stop])
         passing = offsets - along[:, None] * heading[:2]
         touched = dot(passing, passing) < np.minimum(radii, 0.95 * length(offsets)) ** 2
-        unseen = np.count_nonzero(cells < 0) * terrain.resolution / 2
-        if not touched.any() and not _meets_hole(terrain, start, heading, distances[: stop + 1]):
-            options.append((3 * unseen + 2 * distances[stop] + length(end[:2] - goal[:2]), cell))
+        if not touched.any():
+            unseen = np.count_nonzero(cells < 0) * terrain.resolution / 2
+            holes = _holes(terrain, start, heading, distances[: stop + 1]) * terrain.resolution / 2
+            way = 2 * distances[stop] + length(end[:2] - goal[:2])
+            options.append((way + UNSEEN_COST * unseen + HOLE_COST * holes, cell))
     if not options:
         return None
     areas = terrain.regions.areas[terrain.regions.of_cells[[cell for _, cell in options]]]
     return int(min(zip(-areas, options, strict=True))[1][1]), start
 
 
-def _meets_hole(
-    terrain: Terrain, start: np.ndarray, heading: np.ndarray, distances: np.ndarray
-) -> bool:
-    """Whether some part of the robot would leave seen ground again, once it has reached it."""
+def _holes(terrain: Terrain, start: np.ndarray, heading: np.ndarray, distances: np.ndarray) -> int:
+    """At how many of these distances a part of the robot is off seen ground that it had reached."""
     robot = terrain.robot
     sideways = np.outer(np.linspace(-1, 1, 7) * robot.robot_radius, (-heading[1], heading[0], 0))
     points = start + sideways[:, None] + distances[:, None] * heading
     seen = terrain.cells_at(points.reshape(-1, 3), 2 * robot.step).reshape(7, -1) >= 0
     left = np.logical_or.accumulate(seen, axis=1) & ~seen
-    # A ragged rim is left for a cell or two.
-    return bool(left.sum(axis=1).max() > 4)
+    return int(left.any(axis=0).sum())
 
 
 def _text(point: np.ndarray) -> str:

@@ -26,6 +26,8 @@ MARGIN, MARGIN_COST = 0.3, 0.8
 # A step of this share of max_step costs this much extra, for nodes round a step off: where its
 # height varies, as beside a ramp, a route would otherwise cross where it only seems low enough.
 UNEVEN, UNEVEN_COST = 0.5, 3.0
+# Metres that an obstacle's node reaches in every level direction: nodes round off a post's corners.
+DEPTH = 0.04
 # Metres. Where edges cross, the triangles leave holes up to this wide in ground that was seen.
 PINHOLE = 0.15
 # The side of a region, in cells. Larger ones speed up the coarse search and slow the fine one.
@@ -72,6 +74,9 @@ class Terrain:
         feet = drivable.feet - self.origin[2]
         radii = _disc_radii(drivable.normals) * drivable.radii[:, None, None] / self._scale
         cells.block_discs(np.concatenate([centres[:, None], radii], axis=1), feet)
+        solid = ~drivable.nodes
+        level = np.tile(np.eye(3)[:2] * DEPTH / self.resolution, (solid.sum(), 1, 1))
+        cells.block_discs(np.concatenate([centres[solid, None], level], axis=1), feet[solid])
         cells.block_lines(centres[barriers], feet[barriers].max(axis=1))
         rise = robot.step + np.tan(robot.max_slope) * self.resolution
         self.places, self.blocked, self.links = cells.arrays(rise)

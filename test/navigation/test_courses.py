@@ -54,7 +54,9 @@ def test_no_route_to_a_random_goal_touches_a_hazard(kind, sensor):
 )
 def test_a_robot_that_can_takes_the_straight_way(kind, robot):
     world, graph = mapped(kind)
-    route = plan_route(graph, world.tour[0], world.tour[-1], **robot)
+    start = 0.7 * world.tour[0] + 0.3 * world.tour[1]  # beyond the blind zone, which costs a detour
+    assert length_of(plan_route(graph, start, world.tour[-1])) > 10
+    route = plan_route(graph, start, world.tour[-1], **robot)
     assert length_of(route) < 10
     assert not len(world.hazards(route, RouteParameters(**robot)))
 
