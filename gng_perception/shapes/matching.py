@@ -23,7 +23,7 @@ CONVINCING = 0.3  # a match of this cost ends the search for a better pose
 PROMISING = 4.0  # and one of more than this is not worth that search
 SECOND_SEARCH = 120  # guesses, all at the one template
 HEAD_START = 0.15  # in cost, for an upright pose and for the last frame's, over their mirror twins
-SMALL_SHIFT = 0.03  # of its diameter; a followed object that moved less needs no coarse fit
+SMALL_SHIFT = 0.03  # of its diameter; a centroid may move this far by noise alone
 HELD_REACHES = 0.2, 0.05  # of its diameter: the points that may be its own, before and after a fit
 TURN_ENERGY = 0.3  # for each radian that it turned
 
@@ -66,11 +66,12 @@ def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
     now, before, surface = observation.segment, earlier.observation.segment, earlier.surface
     stayed = earlier.pose @ inverse(before.pose) @ now.pose
     shift = transform(earlier.pose, before.centre) - transform(stayed, now.centre)
-    if length(shift) < SMALL_SHIFT * surface.size:
-        match = _match(observation, surface, stayed, tolerance, 2 * HEAD_START)
-        if match.evidence.cost < earlier.evidence.cost + CONVINCING:
-            return match
-    starts = Guesses(surface, np.array([stayed, make_pose(shift) @ stayed]), np.zeros(2))
+    moved = make_pose(shift) @ stayed
+    start = stayed if length(shift) < SMALL_SHIFT * surface.size else moved
+    match = _match(observation, surface, start, tolerance, 2 * HEAD_START)
+    if match.evidence.cost < earlier.evidence.cost + CONVINCING:
+        return match
+    starts = Guesses(surface, np.array([stayed, moved]), np.zeros(2))
     (fits,) = coarse_fit(observation, [starts])
     # Of two fits that are as good, as a ball's are, take the one that turned less.
     turned = np.abs(fits.poses[:, :3, :3] - stayed[:3, :3]).max(axis=(1, 2))

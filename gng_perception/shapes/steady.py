@@ -24,7 +24,8 @@ PATIENCE = 10  # frames for which an absent id is remembered
 
 # Frames between examinations. Longer periods save time, and notice a change later.
 SHORT_PERIOD = 5  # of a named object that is still, and of a stranger that moves
-LONG_PERIOD = 30  # of a stranger that is still, and between searches for a better name
+LONG_PERIOD = 30  # of a stranger that is still
+REVIEW_PERIOD = 150  # between searches for a better name than one that still fits
 # An object looks the same while its point count changes by less than this share. It is still while
 # its centroid also stays within this share of its size, and a named one's points on its template.
 SAME_COUNT, SAME_PLACE = 0.15, 0.015
@@ -127,7 +128,7 @@ class SteadyRecall:
             return reused
 
         threshold = self.memory.parameters.min_score
-        enough = -math.log2(threshold) if turn % LONG_PERIOD else CONVINCING
+        enough = -math.log2(threshold) if turn % REVIEW_PERIOD else CONVINCING
         findings = self.memory.examine(cloud, object_id, track.match, enough)
         detection = self._follow(track, findings)
         if track.match:
