@@ -16,7 +16,8 @@ from gng_perception.sensing.sensor import SAMPLE_ANGLE
 from gng_perception.view import GraphView
 
 # A view gets a node for this many samples by default. More show smaller things, and take longer.
-SAMPLES_A_NODE = 10
+# A camera's samples are dense and even, so fewer nodes do.
+SAMPLES_A_NODE, CAMERA_SAMPLES_A_NODE = 10, 15
 # Covering leaves no sample farther from a node than this many times the spacing that the budget
 # would give if it were spread evenly: on planes, and off them.
 COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
@@ -24,7 +25,7 @@ COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
 FAR = 10.0
 # No node is put closer to another than this many times the gap between samples, or the noise.
 LEAST_GAPS, LEAST_NOISES = 1.3, 3.5
-# On a large plane, it is this many times as far.
+# On a large plane, the gap between samples counts this many times.
 PLANE_SPACING = 3
 # A scan moves the nodes that it resolves at worst this many times more coarsely than they were,
 # so a map keeps its detail when it is seen again from afar. To take a node over from another
@@ -46,7 +47,7 @@ class Observation:
         """How many nodes the view gets."""
         scan, parameters = self.scan, self.parameters
         samples = len(scan.points) * scan.sample_angle / SAMPLE_ANGLE
-        wanted = parameters.view_nodes or samples / SAMPLES_A_NODE ** (
+        wanted = parameters.view_nodes or samples / (CAMERA_SAMPLES_A_NODE if scan.is_camera else SAMPLES_A_NODE) ** (
             0.5 if scan.image.planar else 1
         )
         return int(max(min(wanted, parameters.max_nodes / 2 or wanted), 2))
@@ -57,8 +58,8 @@ class Observation:
         """How near to each other nodes may be put."""
         scan, factors = self.scan, np.where(on_plane, PLANE_SPACING, 1.0)
         angles = LEAST_GAPS * np.maximum(factors * scan.sample_angle, scan.gap_angle)
-        least = np.maximum(LEAST_NOISES * noise, self.parameters.min_node_spacing / PLANE_SPACING)
-        return np.maximum(angles * ranges, factors * least)
+        asked = factors / PLANE_SPACING * self.parameters.min_node_spacing
+        return np.maximum(np.maximum(angles * ranges, LEAST_NOISES * noise), asked)
 
     def cover_radii(
         self, ranges: np.ndarray, noise: np.ndarray, on_plane: np.ndarray | bool

@@ -108,7 +108,6 @@ class _Search:
             self.scan.origin,
             rng,
             normals=table[:, 3:6],
-            weights=np.sqrt(self.areas[rows]),
             up=self.up,
         )
 

@@ -34,16 +34,16 @@ def find_up(graph: GraphView, planes: Planes, scan: Scan, before: np.ndarray | N
     contacts = np.bincount(touching, minlength=len(normals) + 1)[1:]
     heights = np.array([plane.heights(scan.origin) for plane in planes.found.values()])
 
-    # A LiDAR may see no floor at all, so its own axis and the far side of a ceiling compete too.
-    candidates = np.vstack([normals, -normals, Z, -Z]) if spinning else normals
+    # It may see no floor at all, so the far side of a ceiling competes too, as a LiDAR's axis does.
+    candidates = np.vstack([normals, -normals, *([Z, -Z] if spinning else [])])
     cosines = candidates @ normals.T
     parallel, square = cosines > LEVEL, (np.abs(cosines) > LEVEL) | (np.abs(cosines) < PLUMB)
     tilts = candidates @ assumed
-    if spinning:  # it is mounted near the floor, and far more often inverted than on its side
-        contacts = contacts * np.exp(-heights / 2)
+    if spinning:  # it is far more often inverted than on its side
         tilts = 2 * np.abs(tilts) + 0.15 * tilts - 0.2 * (np.abs(cosines).max(axis=1) < 0.999)
+    standing = 3.5 * np.exp(-heights / 1.5) * contacts / (contacts.sum() + 30)
     scores = (
-        2.0 * parallel @ contacts / (np.sum(contacts) + 30)  # things stand on supports
+        parallel @ standing  # things stand on supports, and the sensor is not far over them
         + 0.4 * (parallel.sum(axis=1) > 1)  # which come in storeys
         + 0.5 * square @ sizes / max(sizes.sum(), 1e-9)  # and to which walls are square
         + 1.0 * tilts  # and sensors are seldom upside down

@@ -41,6 +41,7 @@ class Scan:
     in_sensor_frame: bool  # the cloud came in a frame that is the sensor's own
     pose: np.ndarray  # from the cloud's frame to the graph's
     has_pose: bool
+    is_camera: bool  # by its narrow field of view
     sample_angle: float  # that a voxel spans
     gap_angle: float  # between neighbouring samples: that, or the gap between beams
     noise: NoiseModel

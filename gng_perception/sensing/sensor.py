@@ -82,6 +82,7 @@ class SensorModel:
             rays_known=rays_known,
             in_sensor_frame=not origin.any(),
             pose=to_graph,
+            is_camera=camera,
             has_pose=pose is not None,
             sample_angle=angle,
             gap_angle=max(angle, _beam_angle(image, local)),
