@@ -14,7 +14,7 @@ from gng_perception.mapping.observation import Observation
 
 # The weight of a sample's squared distance from its node, beside that from the node's tangent
 # plane: on a large plane, and off one. With less off them, small objects get too few nodes.
-SPREAD_ON_PLANES, SPREAD_OFF_PLANES = 0.0025, 0.1
+SPREAD_ON_PLANES, SPREAD_OFF_PLANES = 0.0025, 0.07
 # The share of a node's error and utility that each scan replaces.
 SMOOTHING = 0.3
 # At the budget, a node moves to a split only if the error there is this many times its utility.

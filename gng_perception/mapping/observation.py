@@ -24,7 +24,7 @@ COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
 # Off the planes, that distance stops growing at this range, or far cars would touch the trees.
 FAR = 10.0
 # No node is put closer to another than this many times the gap between samples, or the noise.
-LEAST_GAPS, LEAST_NOISES = 1.3, 3.5
+LEAST_GAPS, LEAST_NOISES = 1.3, 2.6
 # On a large plane, the gap between samples counts this many times.
 PLANE_SPACING = 3
 # A scan moves the nodes that it resolves at worst this many times more coarsely than they were,
@@ -47,9 +47,8 @@ class Observation:
         """How many nodes the view gets."""
         scan, parameters = self.scan, self.parameters
         samples = len(scan.points) * scan.sample_angle / SAMPLE_ANGLE
-        wanted = parameters.view_nodes or samples / (CAMERA_SAMPLES_A_NODE if scan.is_camera else SAMPLES_A_NODE) ** (
-            0.5 if scan.image.planar else 1
-        )
+        crowd = CAMERA_SAMPLES_A_NODE if scan.is_camera else SAMPLES_A_NODE
+        wanted = parameters.view_nodes or samples / crowd ** (0.5 if scan.image.planar else 1)
         return int(max(min(wanted, parameters.max_nodes / 2 or wanted), 2))
 
     def least_spacings(

@@ -1,7 +1,8 @@
 """The scene model: sensing, mapping and segmentation, frame by frame."""
 
+from gng_perception.scene.classes import Segments
 from gng_perception.scene.graph import SceneGraph, Surface
-from gng_perception.scene.model import SceneModel, Segments
+from gng_perception.scene.model import SceneModel
 from gng_perception.scene.parameters import SceneParameters
 from gng_perception.segmentation.tracking import TrackedObject
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gng_perception.geometry import inverse, transform
 from gng_perception.mapping.clearing import clear_free_space
 from gng_perception.mapping.covering import cover
 from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.matching import Matches, Ownership
+from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes
 from gng_perception.mapping.observation import Observation
+from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
 from gng_perception.scene.graph import SceneGraph, Surface
 from gng_perception.scene.parameters import SceneParameters
@@ -42,15 +41,6 @@ ROUNDS, UNSETTLED = 8, 0.2
 LARGELY_NEW = 0.3
 
 
-@dataclass(frozen=True, eq=False)
-class Segments:
-    """A thinned copy of a cloud, in the cloud's frame, with an object id or 0 for each point."""
-
-    points: np.ndarray
-    labels: np.ndarray
-    ground: np.ndarray  # whether each point is; the others are obstacles
-
-
 class SceneModel:
     """Follows a changing scene, cloud by cloud, and finds the objects in it.
 
@@ -70,8 +60,7 @@ class SceneModel:
         self._surfaces = SurfaceFinder(np.random.default_rng(self.parameters.seed))
         self._tracker.clear()
         self._objects: list[TrackedObject] = []
-        self._scan: Scan | None = None
-        self._sample_labels, self._sample_ground = np.empty(0, np.uint32), np.empty(0, bool)
+        self._last: SampleClasses | None = None
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
     def load(self, graph: SceneGraph) -> None:
@@ -104,7 +93,7 @@ class SceneModel:
         cloud's frame; without it, they start at that frame's origin if the cloud bears that out.
         """
         stamp, source = None if stamp is None else float(stamp), self._sensors.named(sensor)
-        self._scan = scan = source.model.measure(
+        scan = source.model.measure(
             as_points(points),
             None if sensor_pose is None else as_pose(sensor_pose),
             None if sensor_origin is None else as_origin(sensor_origin),
@@ -113,26 +102,20 @@ class SceneModel:
         )
         look = source.take(scan, stamp, self._clock.advance(stamp))
         self._sensors.register(sensor, source)
-        self._sample_labels = np.zeros(len(scan.points), np.uint32)
-        self._sample_ground = np.zeros(len(scan.points), bool)
-        if not scan.counts.returned:
-            return
+        self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
+        if scan.counts.returned:
+            self._process(scan, source, look)
 
-        others = np.concatenate([view.node_ids for view in self._sensors.views(look.time)])
-        seen = Observation(scan, source.number, look.time, others, self.parameters)
+    def _process(self, scan: Scan, source: Sensor, look: Look) -> None:
+        """One frame."""
+        others_saw = np.concatenate([view.node_ids for view in self._sensors.views(look.time)])
+        seen = Observation(scan, source.number, look.time, others_saw, self.parameters)
         local = self._map.extract(seen)
         clear_free_space(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
             return
-        matches = Matches(local, seen)
-        ownership, surfaces = self._learn(local, seen, matches)
-        moving = self._find_objects(local, seen, matches, ownership, surfaces, source, look)
-        self._map.commit(seen, matches, ownership, moving)
 
-    def _learn(
-        self, local: LocalGraph, seen: Observation, matches: Matches
-    ) -> tuple[Ownership, Surfaces | None]:
-        surfaces = None
+        matches, surfaces = Matches(local, seen), None
         for rounds in range(1, ROUNDS + 1):
             born = local.born
             cover(local, seen, matches)
@@ -141,30 +124,32 @@ class SceneModel:
             added = (local.born - born) / max(int(graph.seen.sum()), 1)
             if self.parameters.find_objects:
                 size = self.parameters.min_plane_size
-                surfaces = self._surfaces.update(graph, seen.scan, size, added > LARGELY_NEW)
+                surfaces = self._surfaces.update(graph, scan, size, added > LARGELY_NEW)
                 local.set_planes(surfaces.ids, surfaces.local_planes)
             if added < UNSETTLED or rounds == ROUNDS:
                 break
             matches.refresh()
-        self.error = float(np.sqrt(np.mean(matches.distances**2))) if len(local) else math.nan
-        return matches.ownership() if surfaces else ownership, surfaces
+        self.error = float(np.sqrt(np.mean(matches.distances**2)))
+
+        moving = np.empty(0)
+        if surfaces:
+            moving = self._find_objects(local, seen, matches, surfaces, source, look)
+        else:
+            local.clear_classes()
+            source.view = LastView(local.ids[graph.seen])
+        self._map.commit(seen, matches, ownership, moving)
 
     def _find_objects(
         self,
         local: LocalGraph,
         seen: Observation,
         matches: Matches,
-        ownership: Ownership,
-        surfaces: Surfaces | None,
+        surfaces: Surfaces,
         source: Sensor,
         look: Look,
     ) -> np.ndarray:
         """Return the ids of those that are moving."""
-        graph, scan = seen.view(local), seen.scan
-        if not surfaces:
-            local.clear_classes()
-            source.view = LastView(local.ids[graph.seen])
-            return np.empty(0)
+        graph, scan, ownership = seen.view(local), seen.scan, matches.ownership()
         rows = np.flatnonzero(~ownership.on_plane)
         own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
         samples = with_others(own, self._sensors.views(look.time), local.ids)
@@ -174,10 +159,11 @@ class SceneModel:
         )
         classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
         local.set_classes(graph.visible, classes, surfaces.ground.nodes, tracks.labels)
-        nearest = np.where(ownership.owners < 0, matches.pairs[:, 0], ownership.owners)
-        self._sample_ground = surfaces.ground.holds(scan.points, nearest)
 
-        self._objects, self._sample_labels[rows] = tracks.objects, tracks.labels[own.owners]
+        labels = np.zeros(len(scan.points), np.uint32)
+        labels[rows], self._objects = tracks.labels[own.owners], tracks.objects
+        nearest = np.where(ownership.owners < 0, matches.pairs[:, 0], ownership.owners)
+        self._last = SampleClasses(scan, labels, surfaces.ground, nearest)
         object_ids = frozenset(np.unique(tracks.labels[graph.seen]).tolist())
         source.view = LastView(local.ids[graph.seen], own.points, local.ids[own.owners], object_ids)
         return tracks.moving
@@ -225,32 +211,23 @@ class SceneModel:
     @property
     def counts(self) -> PointCounts:
         """How many of the last cloud's points passed each filter."""
-        return self._scan.counts if self._scan else PointCounts()
+        return self._last.scan.counts if self._last else PointCounts()
 
     @property
     def segments(self) -> Segments:
         """The last cloud, thinned and labelled."""
-        points = (
-            transform(inverse(self._scan.pose), self._scan.points)
-            if self._scan
-            else np.empty((0, 3))
-        )
-        far = np.abs(points).max(initial=0) > 8000  # where float32 loses millimetres
-        return Segments(
-            points.astype(float if far else np.float32),
-            self._sample_labels.copy(),
-            self._sample_ground.copy(),
-        )
+        if self._last:
+            return self._last.segments
+        return Segments(np.empty((0, 3), np.float32), np.empty(0, np.uint32), np.empty(0, bool))
 
     def labels(self, points: ArrayLike) -> np.ndarray:
         """An object id for each point of the last cloud, in input order; 0 for none."""
-        return self._for_points(self._sample_labels, points)
+        cloud, last = as_points(points), self._last
+        labels = last.for_points(last.labels, cloud) if last else np.zeros(len(cloud), np.uint32)
+        return labels.reshape(np.shape(points)[:-1])
 
     def ground(self, points: ArrayLike) -> np.ndarray:
         """Whether each point of the last cloud is ground, in input order."""
-        return self._for_points(self._sample_ground, points)
-
-    def _for_points(self, values: np.ndarray, points: ArrayLike) -> np.ndarray:
-        cloud = as_points(points)
-        rows = self._scan.samples_of(cloud) if self._scan else np.full(len(cloud), -1)
-        return np.append(values, values.dtype.type(0)).take(rows).reshape(np.shape(points)[:-1])
+        cloud, last = as_points(points), self._last
+        ground = last.for_points(last.ground, cloud) if last else np.zeros(len(cloud), bool)
+        return ground.reshape(np.shape(points)[:-1])

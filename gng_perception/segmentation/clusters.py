@@ -70,6 +70,8 @@ def _joined_across(
         (low_a, high_a), (low_b, high_b) = corners[a], corners[b]
         both = [list(map(min, low_a, low_b)), list(map(max, high_a, high_b))]
         may_be_one = not (standing[a] and standing[b]) and math.dist(*both) < LARGEST_JOINED
+        if tall[a] != tall[b]:  # a car beside a hedge or a wall is no part of it
+            may_be_one &= not standing[b if tall[a] else a]
         if a != b and (may_be_one or (tall[a] and tall[b])):
             parents[a], corners[b] = b, both
             standing[b], tall[b] = standing[a] or standing[b], tall[a] or tall[b]
