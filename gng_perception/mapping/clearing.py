@@ -15,6 +15,8 @@ from gng_perception.sensing.scan import Returns, Scan
 
 # Nodes with nothing behind them go with the connected ghosts, if those are this share of them all.
 GHOST_SHARE = 0.1
+# Rays that are this many samples apart leave gaps, as a LiDAR's rings do.
+SPARSE_RAYS = 1.5
 # Scans in a row without a return anywhere near a node, before it goes.
 MISSES = 3
 # Metres. Nearer than this, a thing may only have come into the sensor's blind zone.
@@ -42,21 +44,34 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> None:
     returns, resolved = scan.look_at(local.positions), sight.resolved
     tolerances = _tolerances(sight.noise, local.spacings)
     facing = sight.cosines(local.normals) > 0.3
-    # A small thing may fit between the rays of a coarse sensor, so there one must pass through it.
-    pierced = (
-        np.isfinite(returns.straight)
-        & facing
-        & (scan.sample_angle * returns.ranges < 2 * local.spacings)
+    # A thin thing may fit between the rays, so one must pass through it; unless it has shown a face
+    # to rays that were as far apart.
+    if _is_sparse(scan):
+        resolved = facing & (sight.resolutions < 1.15 * local.resolutions)
+    pierced = np.isfinite(returns.straight) & (
+        scan.sample_angle * returns.ranges < 2 * local.spacings
     )
+    pierced &= facing | _same_rays(local, seen)
     _count_misses(local, seen, returns, facing)
     ghosts = (returns.seen_through(tolerances) & (resolved | pierced)) | (local.misses >= MISSES)
     if ghosts.any():
         # With no return behind a node, remove it when its neighbours were seen through.
         doubtful = ghosts | ((returns.closest > returns.ranges + tolerances) & (local.planes == 0))
         parts = connected_parts(len(local), edges_among(local.edges, doubtful))
-        evidence = ghosts * np.where(resolved, 1, scan.gap_angle / scan.sample_angle)
+        # Few of a face's nodes are pierced by sparse rays, so each counts for more.
+        evidence = ghosts * np.where(facing & ~resolved, scan.gap_angle / scan.sample_angle, 1)
         ghosts |= (np.bincount(parts, evidence) > GHOST_SHARE * np.bincount(parts))[parts]
     local.remove(ghosts)
+
+
+def _is_sparse(scan: Scan) -> bool:
+    return scan.gap_angle > SPARSE_RAYS * scan.sample_angle
+
+
+def _same_rays(local: LocalGraph, seen: Observation) -> np.ndarray:
+    """Which nodes were last seen by this sensor from this very place."""
+    moved = length(local.viewpoints - seen.scan.origin)
+    return (local.sensors == seen.sensor) & (moved < 0.002 * seen.of(local).ranges)
 
 
 def _count_misses(
@@ -66,11 +81,10 @@ def _count_misses(
     scan = seen.scan
     rows = np.flatnonzero(returns.open & (local.planes == 0) & ~local.stored)
     # It must be sure to have returned: it did from this very place, or it is well within range.
-    moved = length(local.viewpoints[rows] - scan.origin)
     ranges = returns.ranges[rows]
     in_range = (ranges > BLIND_ZONE) & (ranges < 0.8 * scan.ranges.max(initial=0)) & facing[rows]
     in_range &= ranges < 1.1 * length(local.viewpoints[rows] - local.positions[rows])
-    rows = rows[(local.sensors[rows] == seen.sensor) & (in_range | (moved < 0.002 * ranges))]
+    rows = rows[(local.sensors[rows] == seen.sensor) & (in_range | _same_rays(local, seen)[rows])]
     misses = np.zeros_like(local.misses)
     misses[rows] = local.misses[rows] + scan.in_sensor_frame
     local.misses = np.where(local.sensors == seen.sensor, misses, local.misses)
@@ -125,7 +139,10 @@ def _superseded(
     # But there one ray will do, for what a moving object has left in its wake.
     passed = np.isfinite(returns.straight) & (returns.straight > ranges + 3 * spacings)
     passed |= plain & (ranges < returns.nearest)
-    return (plain & ((cosines > 0.3) | (cosines == 0))) | (passed & (local.planes[rows] == 0))
+    gone = (plain & ((cosines > 0.3) | (cosines == 0))) | (passed & (local.planes[rows] == 0))
+    if _is_sparse(seen.scan):  # the rays may only have missed a thin thing
+        gone &= ((cosines > 0.3) & (ranges > returns.nearest)) | _same_rays(local, seen)[rows]
+    return gone
 
 
 def _doubled(local: LocalGraph, scan: Scan, rows: np.ndarray, in_front: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ from gng_perception.sensing.scan import Scan
 LEAST_NODES = 6
 # An appendage has at most this share of its body's nodes.
 APPENDAGE = 0.17
+# It is at most this many metres long; what is longer stands on a stool or lies in a bin.
+LONGEST_APPENDAGE = 0.1
 # It is within this many spacings of it: a sensor often misses the joint.
 REACH = 3.0
 # A part this small is a fragment of whatever it touches.
@@ -161,6 +163,7 @@ def join_appendages(parts: Parts, up: np.ndarray, standing: np.ndarray) -> None:
             body = int(counts.argmax())
             under = level[near] & (positions[near] @ up < (positions[rows] @ up).min())
             alone = counts[body] > 0.6 * len(near)
-            if alone and under.sum() < 3 and len(rows) < APPENDAGE * parts.size(body):
+            small = np.ptp(positions[rows], axis=0).max() < LONGEST_APPENDAGE
+            if alone and small and under.sum() < 3 and len(rows) < APPENDAGE * parts.size(body):
                 numbers[rows] = body
                 parts.join(body, part)

@@ -125,3 +125,17 @@ def test_the_robots_own_body_leaves_no_trail(seed):
         )
         <= 3
     )
+
+
+def test_a_thin_shelf_that_falls_between_two_rings_stays_in_the_map():
+    shelf, lidar = Solid('box', (0.3, 2, 0.07), (3, 0, 0.83)), Lidar(32, 720, np.radians(59))
+    scene, rng, kept = SceneModel(), np.random.default_rng(0), []
+    for frame, x in enumerate(np.arange(-2, 1.5, 0.06)):
+        scene.update(
+            lidar.view([shelf, *SHELL], mounted(x, z=0.6), rng).points,
+            frame / 10,
+            mounted(x, z=0.6),
+        )
+        on_it = (np.abs(scene.graph.positions - shelf.centre) < (0.2, 1.05, 0.08)).all(axis=1)
+        kept.append(np.histogram(scene.graph.positions[on_it, 1], 4, (-1, 1))[0].all())
+    assert all(kept[kept.index(True) :])
