@@ -157,7 +157,9 @@ class ObjectReport:
     ) -> ObjectReport:
         seen = tracked.id, Box(tracked.pose, tracked.size), tracked.velocity
         if found is None:
-            return cls(*seen, 0.0, reason='too few points') if recalled else cls(*seen)
+            return (
+                cls(*seen, 0.0, reason='too few points in this cloud') if recalled else cls(*seen)
+            )
         if found.name is None:
             return cls(*seen, found.score, reason=found.reason)
         return cls(

@@ -12,6 +12,7 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches, Ownership
 from gng_perception.mapping.observation import Observation
 from gng_perception.sensing.scan import Returns, Scan
+from gng_perception.view import COARSE
 
 # Nodes with nothing behind them go with the connected ghosts, if those are this share of them all.
 GHOST_SHARE = 0.1
@@ -25,8 +26,8 @@ BLIND_ZONE = 1.0
 LARGEST_JUMP = 1.5
 # A part off the ground moves if this share of what is seen of it does.
 MOVING_SHARE = 0.15
-# A part with fewer nodes than this may be a fragment of it.
-FRAGMENT = 20
+# A part with fewer nodes than this, within this many metres, is a fragment of it.
+FRAGMENT, FRAGMENT_REACH = 20, 0.3
 # In spacings.
 LONGEST_EDGE = 2.6
 # Seconds. By chance alone, a small node goes without a sample for a frame.
@@ -46,8 +47,8 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> None:
     facing = sight.cosines(local.normals) > 0.3
     # A thin thing may fit between the rays, so one must pass through it; unless it has shown a face
     # to rays that were as far apart.
-    if _is_sparse(scan):
-        resolved = facing & (sight.resolutions < 1.15 * local.resolutions)
+    shown = facing & (sight.resolutions < 1.15 * local.resolutions)
+    resolved = np.where(_between_rings(scan, returns), shown, resolved)
     pierced = np.isfinite(returns.straight) & (
         scan.sample_angle * returns.ranges < 2 * local.spacings
     )
@@ -64,8 +65,10 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> None:
     local.remove(ghosts)
 
 
-def _is_sparse(scan: Scan) -> bool:
-    return scan.gap_angle > SPARSE_RAYS * scan.sample_angle
+def _between_rings(scan: Scan, returns: Returns) -> np.ndarray:
+    """Where an obstacle could fit between the rays."""
+    sparse = scan.gap_angle > SPARSE_RAYS * scan.sample_angle
+    return sparse & (scan.gap_angle * returns.ranges > COARSE)
 
 
 def _same_rays(local: LocalGraph, seen: Observation) -> np.ndarray:
@@ -140,9 +143,8 @@ def _superseded(
     passed = np.isfinite(returns.straight) & (returns.straight > ranges + 3 * spacings)
     passed |= plain & (ranges < returns.nearest)
     gone = (plain & ((cosines > 0.3) | (cosines == 0))) | (passed & (local.planes[rows] == 0))
-    if _is_sparse(seen.scan):  # the rays may only have missed a thin thing
-        gone &= ((cosines > 0.3) & (ranges > returns.nearest)) | _same_rays(local, seen)[rows]
-    return gone
+    sure = ((cosines > 0.3) & (ranges > returns.nearest)) | _same_rays(local, seen)[rows]
+    return gone & (sure | ~_between_rings(seen.scan, returns))
 
 
 def _doubled(local: LocalGraph, scan: Scan, rows: np.ndarray, in_front: np.ndarray) -> np.ndarray:
@@ -175,10 +177,8 @@ def trails(local: LocalGraph, unseen: np.ndarray, moving_ids: np.ndarray) -> np.
         fragments = np.flatnonzero(
             loose & unseen & ~moving & (np.bincount(parts) < FRAGMENT)[parts]
         )
-        distances, nearest = cKDTree(local.positions[moving]).query(local.positions[fragments])
-        moving[fragments] = distances < 4 * np.maximum(
-            local.spacings[moving][nearest], local.spacings[fragments]
-        )
+        distances = cKDTree(local.positions[moving]).query(local.positions[fragments])[0]
+        moving[fragments] = distances < FRAGMENT_REACH
     return moving
 
 
