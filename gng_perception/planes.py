@@ -45,16 +45,18 @@ def ransac_plane(
     rng: np.random.Generator,
     *,
     normals: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
     up: np.ndarray | None = None,
 ) -> Plane | None:
     """The best of some random planes that the viewpoint can see, not yet refitted.
 
     With `normals`, zero where unknown, half the planes are tangent to a point, and inliers must
-    face the plane's way. With `up`, some are level.
+    face the plane's way. With `up`, some are level. `weights` say how much each point counts.
     """
     if len(points) < 3:
         return None
-    rows = (rng.random(SCORING_SAMPLES) * len(points)).astype(int)
+    totals = np.cumsum(np.ones(len(points)) if weights is None else weights)
+    rows = np.searchsorted(totals, rng.random(SCORING_SAMPLES) * totals[-1])
     samples = points.take(rows, axis=0) - viewpoint
     known = np.zeros_like(samples) if normals is None else normals.take(rows, axis=0)
     unknown = dot(known, known) == 0

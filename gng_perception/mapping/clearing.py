@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.geometry import dot, length
+from gng_perception.mapping.covering import MIN_SUPPORT
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches, Ownership
 from gng_perception.mapping.observation import Observation
@@ -16,8 +17,8 @@ from gng_perception.view import COARSE
 
 # Nodes with nothing behind them go with the connected ghosts, if those are this share of them all.
 GHOST_SHARE = 0.1
-# Rays that are this many samples apart leave gaps, as a LiDAR's rings do.
-SPARSE_RAYS = 1.5
+# An object has left some of its place if this many of its nodes are ghosts.
+LEAST_GHOSTS = 3
 # Scans in a row without a return anywhere near a node, before it goes.
 MISSES = 3
 # Metres. Nearer than this, a thing may only have come into the sensor's blind zone.
@@ -36,11 +37,14 @@ GRACE = 0.05
 SMALLEST_ISLAND = 6
 
 
-def clear_free_space(local: LocalGraph, seen: Observation) -> None:
-    """Remove the nodes that the sensor sees through, and with them the rest of what has left."""
+def clear_free_space(local: LocalGraph, seen: Observation) -> np.ndarray:
+    """Remove the nodes that the sensor sees through, and with them the rest of what has left.
+
+    Return the ids of the objects that were seen to have left some of their place.
+    """
     scan = seen.scan
     if not scan.rays_known or not len(local):
-        return
+        return np.empty(0, np.uint32)
     sight = seen.of(local)
     returns, resolved = scan.look_at(local.positions), sight.resolved
     tolerances = _tolerances(sight.noise, local.spacings)
@@ -62,13 +66,14 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> None:
         # Few of a face's nodes are pierced by sparse rays, so each counts for more.
         evidence = ghosts * np.where(facing & ~resolved, scan.gap_angle / scan.sample_angle, 1)
         ghosts |= (np.bincount(parts, evidence) > GHOST_SHARE * np.bincount(parts))[parts]
+    labels, counts = np.unique(local.labels[ghosts], return_counts=True)
     local.remove(ghosts)
+    return labels[counts >= LEAST_GHOSTS]
 
 
 def _between_rings(scan: Scan, returns: Returns) -> np.ndarray:
     """Where an obstacle could fit between the rays."""
-    sparse = scan.gap_angle > SPARSE_RAYS * scan.sample_angle
-    return sparse & (scan.gap_angle * returns.ranges > COARSE)
+    return scan.has_rings & (scan.gap_angle * returns.ranges > COARSE)
 
 
 def _same_rays(local: LocalGraph, seen: Observation) -> np.ndarray:
@@ -140,10 +145,12 @@ def _superseded(
     # Between a LiDAR's rings, or beside a silhouette, the returns differ too much to tell.
     plain = returns.surrounded & (np.maximum(ranges, returns.farthest) < depth)
     # But there one ray will do, for what a moving object has left in its wake.
-    passed = np.isfinite(returns.straight) & (returns.straight > ranges + 3 * spacings)
+    same_rays = _same_rays(local, seen)[rows]
+    beyond = ranges + np.where(same_rays, 1, 3) * spacings
+    passed = np.isfinite(returns.straight) & (returns.straight > beyond)
     passed |= plain & (ranges < returns.nearest)
     gone = (plain & ((cosines > 0.3) | (cosines == 0))) | (passed & (local.planes[rows] == 0))
-    sure = ((cosines > 0.3) & (ranges > returns.nearest)) | _same_rays(local, seen)[rows]
+    sure = ((cosines > 0.3) & (ranges > returns.nearest)) | same_rays
     return gone & (sure | ~_between_rings(seen.scan, returns))
 
 
@@ -164,22 +171,43 @@ def _doubled(local: LocalGraph, scan: Scan, rows: np.ndarray, in_front: np.ndarr
     return crossed
 
 
-def trails(local: LocalGraph, unseen: np.ndarray, moving_ids: np.ndarray) -> np.ndarray:
-    """Which nodes are of a moving thing: by their label, or joined to it, as a flat top is."""
+def trails(
+    local: LocalGraph,
+    seen: Observation,
+    matches: Matches,
+    unseen: np.ndarray,
+    moving_ids: np.ndarray,
+    vacating_ids: np.ndarray,
+) -> np.ndarray:
+    """Which unseen nodes a moving thing has left behind.
+
+    A long still thing seems to move too, as the view slides along it. So the thing must have been
+    seen to leave some of its place, or the node be in view with nothing else before it.
+    """
     moving = np.isin(local.labels, moving_ids)
-    if moving.any():
-        loose = ~local.ground & (moving | (local.labels == 0)) & ~local.stored
-        parts = connected_parts(len(local), edges_among(local.edges, loose))
-        moving |= (
-            np.bincount(parts, moving & ~unseen) > MOVING_SHARE * np.bincount(parts, ~unseen)
-        )[parts]
-        # So are the fragments that have come off it.
-        fragments = np.flatnonzero(
-            loose & unseen & ~moving & (np.bincount(parts) < FRAGMENT)[parts]
-        )
-        distances = cKDTree(local.positions[moving]).query(local.positions[fragments])[0]
-        moving[fragments] = distances < FRAGMENT_REACH
-    return moving
+    if not moving.any():
+        return moving
+    vacating = _with_attached(local, moving & np.isin(local.labels, vacating_ids), unseen)
+    moving = _with_attached(local, moving, unseen)
+    rows = np.flatnonzero(moving & unseen)
+    in_front = matches.winners_towards(local.positions[rows])
+    ranges = seen.of(local).ranges
+    vacating[rows] |= (in_front >= 0) & (moving[in_front] | (ranges[in_front] > ranges[rows]))
+    return vacating & unseen
+
+
+def _with_attached(local: LocalGraph, chosen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """Some objects' nodes, and the unlabelled ones that belong to them, as a flat top does."""
+    if not chosen.any():
+        return chosen
+    free = ~local.ground & (chosen | (local.labels == 0)) & ~local.stored
+    parts = connected_parts(len(local), edges_among(local.edges, free))
+    attached = np.bincount(parts, chosen & ~unseen) > MOVING_SHARE * np.bincount(parts, ~unseen)
+    chosen = chosen | attached[parts]
+    fragments = np.flatnonzero(free & unseen & ~chosen & (np.bincount(parts) < FRAGMENT)[parts])
+    distances = cKDTree(local.positions[chosen]).query(local.positions[fragments])[0]
+    chosen[fragments] = distances < FRAGMENT_REACH
+    return chosen
 
 
 def specks(
@@ -195,11 +223,10 @@ def specks(
     islands = (np.bincount(parts, ~in_view) == 0) & (
         np.bincount(parts, points) < SMALLEST_ISLAND * full
     )
-    # Flying pixels lie along an edge in the image, so they span no surface and fill no voxel.
-    sparse = points < 0.7 * full * samples
-    thin = sparse & (
-        (dot(local.normals, local.normals) == 0) | (points < np.minimum(full, 1.5 * samples))
-    )
+    # Flying pixels fill no voxel, and span no surface but one that is seen edge on.
+    sparse = points < np.maximum(0.7 * full * samples, seen.scan.is_camera * MIN_SUPPORT)
+    edge_on = (np.abs(seen.of(local).cosines(local.normals)) < 0.08) & (local.planes == 0)
+    thin = sparse & (edge_on | (points < np.minimum(full, 1.5 * samples)))
     return islands[parts] | (in_view & thin)
 
 

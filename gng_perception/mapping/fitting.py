@@ -44,7 +44,8 @@ def fit_patches(local: LocalGraph, seen: Observation, ownership: Ownership) -> n
     # Samples in a tuft have no normal, nor those along one of a LiDAR's rings. Noise spreads a ring
     # along its rays, into a plane that holds the sensor.
     flat = fitted & (spreads[:, 1] > np.maximum(0.2 * spreads[:, 2], 1.3 * spreads[:, 0]))
-    flat &= (np.abs(facing) > 0.08) | (spreads[:, 1] > 0.7 * spreads[:, 2])
+    if scan.rays_known or scan.has_rings:
+        flat &= (np.abs(facing) > 0.08) | (spreads[:, 1] > 0.7 * spreads[:, 2])
     normals *= np.copysign(flat, facing)[:, None]
     if not scan.rays_known:
         normals *= consistent_signs(local.positions, normals, local.edges, scan.origin)[:, None]

@@ -90,18 +90,23 @@ class GraphMap:
         return self.local
 
     def commit(
-        self, seen: Observation, matches: Matches, ownership: Ownership, moved: np.ndarray
+        self,
+        seen: Observation,
+        matches: Matches,
+        ownership: Ownership,
+        moving: np.ndarray,
+        vacating: np.ndarray,
     ) -> None:
         """Remove the nodes that are not worth keeping, and put away those that are out of reach.
 
-        `moved` has the ids of the objects that are no longer where they were last seen.
+        `moving` has the ids of the objects that move, and `vacating` what `clear_free_space` gave.
         """
         local, parameters = self.local, seen.parameters
         unseen = (local.last_seen < seen.time) & ~seen.of(local).seen_by_others
         expired = seen.time - local.last_seen >= parameters.memory_time
         expired |= seen.of(local).ranges > parameters.memory_distance
         doomed = (unseen & expired) | ~parameters.in_box(local.positions)
-        doomed = (doomed & ~local.stored) | (unseen & trails(local, unseen, moved))
+        doomed = (doomed & ~local.stored) | trails(local, seen, matches, unseen, moving, vacating)
         doomed |= outdated(local, seen, matches)
         edges = edges_among(local.edges, ~doomed)
         doomed |= specks(local, seen, ownership, edges)

@@ -111,7 +111,7 @@ class SceneModel:
         others_saw = np.concatenate([view.node_ids for view in self._sensors.views(look.time)])
         seen = Observation(scan, source.number, look.time, others_saw, self.parameters)
         local = self._map.extract(seen)
-        clear_free_space(local, seen)
+        vacating = clear_free_space(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
             return
 
@@ -137,7 +137,7 @@ class SceneModel:
         else:
             local.clear_classes()
             source.view = LastView(local.ids[graph.seen])
-        self._map.commit(seen, matches, ownership, moving)
+        self._map.commit(seen, matches, ownership, moving, vacating)
 
     def _find_objects(
         self,

@@ -29,6 +29,8 @@ LEAST_NODES = 12
 KERB, OVER_ENVELOPE = 0.15, 0.05
 # A plane is one region with what is joined to it by this many edges without a step.
 SMOOTH_BORDER = 6
+# Metres. Farther away, rings at one height are as likely to lie on a row of cars.
+NEAR_RINGS = 8.0
 # A region is low, or raised, if this share of its nodes is.
 TELLING_SHARE = 0.3
 # A region goes on, as a pavement does and a pallet or a platform does not, if it is this many
@@ -114,12 +116,12 @@ class _Terrain:
         unsure = ~self.on_plane & (graph.coarse | (dot(normals, normals) == 0))
         self.flat = (facing_up | (unsure & self._may_be_flat())) & (not scan.image.planar)
         self.normals = normals * facing_up[:, None]
+        self.links = self._links()
         self.regions = self._regions(planes.ids * self.on_plane)
         self.counts = np.bincount(self.regions, self.flat)
         self.sizeable = (
             self.flat & (self.counts >= min(LEAST_NODES, self.counts.max(initial=0)))[self.regions]
         )
-        self.links = self._links()
         self.runs = length(np.subtract(*at_ends(self.links, self.points))[:, :2])
 
     def _may_be_flat(self) -> np.ndarray:
@@ -135,7 +137,12 @@ class _Terrain:
         graph = self.graph
         smooth = self._smooth_edges()
         within = np.equal(*at_ends(smooth, plane_ids))
-        pieces = connected_parts(len(graph), smooth.compress(within, axis=0))
+        # Neighbouring rings at one height are one piece, though no edge joins them.
+        near = length(self.points) < NEAR_RINGS
+        bridged = edges_among(self.links, self.flat & ~self.on_plane & graph.coarse & near)
+        rises = np.abs(np.subtract(*at_ends(bridged, self.points[:, 2])))
+        bridged = bridged.compress(rises < 0.5 * graph.thicknesses[bridged[:, 0]], axis=0)
+        pieces = connected_parts(len(graph), np.concatenate([smooth[within], bridged]))
         borders = np.sort(pieces.take(smooth.compress(~within, axis=0)), axis=1)
         _, firsts, counts = np.unique(
             borders @ (len(graph), 1), return_index=True, return_counts=True

@@ -54,7 +54,7 @@ def find_planes(
             if failures and not search.is_large(plane, members | remembered, KEPT_SIZE):
                 search.ids[remembered] = 0
                 continue
-            search.claim(members, number)
+            search.claim(plane, members, number)
         if (search.ids == number).any():
             found[number] = plane
 
@@ -65,7 +65,7 @@ def find_planes(
             # Nodes in tiles keep the ids of planes that are gone, so ids are drawn, not counted.
             number = int(rng.integers(TERRAIN + 1, 2**32))
             found[number] = plane
-            search.claim(members, number)
+            search.claim(plane, members, number)
         else:
             failures -= 1
             search.untried &= ~members
@@ -88,7 +88,7 @@ class _Search:
 
     def __init__(self, graph: GraphView, scan: Scan, up: np.ndarray | None, size: float) -> None:
         self.graph, self.scan, self.up, self.min_size = graph, scan, up, size
-        self.areas = graph.spacings**2
+        self.areas, self.has_support = graph.spacings**2, False
         thicknesses = np.maximum(graph.thicknesses, 1e-9)
         self.table = np.column_stack(
             [graph.positions, graph.normals, self.areas / thicknesses, thicknesses]
@@ -108,6 +108,8 @@ class _Search:
             self.scan.origin,
             rng,
             normals=table[:, 3:6],
+            # Most of a LiDAR's nodes are on clutter, so its ground is sought by area.
+            weights=None if self.scan.is_camera or self.has_support else self.graph.spacings[rows],
             up=self.up,
         )
 
@@ -137,7 +139,8 @@ class _Search:
         members = _planes.members(self.table, self.free.view(np.uint8), self.graph.edges, fitted)
         return Plane(fitted[:3], fitted[3]), members
 
-    def claim(self, members: np.ndarray, number: int) -> None:
+    def claim(self, plane: Plane, members: np.ndarray, number: int) -> None:
+        self.has_support |= self.up is not None and bool(plane.normal @ self.up > LEVEL)
         self.ids[members] = number
         self.free &= ~members
 

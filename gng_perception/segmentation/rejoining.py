@@ -17,8 +17,8 @@ from gng_perception.sensing.scan import Scan
 LEAST_NODES = 6
 # An appendage has at most this share of its body's nodes.
 APPENDAGE = 0.17
-# It is at most this many metres long; what is longer stands on a stool or lies in a bin.
-LONGEST_APPENDAGE = 0.1
+# Metres. What is on a longer body stands on a stool or lies in a bin.
+LONGEST_BODY = 0.3
 # It is within this many spacings of it: a sensor often misses the joint.
 REACH = 3.0
 # A part this small is a fragment of whatever it touches.
@@ -163,7 +163,7 @@ def join_appendages(parts: Parts, up: np.ndarray, standing: np.ndarray) -> None:
             body = int(counts.argmax())
             under = level[near] & (positions[near] @ up < (positions[rows] @ up).min())
             alone = counts[body] > 0.6 * len(near)
-            small = np.ptp(positions[rows], axis=0).max() < LONGEST_APPENDAGE
+            small = np.ptp(positions[parts.members[body]], axis=0).max() < LONGEST_BODY
             if alone and small and under.sum() < 3 and len(rows) < APPENDAGE * parts.size(body):
                 numbers[rows] = body
                 parts.join(body, part)

@@ -55,6 +55,11 @@ class Scan:
         """The normal of the plane that a 2-D scanner sweeps; zero for any other sensor."""
         return self.pose[:3, :3] @ self.image.axes[2] * self.image.planar
 
+    @property
+    def has_rings(self) -> bool:
+        """Whether its rays leave gaps that are wider than a sample, as a LiDAR's do."""
+        return self.gap_angle > 1.5 * self.sample_angle
+
     def bins_of(self, points: np.ndarray) -> np.ndarray:
         return self.image.bins_of(self._relative(points))
 

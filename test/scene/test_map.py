@@ -12,7 +12,7 @@ from stage import Stage, on_table
 from gng_perception import SceneModel
 from gng_perception.geometry import look_at, make_pose
 from gng_perception.ids import LAST_ID, IdCounter
-from gng_perception.io.camera import Lidar
+from gng_perception.io.camera import Lidar, Solid
 from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.io.tabletop import CAMERA_POSE, things
 from gng_perception.scene import SceneGraph
@@ -148,3 +148,16 @@ def test_a_wrapped_count_gives_the_lowest_free_ids(taken, counts):
     counter = IdCounter(lambda: np.array(list(taken), int), first=LAST_ID + 1)
     ids = [each for count in counts for each in counter.take(count).tolist()]
     assert ids == [each for each in range(1, 99) if each not in taken][: sum(counts)]
+
+
+def test_a_long_still_thing_is_not_erased_as_a_camera_pans_along_it():
+    beam, scene, rng = (
+        Solid('box', (0.2, 8, 0.17), (2, 0, 0.8)),
+        SceneModel(),
+        np.random.default_rng(0),
+    )
+    for frame, y in enumerate(np.arange(-2, 2, 0.15)):
+        pose = look_at((0, y, 0.9), (2, y, 0.6))
+        scene.update(QVGA.view([beam, SHELL[0]], pose, rng).points, frame / 10, pose)
+    _, along, height = scene.graph.positions.T
+    assert np.diff(np.sort([-2.5, *along[(height > 0.7) & (np.abs(along) < 2.5)], 2.5])).max() < 0.2
