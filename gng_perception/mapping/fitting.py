@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.gas.graph import with_neighbours
+from gng_perception.gas.graph import at_ends, with_neighbours
 from gng_perception.geometry import dot, unit
 from gng_perception.mapping import _patches
 from gng_perception.mapping.local_graph import LocalGraph
@@ -48,7 +48,9 @@ def fit_patches(local: LocalGraph, seen: Observation, ownership: Ownership) -> n
         flat &= (np.abs(facing) > 0.08) | (spreads[:, 1] > 0.7 * spreads[:, 2])
     normals *= np.copysign(flat, facing)[:, None]
     if not scan.rays_known:
-        normals *= consistent_signs(local.positions, normals, local.edges, scan.origin)[:, None]
+        # Under an overhang, such as a ball's, an edge to the table looks like a convex corner.
+        edges = local.edges[np.equal(*at_ends(local.edges, local.planes > 0))]
+        normals *= consistent_signs(local.positions, normals, edges, scan.origin)[:, None]
     agreeing = ~flat | (dot(normals, local.normals) > 0)
     normals = unit(normals + local.normals * agreeing[:, None])
 

@@ -46,7 +46,7 @@ def test_a_cloud_merged_from_two_cameras_gives_whole_objects():
         points = np.vstack([transform(p, v.points) for p, v in zip(poses, views, strict=True)])
         scene.update(points)
     solids, labels = np.concatenate([view.solids for view in views]), scene.labels(points)
-    assert min(overlap(labels, solids, number) for number in range(5)) > 0.7
+    assert min(overlap(labels, solids, number) for number in range(5)) > 0.85
 
 
 @pytest.mark.parametrize('mount', [{}, {'pitch': 25}, {'roll': 180}, {'roll': 160, 'yaw': 40}])
