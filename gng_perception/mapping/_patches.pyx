@@ -117,7 +117,7 @@ def errors(
     cdef double[::1] totals = np.zeros(count), utilities = np.zeros(count)
     cdef int64_t[::1] worst = np.full(count, -1, np.int64)
     cdef Point to_a, to_b
-    cdef double height_a, height_b, own, other
+    cdef double height_a, height_b, own, other, apart
     with nogil:
         # An error in the sensor's pose shifts a whole patch, which no further node would mend.
         for i in range(samples.shape[0]):
@@ -137,7 +137,9 @@ def errors(
             other = max(height_b ** 2 - noise[a] ** 2, 0) + spread_weights[a] * dot(&to_b, &to_b)
             totals[a] += own
             utilities[a] += other - own if a != b else 10 * own
-            if own > largest[a] and dot(&to_a, &to_a) > least_distances[a] ** 2 and solid[i]:
+            # A node on a sample that noise alone put far off would soon sink back beside this one.
+            apart = dot(&to_a, &to_a) - min(height_a ** 2, (3 * noise[a]) ** 2)
+            if own > largest[a] and apart > least_distances[a] ** 2 and solid[i]:
                 largest[a], worst[a] = own, i
     return wins.base, totals.base, utilities.base, worst.base
 

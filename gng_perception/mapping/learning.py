@@ -52,7 +52,7 @@ def learn(local: LocalGraph, seen: Observation, matches: Matches) -> Ownership:
 def _split_and_drop(local: LocalGraph, seen: Observation, matches: Matches) -> None:
     sight = seen.of(local)
     least = seen.least_spacings(sight.ranges, sight.noise, local.planes > 0)
-    wins, worst = _update_errors(local, seen, matches, np.hypot(least, 2 * sight.noise))
+    wins, worst = _update_errors(local, seen, matches, np.hypot(least, sight.noise))
     adaptable = (wins > 0) & sight.adaptable
     budget = seen.budget * wins[adaptable].sum() / wins.sum()
     room = int(budget - np.count_nonzero(adaptable))
