@@ -150,14 +150,6 @@ cdef class Network:
             for i in range(pairs.shape[0]):
                 self.connect(pairs[i, 0], pairs[i, 1])
 
-    def joined(self, const int[:, ::1] pairs):
-        """Whether each pair has an edge."""
-        cdef unsigned char[::1] joined = np.empty(pairs.shape[0], np.uint8)
-        cdef Py_ssize_t i
-        for i in range(pairs.shape[0]):
-            joined[i] = self.find_edge(pairs[i, 0], pairs[i, 1]) != NULL
-        return joined.base.view(bool)
-
     def cut(self, const int64_t[:, ::1] edges):
         cdef Py_ssize_t i
         for i in range(edges.shape[0]):

@@ -15,6 +15,8 @@ from gng_perception.view import GraphView
 
 # Metres: the most that a table's leg is wide, and that its rim hangs down.
 LEG_WIDTH, RIM_DEPTH = 0.15, 0.15
+# A far part is the top of a building or a tree if this share of it is higher than a van.
+HIGH_SHARE = 0.35
 # Metres. What is larger than a bus is a building, a fence or a hedge.
 LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT = 13.0, 3.6, 4.2
 
@@ -61,12 +63,11 @@ def find_fixtures(
     groups = np.where(np.isin(parts, large), np.searchsorted(large, parts) + 1, 0)
     for part, box in zip(large, fit_boxes(positions, groups, len(large), up), strict=True):
         of_wall[part] |= (box.size > (LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT)).any()
-    # Far away, what hangs high over the ground is the top of a building or a tree.
     ground = surfaces.ground.planes.take(rows, axis=0)
     heights = (dot(positions, ground[:, :3]) - ground[:, 3]) * np.isfinite(
         surfaces.ground.tolerances[rows]
     )
-    of_wall |= ~resolved & (mean(heights > CANOPY) > 0.5)
+    of_wall |= ~resolved & (mean(heights > CANOPY) > HIGH_SHARE)
     of_support[0] = False
     return of_support[numbers], (of_wall & ~of_support)[numbers]
 

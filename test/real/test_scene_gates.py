@@ -30,7 +30,7 @@ def test_the_objects_of_osd_are_segmented(data):
     [
         ('ycbv', 5, 0.71),
         ('realsense', 1, 0.85),
-        ('dexycb', 1, 0.23),
+        ('dexycb', 1, 0.6),
         ('hots', 6, 0.59),
         ('bin', 8, 0.41),
         ('stereo', 2, 0.915),
@@ -44,7 +44,7 @@ def test_the_labelled_objects_on_tables_are_segmented(data, folder, step, least_
 @pytest.mark.parametrize(
     ('folder', 'ring_step', 'least_f1', 'least_vehicles', 'most_building'),
     [
-        ('semantickitti', 1, 0.97, 0.82, 0.31),
+        ('semantickitti', 1, 0.98, 0.85, 0.31),
         ('semantickitti', 4, 0.96, 0.85, 0.39),
         ('argoverse2', 1, 0.93, 0.85, None),  # which does not label buildings
     ],
