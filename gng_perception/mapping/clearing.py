@@ -19,6 +19,8 @@ from gng_perception.view import COARSE
 GHOST_SHARE = 0.1
 # An object has left some of its place if this many of its nodes are ghosts.
 LEAST_GHOSTS = 3
+# Metres. A longer thing may be a beam or a fence that the view slides along.
+LONG_THING = 2.5
 # Scans in a row without a return anywhere near a node, before it goes.
 MISSES = 3
 # Metres. Nearer than this, a thing may only have come into the sensor's blind zone.
@@ -182,12 +184,15 @@ def trails(
     """Which unseen nodes a moving thing has left behind.
 
     A long still thing seems to move too, as the view slides along it. So the thing must have been
-    seen to leave some of its place, or the node be in view with nothing else before it.
+    seen to leave some of its place, or be short, and the node in view with nothing else before it.
     """
     moving = np.isin(local.labels, moving_ids)
     if not moving.any():
         return moving
     vacating = _with_attached(local, moving & np.isin(local.labels, vacating_ids), unseen)
+    for label in np.unique(local.labels[moving]):
+        own = local.labels == label
+        moving[own] = length(np.ptp(local.positions[own], axis=0)) < LONG_THING
     moving = _with_attached(local, moving, unseen)
     rows = np.flatnonzero(moving & unseen)
     in_front = matches.winners_towards(local.positions[rows])

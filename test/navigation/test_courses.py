@@ -45,9 +45,10 @@ def test_no_route_to_a_random_goal_touches_a_hazard(kind, sensor):
     assert not any(len(world.hazards(route, ROBOT)) for route in routes)
 
 
-def test_an_overhang_that_a_panning_camera_sees_bit_by_bit_stays_in_the_map():
-    world = course('overhang', 2)
-    route = plan_route(world.mapped('camera', 2).graph, world.tour[0], world.tour[-1])
+@pytest.mark.parametrize(('sensor', 'seed'), [('camera', 2), ('32 rings', 1)])
+def test_an_overhang_that_is_seen_bit_by_bit_stays_in_the_map(sensor, seed):
+    world = course('overhang', seed)
+    route = plan_route(world.mapped(sensor, seed).graph, world.tour[0], world.tour[-1])
     assert not len(world.hazards(route, ROBOT))
 
 
