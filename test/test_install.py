@@ -152,7 +152,7 @@ def test_the_files_extra_reads_laz_and_bags(environments):
     environment.run('gng', 'fit', 'disc', '--nodes', '500', '--out', 'disc.ply')
     assert '20 nodes' in environment.run('gng', 'fit', 'disc.ply', '--nodes', '20')
     environment.run('gng', 'replay', 'disc.ply', '--out', 'results')
-    assert '1 cloud' in environment.run('gng', 'replay', 'results', '--topic', '/gng/graph')
+    assert '1 cloud' in environment.run('gng', 'replay', 'results', '--topic', '/gng/ground')
 
 
 def test_with_the_ros_wheels_added_the_demo_runs(environments):
