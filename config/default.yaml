@@ -15,7 +15,7 @@
     # or map. Without it, such clouds clear no ghosts.
     sensor_frame: ''
     # The nodes to spend on one sensor's view, which sets the resolution and the time that a cloud
-    # takes. 0: from the data, about 2,500 for a depth camera and 6,000 for 64 rings.
+    # takes. 0: from the data, about 1,500 for a depth camera and 6,000 for 64 rings.
     view_nodes: 0
     # The most nodes that the map holds; beyond that the longest unseen go. A view gets at most half
     # of it. 0: a hundred of the largest view, on top of a loaded map.

@@ -63,6 +63,12 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(length(vectors), 1e-300)[..., None]
 
 
+def patch_normals(patches: np.ndarray) -> np.ndarray:
+    """The normal, of either sign, of each of (k, n, 3) patches of points."""
+    offsets = patches - patches.mean(axis=1, keepdims=True)
+    return np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)[1][..., 0]
+
+
 def frame_around(up: np.ndarray) -> np.ndarray:
     """A rotation whose third column is the unit vector `up`."""
     x, y, z = up.tolist()

@@ -11,7 +11,7 @@ from gng_perception.geometry import dot, length
 from gng_perception.mapping.covering import MIN_SUPPORT
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches, Ownership
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import EDGE_ON, FACING, Observation
 from gng_perception.sensing.scan import Returns, Scan
 from gng_perception.view import COARSE
 
@@ -50,7 +50,7 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> np.ndarray:
     sight = seen.of(local)
     returns, resolved = scan.look_at(local.positions), sight.resolved
     tolerances = _tolerances(sight.noise, local.spacings)
-    facing = sight.cosines(local.normals) > 0.3
+    facing = sight.cosines(local.normals) > FACING
     # A thin thing may fit between the rays, so one must pass through it; unless it has shown a face
     # to rays that were as far apart.
     shown = facing & (sight.resolutions < 1.15 * local.resolutions)
@@ -151,8 +151,8 @@ def _superseded(
     beyond = ranges + np.where(same_rays, 1, 3) * spacings
     passed = np.isfinite(returns.straight) & (returns.straight > beyond)
     passed |= plain & (ranges < returns.nearest)
-    gone = (plain & ((cosines > 0.3) | (cosines == 0))) | (passed & (local.planes[rows] == 0))
-    sure = ((cosines > 0.3) & (ranges > returns.nearest)) | same_rays
+    gone = (plain & ((cosines > FACING) | (cosines == 0))) | (passed & (local.planes[rows] == 0))
+    sure = ((cosines > FACING) & (ranges > returns.nearest)) | same_rays
     return gone & (sure | ~_between_rings(seen.scan, returns))
 
 
@@ -230,7 +230,7 @@ def specks(
     )
     # Flying pixels fill no voxel, and span no surface but one that is seen edge on.
     sparse = points < np.maximum(0.7 * full * samples, seen.scan.is_camera * MIN_SUPPORT)
-    edge_on = (np.abs(seen.of(local).cosines(local.normals)) < 0.08) & (local.planes == 0)
+    edge_on = (np.abs(seen.of(local).cosines(local.normals)) < EDGE_ON) & (local.planes == 0)
     thin = sparse & (edge_on | (points < np.minimum(full, 1.5 * samples)))
     return islands[parts] | (in_view & thin)
 

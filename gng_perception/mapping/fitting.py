@@ -9,7 +9,7 @@ from gng_perception.geometry import dot, unit
 from gng_perception.mapping import _patches
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Ownership
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import EDGE_ON, Observation
 from gng_perception.mapping.orientation import consistent_signs
 from gng_perception.sensing.noise import plane_thickness
 
@@ -45,7 +45,7 @@ def fit_patches(local: LocalGraph, seen: Observation, ownership: Ownership) -> n
     # along its rays, into a plane that holds the sensor.
     flat = fitted & (spreads[:, 1] > np.maximum(0.2 * spreads[:, 2], 1.3 * spreads[:, 0]))
     if scan.rays_known or scan.has_rings:
-        flat &= (np.abs(facing) > 0.08) | (spreads[:, 1] > 0.7 * spreads[:, 2])
+        flat &= (np.abs(facing) > EDGE_ON) | (spreads[:, 1] > 0.7 * spreads[:, 2])
     normals *= np.copysign(flat, facing)[:, None]
     if not scan.rays_known:
         # Under an overhang, such as a ball's, an edge to the table looks like a convex corner.

@@ -119,7 +119,7 @@ class GraphMap:
             self._stow(seen)
 
     def _stranded(self, edges: np.ndarray) -> np.ndarray:
-        """A node whose neighbours may all be in tiles, as an unseen one's may, is not."""
+        """Which nodes have none of these edges, and no edge into a tile. Loaded ones stay."""
         local = self.local
         alone = (np.bincount(edges.ravel(), minlength=len(local)) == 0) & ~local.stored
         rows = np.flatnonzero(alone)

@@ -31,6 +31,8 @@ PLANE_SPACING = 3
 # so a map keeps its detail when it is seen again from afar. To take a node over from another
 # sensor that still sees it, it must be clearly the better.
 COARSEST_ADAPTATION, TAKEOVER = 2.5, 0.8
+# Cosines of incidence: a surface faces the sensor above the first, and is edge on below the second.
+FACING, EDGE_ON = 0.3, 0.08
 
 
 @dataclass(eq=False)
@@ -47,8 +49,9 @@ class Observation:
         """How many nodes the view gets."""
         scan, parameters = self.scan, self.parameters
         samples = len(scan.points) * scan.sample_angle / SAMPLE_ANGLE
-        crowd = CAMERA_SAMPLES_A_NODE if scan.is_camera else SAMPLES_A_NODE
-        wanted = parameters.view_nodes or samples / crowd ** (0.5 if scan.image.planar else 1)
+        samples_a_node = CAMERA_SAMPLES_A_NODE if scan.is_camera else SAMPLES_A_NODE
+        power = 0.5 if scan.image.planar else 1
+        wanted = parameters.view_nodes or samples / samples_a_node**power
         return int(max(min(wanted, parameters.max_nodes / 2 or wanted), 2))
 
     def least_spacings(
@@ -64,8 +67,8 @@ class Observation:
         self, ranges: np.ndarray, noise: np.ndarray, on_plane: np.ndarray | bool
     ) -> np.ndarray:
         """How far a sample may be from a node."""
-        crowd = len(self.scan.points) / self.budget
-        even = self.scan.sample_angle * crowd ** (1 if self.scan.image.planar else 0.5)
+        samples_a_node = len(self.scan.points) / self.budget
+        even = self.scan.sample_angle * samples_a_node ** (1 if self.scan.image.planar else 0.5)
         coarse, fine = min(even * COVER_ON_PLANES, 0.5), min(even * COVER_OFF_PLANES, 0.5)
         radii = np.where(on_plane, coarse * ranges, fine * np.minimum(ranges, FAR))
         return np.maximum(radii, self.least_spacings(ranges, noise, on_plane))

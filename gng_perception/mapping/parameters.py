@@ -17,7 +17,7 @@ class MapParameters(FilterParameters):
     view_nodes: int = parameter(
         0,
         "The nodes to spend on one sensor's view, which sets the resolution and the time that a "
-        'cloud takes. 0: from the data, about 2,500 for a depth camera and 6,000 for 64 rings.',
+        'cloud takes. 0: from the data, about 1,500 for a depth camera and 6,000 for 64 rings.',
         low=10,
         high=1_000_000,
         zero_is_automatic=True,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gng_perception.gas import Graph, connected_parts
-from gng_perception.geometry import dot, length
+from gng_perception.geometry import dot, length, patch_normals
 from gng_perception.navigation.parameters import RouteParameters
 
 # A node's gradient is the median over itself and up to this many neighbours, taken this often.
@@ -83,8 +83,7 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
 
 def upward_normals(patches: np.ndarray) -> np.ndarray:
     """The normal of each of (k, n, 3) patches of points, never pointing down."""
-    offsets = patches - patches.mean(axis=1, keepdims=True)
-    normals = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)[1][..., 0]
+    normals = patch_normals(patches)
     return normals * np.copysign(1, normals[:, 2:])
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from gng_perception.io.frames import POINTS
 from gng_perception.parameters import Parameters, Spec, parameter, unknown_parameter
 from gng_perception.scene import SceneParameters
 from gng_perception.sensing.filters import FilterParameters
@@ -32,7 +33,7 @@ class _Sensing(FilterParameters):
 class SensorParameters(_Sensing):
     """NAME.topic and the rest, for each name in `sensors`."""
 
-    topic: str = parameter('points', 'The topic of its clouds.', read_only=True)
+    topic: str = parameter(POINTS, 'The topic of its clouds.', read_only=True)
     frame_id: str = parameter(
         '',
         'The frame of its clouds, to tell it from other sensors on that topic. Empty: any.',
@@ -109,7 +110,7 @@ class GngNodeParameters(SceneParameters, _Sensing):
 
     @property
     def topics(self) -> list[str]:
-        return list(dict.fromkeys(sensor.topic for sensor in self.by_sensor.values())) or ['points']
+        return list(dict.fromkeys(sensor.topic for sensor in self.by_sensor.values())) or [POINTS]
 
     @property
     def needs_transforms(self) -> bool:

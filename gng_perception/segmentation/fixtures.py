@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gng_perception.boxes import fit_boxes, group_bounds
-from gng_perception.geometry import dot, frame_around, length
+from gng_perception.geometry import frame_around, length
 from gng_perception.planes import Plane
 from gng_perception.segmentation.clusters import CANOPY
 from gng_perception.segmentation.planes import LEVEL
@@ -63,10 +63,8 @@ def find_fixtures(
     groups = np.where(np.isin(parts, large), np.searchsorted(large, parts) + 1, 0)
     for part, box in zip(large, fit_boxes(positions, groups, len(large), up), strict=True):
         of_wall[part] |= (box.size > (LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT)).any()
-    ground = surfaces.ground.planes.take(rows, axis=0)
-    heights = (dot(positions, ground[:, :3]) - ground[:, 3]) * np.isfinite(
-        surfaces.ground.tolerances[rows]
-    )
+    ground = surfaces.ground
+    heights = ground.heights(positions, rows) * np.isfinite(ground.tolerances[rows])
     of_wall |= ~resolved & (mean(heights > CANOPY) > HIGH_SHARE)
     of_support[0] = False
     return of_support[numbers], (of_wall & ~of_support)[numbers]

@@ -62,10 +62,14 @@ class Ground:
     planes: np.ndarray  # (k, 4) normal and offset of the nearest ground
     tolerances: np.ndarray  # how high over that its samples are still ground; -inf if none are
 
-    def holds(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """Which points are ground, given the row of a node near each."""
+    def heights(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """Of points over the ground, given the row of a node near each."""
         planes = self.planes.take(nodes, axis=0)
-        heights = dot(points, planes[:, :3]) - planes[:, 3]
+        return dot(points, planes[:, :3]) - planes[:, 3]
+
+    def holds(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """Which of such points are ground."""
+        heights = self.heights(points, nodes)
         return (heights < self.tolerances.take(nodes)) & (heights > -DEEPEST)
 
 

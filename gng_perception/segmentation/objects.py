@@ -14,7 +14,7 @@ import numpy as np
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edges_among
-from gng_perception.geometry import dot, length
+from gng_perception.geometry import length
 from gng_perception.segmentation import _faces, rejoining
 from gng_perception.segmentation.clusters import find_clusters
 from gng_perception.segmentation.fixtures import find_fixtures
@@ -51,7 +51,8 @@ def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) 
     for number, rows in enumerate(parts, 1):
         numbers[rows] = number
     if coarse.any():
-        numbers[coarse] = len(parts) + 1 + _clusters(graph, coarse, surfaces)[coarse]
+        heights = surfaces.ground.heights(graph.positions, np.arange(len(graph)))
+        numbers[coarse] = len(parts) + 1 + find_clusters(graph, coarse, heights)[coarse]
 
     least = (
         SMALLEST_OBJECT // 3
@@ -75,11 +76,6 @@ def _renumbered(numbers: np.ndarray) -> np.ndarray:
     used = np.bincount(numbers, minlength=1) > 0
     used[0] = False
     return np.cumsum(used).take(numbers)
-
-
-def _clusters(graph: GraphView, chosen: np.ndarray, surfaces: Surfaces) -> np.ndarray:
-    planes = surfaces.ground.planes
-    return find_clusters(graph, chosen, dot(graph.positions, planes[:, :3]) - planes[:, 3])
 
 
 def _solids(

@@ -17,9 +17,9 @@ from gng_perception.sensing.scan import Scan
 LEAST_NODES = 6
 # An appendage has at most this share of its body's nodes.
 APPENDAGE = 0.17
-# Metres. What is on a longer body stands on a stool or lies in a bin.
+# Metres. A small part on a longer body is a thing of its own, on a stool or in a bin.
 LONGEST_BODY = 0.3
-# It is within this many spacings of it: a sensor often misses the joint.
+# An appendage is within this many spacings of its body: a sensor often misses the joint.
 REACH = 3.0
 # A part this small is a fragment of whatever it touches.
 FRAGMENT = 10

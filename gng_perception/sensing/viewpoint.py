@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gng_perception.geometry import dot, frame_around, length, unit
+from gng_perception.geometry import dot, frame_around, length, patch_normals, unit
 from gng_perception.planes import Plane, fit_plane, ransac_plane
 from gng_perception.sensing.filters import subsample_returns
 
@@ -92,8 +92,7 @@ class _Density:
         self._centre = np.median(self._probes, axis=0)
         self.size = float(np.median(length(self._probes - self._centre))) + 1e-9
         distances, rows = cKDTree(points, balanced_tree=False).query(self._probes, NEIGHBOURS + 1)
-        around = points[rows] - points[rows].mean(axis=1, keepdims=True)
-        self._normals = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][..., 0]
+        self._normals = patch_normals(points[rows])
         self._spacings = distances[:, 1:].mean(axis=1) + 1e-9
         self.even_misfit = np.abs(np.log(self._spacings) - np.log(self._spacings).mean()).mean()
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
-from gng_perception.geometry import dot, frame_around, length, unit
+from gng_perception.geometry import dot, frame_around, length, patch_normals, unit
 from gng_perception.shapes._registration import DiscGrid
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import sphere_directions, subsample, voxel_centroids, voxel_ids
@@ -134,8 +134,7 @@ def scan_discs(points: np.ndarray, limit: int = DISCS) -> tuple[np.ndarray, floa
 
 def with_normals(points: np.ndarray) -> np.ndarray:
     around = points[cKDTree(points).query(points, range(1, min(10, len(points)) + 1))[1]]
-    around -= around.mean(axis=1, keepdims=True)
-    return np.hstack([points, np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 0]])
+    return np.hstack([points, patch_normals(around)])
 
 
 def _spacing(points: np.ndarray, area: float) -> float:
