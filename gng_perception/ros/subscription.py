@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import threading
 import time
@@ -54,7 +55,7 @@ class LatestSubscription:
         self._max_rate, self._slot = max_rate, slot
         self._change = threading.Condition()
         self._waiting: dict[str, bytes] = {}  # the slot that has waited longest first
-        self._latest: deque[bytes] = deque(maxlen=4)
+        self._latest, self._source = b'', 0  # the last message, and its subscription's number
         self._closed = False
         self._heard = time.monotonic()
         self._reports = deque([_Counts(self._heard, 0, 0, 0)], maxlen=OVERLOAD_REPORTS)
@@ -64,6 +65,7 @@ class LatestSubscription:
 
         # Best effort connects to every publisher, so it serves until one is known.
         self._policies = ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE
+        self._numbers = itertools.count()
         self._subscriptions = [self._subscribe()]
         self._switched = 0.0
         node.every(0.1, self._match_publishers)
@@ -140,7 +142,10 @@ class LatestSubscription:
     def _subscribe(self) -> Any:
         reliability, durability = self._policies
         qos = QoSProfile(depth=2, reliability=reliability, durability=durability)
-        return self._node.create_subscription(self._kind, self._topic, self._receive, qos, raw=True)
+        number = next(self._numbers)
+        return self._node.create_subscription(
+            self._kind, self._topic, lambda message: self._receive(message, number), qos, raw=True
+        )
 
     def _match_publishers(self) -> None:
         """Use the strongest QoS that all publishers offer: large messages need the retries."""
@@ -159,11 +164,13 @@ class LatestSubscription:
             self._policies, self._switched = policies, time.monotonic()
             self._subscriptions.append(self._subscribe())
 
-    def _receive(self, serialised: bytes) -> None:
-        if len(self._subscriptions) > 1 and serialised in self._latest:
-            return  # it came through both
-        self._heard, slot = time.monotonic(), self._slot(serialised)
-        self._latest.append(serialised)
+    def _receive(self, serialised: bytes, source: int) -> None:
+        # A new subscription takes over with its first message, which the old one may have brought.
+        doubled = source < self._source or (source > self._source and serialised == self._latest)
+        self._source = max(source, self._source)
+        if doubled:
+            return
+        self._latest, self._heard, slot = serialised, time.monotonic(), self._slot(serialised)
         self.received += 1
         with self._change:
             if slot not in self._waiting and len(self._waiting) == MAX_SLOTS:

@@ -14,6 +14,7 @@ from std_msgs.msg import String  # noqa: E402
 from gng_perception.parameters import Parameters  # noqa: E402
 from gng_perception.ros.diagnostics import publish_diagnostics  # noqa: E402
 from gng_perception.ros.node import ConfiguredNode  # noqa: E402
+from gng_perception.ros.route_messages import LATCHED  # noqa: E402
 from gng_perception.ros.subscription import LatestSubscription  # noqa: E402
 
 
@@ -112,3 +113,15 @@ def test_the_hint_offers_sensors_and_of_our_outputs_only_those_that_fit(bench):
 
     assert offered(learning) == {'/lidar/ground'}
     assert offered(recall) == {'/lidar/ground', '/gng/segments', '/other/segments'}
+
+
+def test_a_latched_message_that_returns_to_an_earlier_one_is_handled(bench, node):
+    """Also while the subscription is changing its QoS, when messages come through two."""
+    handled = []
+    publisher = bench.node.create_publisher(String, 'text', LATCHED)
+    subscription = LatestSubscription(node, String, 'text', handled.append)
+    for count, text in enumerate(['open', 'shut', 'open'], 1):
+        publisher.publish(String(data=text))
+        bench.until(lambda count=count: len(handled) == count)
+    subscription.close()
+    assert handled[0] == handled[2] != handled[1]
