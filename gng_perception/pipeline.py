@@ -71,7 +71,12 @@ class Pipeline:
         if frame.received_ns and stamp in (0, self._stamps.get(sensor)):
             stamp = frame.received_ns / 1e9
         self.scene.update(
-            frame.points, stamp, frame.pose, sensor=sensor, sensor_origin=frame.origin
+            frame.points,
+            stamp,
+            frame.pose,
+            sensor=sensor,
+            sensor_origin=frame.origin,
+            body=frame.body,
         )
 
         self._stamps = {**dict(list(self._stamps.items())[-32:]), sensor: frame.stamp}

@@ -63,8 +63,8 @@ def ground_message(header: Header, segments: Segments) -> bytes:
 
 
 def obstacles_message(header: Header, segments: Segments) -> bytes:
-    """All that is not ground, with each point's object id or 0."""
-    rest = ~segments.ground
+    """All but the ground and the robot, with each point's object id or 0."""
+    rest = ~(segments.ground | segments.body)
     return point_cloud(header, segments.points[rest], {'label': segments.labels[rest]})
 
 

@@ -21,7 +21,8 @@ class Segments:
 
     points: np.ndarray
     labels: np.ndarray  # an object's id, or 0
-    ground: np.ndarray  # whether each point is; the others are obstacles
+    ground: np.ndarray  # whether each point is
+    body: np.ndarray  # whether it is on the robot, which hides things; the others are obstacles
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,10 @@ class SampleClasses:
     def segments(self) -> Segments:
         points = transform(inverse(self.scan.pose), self.scan.points)
         kind = float if np.abs(points).max(initial=0) > FLOAT32_RANGE else np.float32
-        return Segments(points.astype(kind), self.labels.copy(), self.ground.copy())
+        points, added = np.concatenate([points, self.scan.body_points]), len(self.scan.body_points)
+        labels, ground = (np.pad(values, (0, added)) for values in (self.labels, self.ground))
+        body = np.arange(len(points)) >= len(self.labels)
+        return Segments(points.astype(kind), labels, ground, body)
 
     def for_points(self, values: np.ndarray, cloud: np.ndarray) -> np.ndarray:
         """Spread a value for each sample over the cloud's points. Those with no sample get 0."""

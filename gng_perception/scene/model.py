@@ -25,6 +25,7 @@ from gng_perception.segmentation.objects import segment
 from gng_perception.segmentation.surfaces import SurfaceFinder, Surfaces
 from gng_perception.segmentation.tracking import Look, TrackedObject, Tracker
 from gng_perception.sensing.filters import (
+    BodyFilter,
     FilterParameters,
     PointCounts,
     as_origin,
@@ -85,12 +86,14 @@ class SceneModel:
         *,
         sensor: str = '',
         sensor_origin: ArrayLike | None = None,
+        body: BodyFilter | None = None,
     ) -> None:
         """Learn one cloud: metres, with NaN, inf or zero for no return.
 
         `stamp` is in seconds. `sensor_pose` is 4×4, from the cloud's frame to a world whose z is
         up. `sensor` tells several sensors apart. `sensor_origin` is where the rays start, in the
         cloud's frame; without it, they start at that frame's origin if the cloud bears that out.
+        `body`, from `RobotBody.at`, marks the robot's own points, which are not learned.
         """
         stamp, source = None if stamp is None else float(stamp), self._sensors.named(sensor)
         scan = source.model.measure(
@@ -99,6 +102,7 @@ class SceneModel:
             None if sensor_origin is None else as_origin(sensor_origin),
             self.filters.get(sensor, self.parameters).within(self.parameters),
             self.parameters.least_samples,
+            body,
         )
         look = source.take(scan, stamp, self._clock.advance(stamp))
         self._sensors.register(sensor, source)
@@ -218,7 +222,8 @@ class SceneModel:
         """The last cloud, thinned and labelled."""
         if self._last:
             return self._last.segments
-        return Segments(np.empty((0, 3), np.float32), np.empty(0, np.uint32), np.empty(0, bool))
+        none = np.empty(0, bool)
+        return Segments(np.empty((0, 3), np.float32), np.empty(0, np.uint32), none, none)
 
     def labels(self, points: ArrayLike) -> np.ndarray:
         """An object id for each point of the last cloud, in input order; 0 for none."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,9 @@ from numpy.typing import ArrayLike
 
 from gng_perception.formats.point_layout import MAX_POINTS
 from gng_perception.parameters import Parameters, parameter
+
+# Which of some (n, 3) points, in the cloud's frame, are on the robot itself.
+BodyFilter = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,9 @@ class PointCounts:
     received: int = 0
     returned: int = 0
     in_range: int = 0
-    in_box: int = 0
+    in_box: int = 0  # and not on the robot
     samples: int = 0
+    on_body: int = 0
 
     @property
     def why_empty(self) -> str:
@@ -68,6 +73,8 @@ class PointCounts:
             return f'all {self.received} points are NaN, infinite or zero'
         if not self.in_range:
             return f'all {self.returned} points were filtered away by min_range and max_range'
+        if self.on_body and not self.in_box:
+            return f"all {self.on_body} points are on the robot's own body"
         if not self.in_box:
             return f'all {self.in_range} points were filtered away by crop_min and crop_max'
         return ''

@@ -36,6 +36,7 @@ class Scan:
     weights: np.ndarray  # how many of the cloud's points each stands for
     ranges: np.ndarray
     bins: np.ndarray  # (n, 2) their rows and columns in the SORTING_GRID of directions
+    body_points: np.ndarray  # (k, 3) samples on the robot itself, in the cloud's frame
     origin: np.ndarray  # where the rays start, in the graph's frame
     rays_known: bool  # otherwise the origin is an estimate, which says nothing of free space
     in_sensor_frame: bool  # the cloud came in a frame that is the sensor's own

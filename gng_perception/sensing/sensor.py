@@ -7,7 +7,12 @@ import numpy as np
 from gng_perception.geometry import frame_around, length, transform, unit
 from gng_perception.sensing._range_image import BIN_ANGLE, RangeImage
 from gng_perception.sensing._voxels import VoxelGrid
-from gng_perception.sensing.filters import FilterParameters, PointCounts, subsample_returns
+from gng_perception.sensing.filters import (
+    BodyFilter,
+    FilterParameters,
+    PointCounts,
+    subsample_returns,
+)
 from gng_perception.sensing.noise import NoiseModel
 from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.viewpoint import estimate_origin
@@ -42,6 +47,7 @@ class SensorModel:
         origin: np.ndarray | None,
         filters: FilterParameters,
         least_samples: int = 0,
+        body: BodyFilter | None = None,
     ) -> Scan:
         """`origin` is where the rays start, in the cloud's frame, if that is known."""
         probes = subsample_returns(cloud, 300)
@@ -63,6 +69,8 @@ class SensorModel:
         points = points + start if start.any() else points
         in_range = filters.in_range(ranges)
         kept = in_range & filters.in_box(points)
+        on_body = np.flatnonzero(kept & body(local + origin)) if body else np.empty(0, int)
+        kept[on_body] = False
         returned, near, inside = (int(weights.sum(where=mask)) for mask in (True, in_range, kept))
         density = returned / max(len(local), 1)
         camera = bool(length(unit(rays).sum(axis=0)) > CAMERA_FIELD * len(rays))
@@ -78,6 +86,7 @@ class SensorModel:
             weights=weights[rows],
             ranges=ranges[rows],
             bins=bins.take(rows, axis=0),
+            body_points=local[on_body] + origin,
             origin=start,
             rays_known=rays_known,
             in_sensor_frame=not origin.any(),
@@ -87,7 +96,9 @@ class SensorModel:
             sample_angle=angle,
             gap_angle=max(angle, _beam_angle(image, local)),
             noise=NoiseModel.measure(image.patches(), camera),
-            counts=PointCounts(len(cloud), returned, near, inside, len(rows)),
+            counts=PointCounts(
+                len(cloud), returned, near, inside, len(rows), int(weights[on_body].sum())
+            ),
             image=image,
             voxels=self._voxels,
             voxel_samples=voxel_samples,
