@@ -74,5 +74,12 @@ def _digest(template: Template) -> str:
 @cache
 def _code_digest() -> bytes:
     """So that no release reads what another one built."""
-    sources = sorted(Path(__file__).parent.glob('*.py'))
-    return hashlib.sha256(b''.join(path.read_bytes() for path in sources)).digest()
+    package = Path(__file__).parents[1]
+    # Compiled modules stand for their sources, which an installed package need not have.
+    paths = [
+        path
+        for folder in (package, package / 'shapes')
+        for path in sorted(folder.iterdir())
+        if path.suffix in ('.py', '.so')
+    ]
+    return hashlib.sha256(b''.join(path.read_bytes() for path in paths)).digest()

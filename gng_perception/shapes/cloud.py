@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gng_perception.geometry import frame_around, length, unit
+from gng_perception.geometry import frame_around, length, transform, unit
+from gng_perception.sensing.filters import as_origin
 from gng_perception.sensing.viewpoint import estimate_origin
 from gng_perception.shapes.sampling import (
     centroid,
@@ -37,10 +38,7 @@ class Viewpoint:
             estimate = estimate_origin(points)
             position = np.zeros(3) if estimate is None else estimate
             return cls(position, not position.any())
-        position = np.asarray(sensor_origin, float)
-        if position.shape != (3,) or not np.isfinite(position).all():
-            raise ValueError(f'sensor_origin must be three finite numbers, not {sensor_origin!r}')
-        return cls(position, True)
+        return cls(as_origin(sensor_origin), True)
 
 
 class LabelledCloud:
@@ -127,6 +125,14 @@ class LabelledCloud:
         cloud._labels = self._labels.copy()
         cloud._labels[rows[~kept]] = 0
         cloud.members = self.members | {object_id: rows[kept]}
+        return cloud
+
+    def moved(self, pose: np.ndarray) -> LabelledCloud:
+        """The same cloud in another frame, to which `pose` leads."""
+        cloud = copy(self)
+        cloud.origin = transform(pose, self.origin)
+        cloud.viewpoint = Viewpoint(cloud.origin, self.has_rays)
+        cloud._columns = pose[:3, :3].astype(np.float32) @ self._columns
         return cloud
 
     def _take(self, indices: np.ndarray) -> np.ndarray:

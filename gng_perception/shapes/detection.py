@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gng_perception.boxes import Box
-from gng_perception.geometry import transform
+from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.shapes.model import Model, UnknownShape, cell_size
 from gng_perception.shapes.support import Observation
 from gng_perception.shapes.templates import UNKNOWN
@@ -25,6 +25,7 @@ class Detection:
     up: np.ndarray  # the normal of the plane under it; if none is in view, the way to the sensor
     reason: str = ''  # why it is unknown
     shape: Model | UnknownShape | None = field(default=None, repr=False)
+    part_of: int | None = None  # the id of the named object that it is a piece of
 
     @classmethod
     def unknown(
@@ -44,6 +45,25 @@ class Detection:
         """In another frame, to which the 4×4 `motion` leads."""
         up = motion[:3, :3] @ self.up
         return replace(self, pose=motion @ self.pose, box=self.box.moved(motion), up=up)
+
+    def turned_like(self, wanted: np.ndarray) -> Detection:
+        """With the pose or the box turned as near to a wanted pose as its shape leaves open."""
+        if isinstance(self.shape, Model):
+            pose = self.shape.symmetry.nearest(self.pose, wanted)
+            return replace(self, pose=pose, box=self.shape.box.moved(pose))
+        if not self.shape:
+            return self
+        seen = self.shape.observation
+        shape = UnknownShape(seen, wanted[:3, 0] @ seen.segment.pose[:3, :3])
+        box = shape.box.moved(seen.segment.pose)
+        return replace(self, pose=box.pose, box=box, shape=shape)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """Of points from a named object's surface, as a share of its diameter."""
+        assert isinstance(self.shape, Model)
+        surface = self.shape.surface
+        to_surface = make_pose(-surface.centre) @ inverse(self.pose)
+        return surface.distances(points, to_surface) / surface.size
 
     @property
     def surface(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gng_perception.geometry import inverse, length, make_pose, transform
 from gng_perception.shapes.cloud import LabelledCloud
+from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.registration import coarse_fit, fine_fit, ranked
 from gng_perception.shapes.retrieval import Guesses, retrieve
@@ -26,6 +27,8 @@ HEAD_START = 0.15  # in cost, for an upright pose and for the last frame's, over
 SMALL_SHIFT = 0.03  # of its diameter; a centroid may move this far by noise alone
 HELD_REACHES = 0.2, 0.05  # of its diameter: the points that may be its own, before and after a fit
 TURN_ENERGY = 0.3  # for each radian that it turned
+# An object has stayed while under this share of it is this far off, in its diameters.
+MAX_OUT_OF_PLACE, IN_PLACE = 0.1, 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,15 @@ class Match:
     def distances(self, points: np.ndarray) -> np.ndarray:
         """From the surface, of points in the cloud's frame."""
         return self.surface.distances(points, self.pose @ inverse(self.observation.segment.pose))
+
+    def stands_in(self, observation: Observation) -> bool:
+        """Whether a later frame shows the surface at this very pose, however little of it."""
+        segment, surface = observation.segment, self.surface
+        margin = IN_PLACE * surface.size + 2 * observation.noise
+        pose = self.pose @ inverse(self.observation.segment.pose) @ segment.pose
+        astray = surface.distances(segment.points, pose) > margin
+        vacated = segment.sees_through(project(surface.probes, inverse(pose)), margin)
+        return bool(max(astray.mean(), vacated.mean()) < MAX_OUT_OF_PLACE)
 
 
 def search(

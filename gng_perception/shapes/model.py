@@ -9,14 +9,20 @@ import numpy as np
 from scipy import ndimage
 
 from gng_perception.boxes import Box, fit_box
-from gng_perception.geometry import inverse, transform
+from gng_perception.geometry import inverse, transform, unit
+from gng_perception.planes import fit_plane, ransac_plane
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.sampling import subsample
-from gng_perception.shapes.support import Observation
+from gng_perception.shapes.support import VIEWPOINT, Observation
 from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.symmetry import Symmetry
 from gng_perception.shapes.view_patterns import ViewPatterns
 
 CELLS_ACROSS = 16
+FOOT = 0.01  # metres of an object's lowest part that segmenters may give to its support
+# A tilted box must be this much nearer to the points than an upright one, and a turned one than
+# one with the earlier heading. Nearer to 1, a round thing's box tumbles and spins.
+UPRIGHT_PREFERENCE, HEADING_PREFERENCE = 0.5, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +45,18 @@ class Model:
         return fit_box(self.points, heading=(1, 0, 0))
 
     @cached_property
+    def symmetry(self) -> Symmetry:
+        return Symmetry.of(self.surface, self.box)
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """Which cubes of its box the shape touches or encloses."""
+        return ndimage.binary_fill_holes(_occupied(self.box, self.points))
+
+    @cached_property
     def cells(self) -> np.ndarray:
-        """The centres, in the box's frame, of the cubes that the shape touches or encloses."""
-        filled = ndimage.binary_fill_holes(_occupied(self.box, self.points))
-        return _centres(self.box, filled)
+        """Their centres, in the box's frame."""
+        return _centres(self.box, self.grid)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +64,45 @@ class UnknownShape:
     """What is known of an object without a template, in its view frame."""
 
     observation: Observation
+    heading: np.ndarray | None = None  # of an earlier box, which a round thing's box keeps to
 
     @cached_property
     def box(self) -> Box:
-        """Down to its support if it rests on one, and otherwise along its own axes."""
-        points, support = self.observation.segment.points, self.observation.resting_on
-        if support:
-            foot = points[0] - support.plane.heights(points[0]) * self.observation.up
-            return fit_box(np.vstack([points, foot]), self.observation.up)
-        offsets = subsample(points, 300) - self.observation.segment.centre
-        axes = np.linalg.eigh(offsets.T @ offsets)[1].T
+        """Down to its support if it stands on one, and otherwise along its own faces or axes."""
+        seen = self.observation
+        points, up = seen.segment.points, seen.up
+        upright = self._fit(points, up)
+        if self._stands(upright):
+            return self._fit(np.vstack([points, points[0] - seen.heights[0] * up]), up)
+        some = subsample(points, 300)
         boxes = [
-            fit_box(points, axis if axis @ self.observation.up >= 0 else -axis) for axis in axes
+            self._fit(points, axis if axis @ up >= 0 else -axis)
+            for axis in _own_axes(some, 0.001 + 2 * seen.noise)
         ]
-        return min(boxes, key=lambda box: box.size.prod())
+        gaps = [_distance_to_faces(box, some) for box in boxes]
+        level = UPRIGHT_PREFERENCE * _distance_to_faces(upright, some)
+        return upright if seen.supports and level < min(gaps) else boxes[int(np.argmin(gaps))]
+
+    def _stands(self, box: Box) -> bool:
+        """The sensor does not see under a round thing, but it does under one that is held."""
+        seen, support = self.observation, self.observation.resting_on
+        if not support:
+            return False
+        gap, least = float(seen.heights.min()), support.thickness + FOOT
+        under = box.pose[:3, 3] - (box.size[2] / 2 + 0.7 * gap) * seen.up
+        under -= box.size[1] / 4 * unit(under - (under @ seen.up) * seen.up)
+        free = seen.segment.sees_through(project(under[None]), 0.15 * gap)[0]
+        return gap < least or (gap < least + box.size[1] / 2 and not free)
+
+    def _fit(self, points: np.ndarray, up: np.ndarray) -> Box:
+        best = fit_box(points, up)
+        if self.heading is None:
+            return best
+        kept, some = fit_box(points, up, self.heading), subsample(points, 300)
+        if _distance_to_faces(best, some) > HEADING_PREFERENCE * _distance_to_faces(kept, some):
+            return kept
+        sides = np.vstack([best.pose[:3, :2].T, -best.pose[:3, :2].T])
+        return fit_box(points, up, sides[np.argmax(sides @ self.heading)])
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -77,6 +116,19 @@ class UnknownShape:
 
 def cell_size(box: Box) -> float:
     return max(float(box.size.max()) / CELLS_ACROSS, 1e-4)
+
+
+def _own_axes(points: np.ndarray, tolerance: float) -> list[np.ndarray]:
+    """Their principal axes, and the normal of their largest face."""
+    offsets = points - points.mean(axis=0)
+    axes = list(np.linalg.eigh(offsets.T @ offsets)[1].T)
+    if face := ransac_plane(points, tolerance, VIEWPOINT, np.random.default_rng(0)):
+        axes.append(fit_plane(points[np.abs(face.heights(points)) < tolerance], VIEWPOINT).normal)
+    return axes
+
+
+def _distance_to_faces(box: Box, points: np.ndarray) -> float:
+    return float((box.size / 2 - np.abs(transform(inverse(box.pose), points))).min(axis=1).mean())
 
 
 def _occupied(box: Box, points: np.ndarray) -> np.ndarray:

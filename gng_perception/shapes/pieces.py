@@ -9,10 +9,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from gng_perception.geometry import inverse, length, make_pose
+from gng_perception.geometry import length
 from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.detection import Detection
-from gng_perception.shapes.model import Model
 
 # Of the range: objects that are this close are tried as one. The first gap is for
 # those that touch, and the second bridges the step in depth where a thing hides part of itself.
@@ -46,17 +45,15 @@ def detect_all(cloud: LabelledCloud, detect: Detect) -> list[Detection]:
 
 
 def _lies_on(whole: Detection, points: np.ndarray) -> bool:
-    assert isinstance(whole.shape, Model)
-    surface = whole.shape.surface
-    if length(points[0] - whole.box.pose[:3, 3]) > surface.size:
+    if length(points[0] - whole.box.pose[:3, 3]) > length(whole.box.size):
         return False
-    distances = surface.distances(points, make_pose(-surface.centre) @ inverse(whole.pose))
-    return bool(np.mean(distances < ON_SURFACE * surface.size) > PIECE_SHARE)
+    return bool(np.mean(whole.distances(points) < ON_SURFACE) > PIECE_SHARE)
 
 
 def _part_of(whole: Detection, piece: Detection) -> Detection:
-    reason = f'part of object {whole.object_id}'
-    return replace(piece, name=None, shape=None, pose=piece.box.pose, reason=reason)
+    key = whole.object_id
+    reason = f'part of object {key}'
+    return replace(piece, name=None, shape=None, pose=piece.box.pose, reason=reason, part_of=key)
 
 
 def touching(cloud: LabelledCloud, ids: Sequence[int], gap: float = GAPS[0]) -> list[list[int]]:

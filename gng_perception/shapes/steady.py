@@ -9,16 +9,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gng_perception.geometry import length, make_pose, transform
+from gng_perception.geometry import inverse, length, make_pose, transform
+from gng_perception.sensing.filters import as_pose
 from gng_perception.shapes.cloud import LabelledCloud, Viewpoint
 from gng_perception.shapes.detection import Detection
 from gng_perception.shapes.matching import CONVINCING, HELD_REACHES, Match
 from gng_perception.shapes.memory import Findings, ShapeMemory
 from gng_perception.shapes.pieces import detect_all
 from gng_perception.shapes.sampling import centroid
-from gng_perception.shapes.verification import HIDDEN
+from gng_perception.shapes.support import Observation
+from gng_perception.shapes.verification import HIDDEN, TOO_SMALL
 
-GAIN = 0.35  # of each frame in a belief: a name outlasts about three bad frames
+GAIN = 0.35  # of each frame in a belief: a name is back at once after about three bad frames
 HOLD = 0.5  # of the score that it takes to be given a name, to keep it
 PATIENCE = 10  # frames for which an absent id is remembered
 
@@ -48,29 +50,47 @@ class _Track:
     frames: int = 0
     absent: int = 0
     name: str | None = None
+    score: float = 0.0  # the belief in that name, when it was last enough to give it
     match: Match | None = None  # the last good one under that name
     settled: _Result | None = None  # unless its name is in doubt
+    poses: dict[str | None, np.ndarray] = field(default_factory=dict)  # the last under each name
 
-    def reused(self, points: np.ndarray, count: int, turn: int) -> Detection | None:
-        """The last detection, if it still holds for these points and no examination is due."""
-        last = self.settled
+    def reused(
+        self, cloud: LabelledCloud, object_id: int, points: np.ndarray, turn: int
+    ) -> Detection | None:
+        """A detection without a search, if the object looks the same and none is due."""
+        last, count = self.settled, len(cloud.members[object_id])
         if not last or abs(count - last.count) > SAME_COUNT * last.count:
             return None
-        shift = centroid(points) - centroid(last.points)
-        still = length(shift) < SAME_PLACE * length(last.detection.box.size)
+        found, shift = last.detection, centroid(points) - centroid(last.points)
+        margin = SAME_PLACE * length(found.box.size)
+        still = length(shift) < margin
         if self.match:
             now, before = (self.match.distances(each).mean() for each in (points, last.points))
-            holds = still and now < before + SAME_DISTANCE and turn % SHORT_PERIOD
-            return last.detection if holds else None
-        due = turn % (LONG_PERIOD if still else SHORT_PERIOD) == 0
-        return None if due else last.detection.moved(make_pose(shift))
+            return found if still and now < before + SAME_DISTANCE and turn % SHORT_PERIOD else None
+        if turn % (LONG_PERIOD if still else SHORT_PERIOD) == 0:
+            return None
+        axes = found.box.pose[:3, :3]
+        now, before = (_bounds(each @ axes) for each in (points - shift, last.points))
+        if np.abs(now - before).max() < margin:
+            return found.moved(make_pose(shift))
+        seen = Observation.of(cloud.segments(object_id)[0].thinned())
+        return self.continued(Detection.unknown(object_id, seen, found.score, found.reason))
+
+    def continued(self, found: Detection) -> Detection:
+        """Turned as it was before, as far as its shape leaves that open."""
+        if found.name in self.poses:
+            found = found.turned_like(self.poses[found.name])
+        self.poses[found.name] = found.pose
+        return found
 
 
 class SteadyRecall:
     """Recall over a stream of frames whose labels are a tracker's ids.
 
-    A name needs support over several frames, unless the object is new, and outlasts a few bad
-    ones and any partial occlusion. Poses continue from the last, so a round thing does not spin.
+    A name needs support over several frames, unless the object is new, and outlasts any partial
+    occlusion. It is withheld in a frame that gives no pose for it. Poses continue from the last,
+    so a symmetric thing does not spin.
     """
 
     def __init__(self, memory: ShapeMemory) -> None:
@@ -82,9 +102,34 @@ class SteadyRecall:
         self._settings: object = None  # the templates and parameters of the last frame
 
     def update(
-        self, points: np.ndarray, labels: np.ndarray, sensor_origin: ArrayLike | None = None
+        self,
+        points: np.ndarray,
+        labels: np.ndarray,
+        sensor_origin: ArrayLike | None = None,
+        sensor_pose: ArrayLike | None = None,
     ) -> list[Detection]:
-        """As `ShapeMemory.recall`, for the next frame."""
+        """As `ShapeMemory.recall`, for the next frame.
+
+        A sensor that moves should give `sensor_pose`, from the cloud's frame to a fixed one. The
+        results are still in the cloud's frame.
+        """
+        if sensor_pose is None:
+            return self.detect(self.read(points, labels, sensor_origin))
+        pose = as_pose(sensor_pose)
+        detections = self.detect(self.read(points, labels, sensor_origin).moved(pose))
+        return [found.moved(inverse(pose)) for found in detections]
+
+    def read(
+        self, points: np.ndarray, labels: np.ndarray, sensor_origin: ArrayLike | None
+    ) -> LabelledCloud:
+        # Inferring the viewpoint takes as long as following ten objects, so it is seldom repeated.
+        reuse = sensor_origin is None and self._frames % LONG_PERIOD
+        cloud = LabelledCloud(points, labels, self._viewpoint if reuse else sensor_origin)
+        self._viewpoint = cloud.viewpoint if sensor_origin is None and cloud.members else None
+        self._frames += 1
+        return cloud
+
+    def detect(self, cloud: LabelledCloud) -> list[Detection]:
         before, self._settings = self._settings, (self.memory.templates, self.memory.parameters)
         for tracks in self._tracks.values():
             for object_id, track in list(tracks.items()):
@@ -92,11 +137,6 @@ class SteadyRecall:
                 track.settled = track.settled if before == self._settings else None
                 if track.absent > PATIENCE or (track.match and not self.memory.holds(track.match)):
                     del tracks[object_id]
-        # Inferring the viewpoint takes as long as following ten objects, so it is seldom repeated.
-        reuse = sensor_origin is None and self._frames % LONG_PERIOD
-        cloud = LabelledCloud(points, labels, self._viewpoint if reuse else sensor_origin)
-        self._viewpoint = cloud.viewpoint if sensor_origin is None and cloud.members else None
-        self._frames += 1
         self._hand_over(cloud)
         return detect_all(cloud, self._detect)
 
@@ -124,15 +164,18 @@ class SteadyRecall:
         track.absent, track.frames = 0, track.frames + 1
         turn = track.frames + object_id  # so that objects are examined in different frames
         points, count = cloud.points_of(object_id, SAMPLE), len(cloud.members[object_id])
-        if (reused := track.reused(points, count, turn)) and reused.object_id == object_id:
+        if (
+            reused := track.reused(cloud, object_id, points, turn)
+        ) and reused.object_id == object_id:
             return reused
 
         threshold = self.memory.parameters.min_score
         enough = -math.log2(threshold) if turn % REVIEW_PERIOD else CONVINCING
         findings = self.memory.examine(cloud, object_id, track.match, enough)
-        detection = self._follow(track, findings)
+        detection = track.continued(self._follow(track, findings))
         if track.match:
-            settled = track.match in findings.matches.values() and detection.score >= threshold
+            fresh = track.match in findings.matches.values()
+            settled = fresh and track.beliefs[detection.label] >= threshold
         else:
             settled = max(track.beliefs.values(), default=0) < HOLD * threshold
         track.settled = _Result(detection, points, count) if settled else None
@@ -141,9 +184,12 @@ class SteadyRecall:
     def _follow(self, track: _Track, findings: Findings) -> Detection:
         threshold = self.memory.parameters.min_score
         scores = {name: found.evidence.score for name, found in findings.matches.items()}
+        stays = bool(track.match and track.match.stands_in(findings.observation))
+        certain = scores.get(track.name or '', 0) >= threshold
+        # Being hidden or far away is no reason to doubt what was seen before.
         if track.name in scores:
-            # Being hidden is no reason to doubt what was seen before.
-            scores[track.name] = findings.matches[track.name].evidence.without(HIDDEN).score
+            excused = (HIDDEN, TOO_SMALL) if stays else (HIDDEN,)
+            scores[track.name] = findings.matches[track.name].evidence.without(*excused).score
         gain = max(GAIN, 1 / track.frames)
         track.beliefs = {
             name: (1 - gain) * track.beliefs.get(name, 0) + gain * scores.get(name, 0)
@@ -159,23 +205,31 @@ class SteadyRecall:
             track.name = track.match = None
         if not track.name and now.name and track.beliefs[now.name] >= threshold:
             track.name = now.name
+        placed = stays
         if track.name and scores.get(track.name, 0) >= HOLD * threshold:
-            track.match = findings.matches[track.name]
+            # A glimpse fits in many poses, so it does not replace one that still holds.
+            if certain or not stays or not track.match:
+                track.match, placed = findings.matches[track.name], True
         elif track.name and (
             track.beliefs[track.name] < HOLD * threshold or _moved(track, findings)
         ):
             track.name = track.match = None
 
-        if track.name and track.match:
-            return self.memory.detection(findings.object_id, track.match, track.beliefs[track.name])
+        if track.name and track.match and placed:
+            if track.beliefs[track.name] >= threshold:
+                track.score = track.beliefs[track.name]
+            return self.memory.detection(findings.object_id, track.match, track.score)
         if now.name:
-            return Detection.unknown(
-                findings.object_id,
-                findings.observation,
-                track.beliefs[now.name],
-                f'perhaps {now.name}, if that lasts',
-            )
+            reason = f'perhaps {now.name}, if that lasts'
+            score = track.beliefs[now.name]
+            return Detection.unknown(findings.object_id, findings.observation, score, reason)
         return now
+
+
+def _bounds(points: np.ndarray) -> np.ndarray:
+    """The low and high corner, less the few points that noise throws farthest."""
+    rank = len(points) // 50
+    return np.sort(points, axis=0)[[rank, -1 - rank]]
 
 
 def _moved(track: _Track, findings: Findings) -> bool:

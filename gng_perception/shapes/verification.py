@@ -71,6 +71,7 @@ HOLLOW_DEPTH = 0.015  # metres
 
 EXTRA_PARTS = 'it has parts that the template lacks'
 HIDDEN = 'too little of it is in view'
+TOO_SMALL = 'it is too small or far to tell'
 
 
 @dataclass(frozen=True)
@@ -144,8 +145,7 @@ def verify(
             'its height differs': _lift_cost(observation, surface, pose, limits, error),
             'this side was never taught': (_share(guessed) / MAX_GUESSED) ** 4,
             HIDDEN: (hidden / MAX_HIDDEN) ** 4 + (holes / limits.holes) ** 2,
-            'it is too small or far to tell': blur(observation, error, limits) ** 3
-            + (FEW_POINTS / len(offsets)) ** 1.5,
+            TOO_SMALL: blur(observation, error, limits) ** 3 + (FEW_POINTS / len(offsets)) ** 1.5,
         }
     )
 

@@ -123,6 +123,25 @@ def test_an_unknown_object_gets_its_box_and_the_cells_not_seen_to_be_free():
     assert len(found.surface) == 0
 
 
+@pytest.mark.parametrize('lift', [0.05, 0.1, 0.3])
+@pytest.mark.parametrize(('kind', 'size'), [('cylinder', CAN), ('box', (0.04, 0.1, 0.25))])
+def test_the_box_of_an_unknown_thing_in_the_air_is_upright_and_ends_under_it(kind, size, lift):
+    sensor = look_at((-0.8, 0.2, 0.7), (0, 0, 0.2))
+    (found,) = ShapeMemory().recall(*photograph([Solid(kind, size, (0, 0, lift))], sensor=sensor))
+    pose = sensor @ found.box.pose
+    assert pose[2, 2] > 0.999
+    assert pose[2, 3] - found.box.size[2] / 2 == pytest.approx(lift, abs=0.01)
+
+
+def test_the_box_of_a_tilted_unknown_thing_is_tilted_with_it():
+    lean = make_pose((0, 0, 0.15), (0, np.sin(0.25), 0, np.cos(0.25))) @ upright_pose(ORIGIN, 0.7)
+    points, labels = photograph([])
+    thing, on_it = photograph([Solid('box', BOX, ORIGIN)], room=(), sensor=inverse(lean) @ SENSOR)
+    points[on_it == 1] = thing[on_it == 1]
+    (found,) = ShapeMemory().recall(points, labels | on_it)
+    np.testing.assert_allclose(sorted(found.box.size), sorted(BOX), atol=0.01)
+
+
 @pytest.mark.parametrize(
     'thing',
     [

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from staging import SENSOR, photograph
 
+from gng_perception.geometry import look_at, upright_pose
 from gng_perception.io.camera import Solid
 from gng_perception.shapes import Primitive, ShapeMemory, SteadyRecall, TemplateLibrary
 
@@ -24,8 +27,8 @@ def names(memory, frames):
     return [found.name for found in follow(memory, frames)]
 
 
-def test_a_name_comes_at_once_and_outlasts_one_bad_frame(memory):
-    assert names(memory, [[CAN]] * 3 + [[STRANGER], [CAN]]) == ['can'] * 5
+def test_a_name_comes_at_once_and_is_back_at_once_after_a_bad_frame(memory):
+    assert names(memory, [[CAN]] * 3 + [[STRANGER], [CAN]]) == ['can'] * 3 + [None, 'can']
 
 
 def test_one_lucky_frame_gives_no_name(memory):
@@ -33,7 +36,7 @@ def test_one_lucky_frame_gives_no_name(memory):
 
 
 def test_an_id_that_passes_to_another_thing_loses_its_name(memory):
-    assert names(memory, [[CAN]] * 3 + [[STRANGER]] * 4)[-1] is None
+    assert names(memory, [[CAN]] * 3 + [[STRANGER]] * 4)[3:] == [None] * 4
     swapped = names(memory, [[CAN]] * 3 + [[CONE]] * 3)[3:]
     assert 'can' not in swapped
     assert swapped[-1] == 'cone'
@@ -93,3 +96,54 @@ def test_a_removed_template_is_forgotten_at_once():
     assert steady.update(*frame)[0].name == 'can'
     steady.memory.remove('can')
     assert steady.update(*frame)[0].name is None
+
+
+def orbit(memory, thing, with_pose):
+    """The detections, in the world, of a camera that goes round."""
+    steady = SteadyRecall(memory)
+    for seed, angle in enumerate(np.linspace(0, 3, 20)):
+        sensor = look_at((-0.6 * np.cos(angle), 0.6 * np.sin(angle), 0.55), (0, 0, 0.05))
+        frame = photograph([thing], sensor=sensor, seed=seed)
+        yield steady.update(*frame, sensor_pose=sensor if with_pose else None)[0].moved(sensor)
+
+
+@pytest.mark.parametrize('with_pose', [False, True])
+@pytest.mark.parametrize('height', [0, 0.2])
+@pytest.mark.parametrize('size', [(0.22, 0.05, 0.05), (0.1, 0.08, 0.06)])
+def test_an_unknown_objects_box_does_not_turn_with_the_camera(size, height, with_pose):
+    true_axes = upright_pose((0, 0, 0), 0.4)[:3, :3]
+    for found in orbit(ShapeMemory(), Solid('box', size, (0, 0, height), 0.4), with_pose):
+        cosines = np.abs(true_axes.T @ found.box.pose[:3, :3]).max(axis=0)
+        assert cosines.min() > np.cos(np.radians(5))
+
+
+@pytest.mark.parametrize(
+    'thing',
+    [
+        CAN,
+        CONE,
+        Solid('sphere', (0.09,) * 3, (0, 0, 0)),
+        Solid('box', (0.1, 0.06, 0.16), (0, 0, 0)),
+    ],
+    ids=lambda thing: thing.kind,
+)
+def test_a_symmetric_thing_keeps_its_pose_as_the_camera_goes_round(memory, thing):
+    detections = list(orbit(memory, thing, with_pose=True))
+    assert all(found.name for found in detections)
+    assert np.ptp([found.pose[:3, :3] for found in detections], axis=0).max() < 0.04
+    np.testing.assert_allclose([found.pose[:3, 3] for found in detections], 0, atol=0.003)
+
+
+@pytest.mark.parametrize('lift', [0.01, 0.04, 0.2])
+def test_a_lifted_object_is_never_given_its_old_pose_nor_a_low_score(memory, lift):
+    frames = [[CAN]] * 3 + [[replace(CAN, position=(0, 0, lift))]] * 3
+    for (thing,), found in zip(frames, follow(memory, frames), strict=True):
+        assert found.name is None or found.score >= memory.parameters.min_score
+        np.testing.assert_allclose((SENSOR @ found.box.pose)[:3, 3], thing.centre, atol=0.005)
+
+
+def test_an_unknown_object_that_turns_in_place_has_the_box_of_each_frame():
+    yaws = 0.3 + 0.15 * np.arange(6)
+    frames = [[Solid('box', (0.14, 0.08, 0.05), (0, 0, 0), yaw)] for yaw in yaws]
+    poses = np.array([SENSOR @ found.pose for found in follow(ShapeMemory(), frames)])
+    np.testing.assert_allclose(np.arctan(poses[:, 1, 0] / poses[:, 0, 0]), yaws, atol=0.06)
