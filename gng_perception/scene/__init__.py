@@ -4,6 +4,15 @@ from gng_perception.scene.classes import Segments
 from gng_perception.scene.graph import SceneGraph, Surface
 from gng_perception.scene.model import SceneModel
 from gng_perception.scene.parameters import SceneParameters
+from gng_perception.scene.remembered import RememberedObject
 from gng_perception.segmentation.tracking import TrackedObject
 
-__all__ = ['SceneGraph', 'SceneModel', 'SceneParameters', 'Segments', 'Surface', 'TrackedObject']
+__all__ = [
+    'RememberedObject',
+    'SceneGraph',
+    'SceneModel',
+    'SceneParameters',
+    'Segments',
+    'Surface',
+    'TrackedObject',
+]

@@ -20,6 +20,7 @@ from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
 from gng_perception.scene.graph import SceneGraph, Surface
 from gng_perception.scene.parameters import SceneParameters
+from gng_perception.scene.remembered import ObjectMemory, RememberedObject
 from gng_perception.scene.sensors import LastView, Sensor, Sensors, with_others
 from gng_perception.segmentation.objects import segment
 from gng_perception.segmentation.surfaces import SurfaceFinder, Surfaces
@@ -61,6 +62,7 @@ class SceneModel:
         self._surfaces = SurfaceFinder(np.random.default_rng(self.parameters.seed))
         self._tracker.clear()
         self._objects: list[TrackedObject] = []
+        self._remembered = ObjectMemory()
         self._last: SampleClasses | None = None
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
@@ -109,6 +111,11 @@ class SceneModel:
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
         if scan.counts.returned:
             self._process(scan, source, look)
+            stamp = look.time if stamp is None or not math.isfinite(stamp) else stamp
+            swapped = self._remembered.update(
+                scan, self._last.labels, self.objects, stamp, look.time, self.parameters
+            )
+            self._tracker.forget(swapped)
 
     def _process(self, scan: Scan, source: Sensor, look: Look) -> None:
         """One frame."""
@@ -190,6 +197,11 @@ class SceneModel:
         """The objects in the latest cloud of one sensor or another, by id."""
         views = self._sensors.views(self._clock.now)
         return [each for each in self._objects if any(each.id in view.object_ids for view in views)]
+
+    @property
+    def remembered_objects(self) -> list[RememberedObject]:
+        """Those in view, and the others until their place is seen to be empty, by id."""
+        return self._remembered.objects(self.objects)
 
     @property
     def moving_sensors(self) -> list[str]:

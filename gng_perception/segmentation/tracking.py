@@ -120,6 +120,11 @@ class Tracker:
         """Forget the objects, but not which ids they used."""
         self._tracks = {}
 
+    def forget(self, ids: list[int]) -> None:
+        """What these objects' nodes belong to gets a new id in the next frame."""
+        for key in ids:
+            self._tracks.pop(key, None)
+
     def update(
         self,
         graph: GraphView,

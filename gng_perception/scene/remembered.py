@@ -1,0 +1,301 @@
+"""The objects in view and out of it, each with points from all that was seen of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gng_perception.boxes import fit_boxes
+from gng_perception.geometry import dot, inverse, length, transform, unit
+from gng_perception.segmentation.tracking import TrackedObject
+from gng_perception.sensing.filters import FilterParameters
+from gng_perception.sensing.scan import Scan
+
+# Beyond this many objects, the longest unseen go.
+MAX_OBJECTS = 1000
+# An object keeps a point in each cube of about this share of its size. Finer is slower.
+CELL = 1 / 16
+# Metres, and a share of the range: how far a point may be off, beyond noise, as poses err.
+TOLERANCE, POSE_ERROR = 0.004, 0.005
+# An object has left its place when this share of its points has been seen through.
+VACATED = 0.25
+# Seconds, and scans, for which its place may show only background or no return before it goes.
+PATIENCE, PATIENT_SCANS = 0.5, 3
+# A view confirms or denies what one showed from up to this many times nearer, and from a direction
+# with at least this cosine.
+COMPARABLE_RANGE, SAME_SIDE = 1.5, 0.8
+# Metres. Nearer than this, a thing without returns may only be in the sensor's blind zone.
+BLIND_ZONE = 1.0
+# It is another thing if, after this many sightings that agreed, this many times as many points are
+# denied as confirmed, and its size has changed by this share. Less gives new ids to things that
+# are segmented unsteadily.
+SETTLED, CLEARLY_DENIED, OTHER_SIZE = 2, 2, 0.12
+# The denied points for each confirmed one, above which a thing that is back in view is suspect.
+SUSPECT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class RememberedObject(TrackedObject):
+    """Its box is around all that was seen of it since it last moved."""
+
+    last_seen: float  # the stamp of that cloud
+    in_view: bool  # if not, its velocity is zero
+
+
+@dataclass(eq=False)
+class _Entry:
+    latest: TrackedObject  # as it was last seen
+    samples: np.ndarray  # of that sighting
+    stamp: float
+    time: float  # on the scene's clock
+    pose: np.ndarray
+    size: np.ndarray
+    points: np.ndarray  # (n, 6): each point, and where it was seen from
+    count: int  # how many points it had then
+    agreed: int  # sightings in a row that found it where it was
+    doubts: int = 0  # scans in a row that showed its place without it
+    doubted_since: float = 0.0
+
+    def doubt(self, doubted: bool, time: float) -> bool:
+        """Count a scan, and return whether the doubts have lasted."""
+        self.doubts = self.doubts + 1 if doubted else 0
+        self.doubted_since = self.doubted_since if self.doubts > 1 else time
+        return self.doubts >= PATIENT_SCANS and time - self.doubted_since >= PATIENCE
+
+
+@dataclass(frozen=True, eq=False)
+class _Verdicts:
+    """What a scan says of each remembered point."""
+
+    through: np.ndarray  # the sensor sees past it
+    hit: np.ndarray  # there is a surface at it
+    covered: np.ndarray  # from the side that showed it, there is now a surface before it
+    missing: np.ndarray  # it should have given a return, and nothing near it did
+    labels: np.ndarray  # of that surface; -1 if there is none, or it was filtered out
+
+    @classmethod
+    def of(cls, rows: np.ndarray, scan: Scan, labels: np.ndarray) -> _Verdicts:
+        points, before = np.ascontiguousarray(rows[:, :3]), rows[:, :3] - rows[:, 3:]
+        returns, earlier = scan.look_at(points), length(before)
+        ranges, rays = returns.ranges, unit(points - scan.origin)
+        tolerances = _tolerances(scan, ranges)
+        comparable = ranges < COMPARABLE_RANGE * earlier
+        same_side = comparable & (dot(rays, before) > SAME_SIDE * earlier) & scan.rays_known
+        # A thin thing fits between rays that are farther apart than those that found it.
+        pierced = np.isfinite(returns.straight) | (not scan.has_rings)
+        through = returns.seen_through(tolerances) & comparable & pierced
+        in_front = np.where(returns.surrounded, returns.farthest, np.inf)
+        covered = same_side & (in_front < ranges - tolerances)
+        missing = returns.open & same_side & (ranges < 1.1 * earlier) & scan.in_sensor_frame
+        missing &= ranges > np.minimum(BLIND_ZONE, 0.9 * earlier)
+
+        reach = np.where(covered & np.isfinite(returns.straight), returns.straight, ranges)
+        ends = transform(inverse(scan.pose), scan.origin + rays * reach[:, None])
+        found = np.append(labels.astype(np.int64), -1)[scan.samples_of(ends)]
+        return cls(through, (found >= 0) & ~covered & comparable, covered, missing, found)
+
+
+class _Tally(NamedTuple):
+    """The verdicts on one object's points."""
+
+    through: float
+    denied: float  # seen through, or covered by its own new surface
+    confirmed: float
+    vacant: float  # background, or nothing
+    taken: float  # on another object
+    covered: float  # by another object
+
+
+class ObjectMemory:
+    """An object stays until its place is seen to be empty, or to hold another."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, _Entry] = {}  # the longest unseen first
+
+    def objects(self, in_view: Sequence[TrackedObject]) -> list[RememberedObject]:
+        """By id."""
+        velocities, still = {each.id: each.velocity for each in in_view}, np.zeros(3)
+        return [
+            RememberedObject(
+                key, each.pose, each.size, velocities.get(key, still), each.stamp, key in velocities
+            )
+            for key, each in sorted(self._entries.items())
+        ]
+
+    def update(
+        self,
+        scan: Scan,
+        labels: np.ndarray,
+        in_view: Sequence[TrackedObject],
+        stamp: float,
+        time: float,
+        crop: FilterParameters,
+    ) -> list[int]:
+        """Take in a scan with an id for each sample. Return the ids that now mean other things."""
+        tracked, samples = {each.id: each for each in in_view}, _by_label(scan, labels, in_view)
+        entries = self._in_reach(scan, tracked, crop)
+        counts = [len(entry.points) for entry in entries]
+        rows = np.concatenate([np.empty((0, 6)), *(entry.points for entry in entries)])
+        ids = np.array([entry.latest.id for entry in entries], np.int64).repeat(counts)
+        seen, owners = _Verdicts.of(rows, scan, labels), np.arange(len(entries)).repeat(counts)
+        own, other = seen.labels == ids, (seen.labels > 0) & (seen.labels != ids)
+        tallies = (
+            seen.through,
+            seen.through | (seen.covered & own),
+            seen.hit & own,
+            seen.missing | (seen.hit & (seen.labels == 0)),
+            seen.hit & other,
+            seen.covered & other,
+        )
+        sums = np.array([np.bincount(owners, each, len(entries)) for each in tallies]).T.tolist()
+
+        earlier, swapped, outdated = {}, [], seen.through | (seen.hit & ~own)
+        for entry, end, row in zip(entries, np.cumsum(counts).tolist(), sums, strict=True):
+            key, part, tally = entry.latest.id, slice(end - len(entry.points), end), _Tally(*row)
+            if key not in samples:
+                if key not in tracked:
+                    entry.points = entry.points.compress(~seen.through[part], axis=0)
+                    if _has_gone(entry, tally, seen.labels[part], tracked, time):
+                        del self._entries[key]
+                continue
+            agrees = tally.denied <= tally.confirmed and tally.through < VACATED * entry.count
+            # A thing comes back into view edge first, where any two that stand alike agree in part.
+            back = time - entry.time > PATIENCE and tally.denied > SUSPECT * tally.confirmed
+            changed = (back or not agrees) and _differs(entry, tracked[key], samples[key], scan)
+            if changed and not entry.doubt(True, time):
+                # The last sighting stands until more is seen, or the segment is itself again.
+                del samples[key]
+                least = max(CLEARLY_DENIED * tally.confirmed, VACATED * entry.count)
+                if entry.doubts > 1 and tally.denied > least:
+                    swapped.append(key)
+                    del self._entries[key]
+            elif agrees:
+                earlier[key] = entry.points.compress(~outdated[part], axis=0)
+
+        self._add([tracked[key] for key in samples], samples, earlier, stamp, time)
+        for key in list(self._entries)[: -max(MAX_OBJECTS, len(tracked))]:
+            del self._entries[key]
+        return swapped
+
+    def _in_reach(
+        self, scan: Scan, tracked: dict[int, TrackedObject], crop: FilterParameters
+    ) -> list[_Entry]:
+        """Those that the scan may show. Those that a new crop box leaves out are dropped."""
+        entries = list(self._entries.values())
+        centres = np.array([entry.pose[:3, 3] for entry in entries]).reshape(-1, 3)
+        radii = length(np.array([entry.size for entry in entries]).reshape(-1, 3)) / 2
+        inside = crop.in_box(centres)
+        for entry in compress(entries, ~inside):
+            del self._entries[entry.latest.id]
+        present = np.array([entry.latest.id in tracked for entry in entries], bool)
+        return list(compress(entries, inside & (scan.reaches(centres, radii) | present)))
+
+    def _add(
+        self,
+        objects: list[TrackedObject],
+        samples: dict[int, np.ndarray],
+        earlier: dict[int, np.ndarray],
+        stamp: float,
+        time: float,
+    ) -> None:
+        """Join the new points to the earlier ones that still hold. In a cube, the newest stays."""
+        if not objects:
+            return
+        before, parts, cells, headings = [], [], [], []
+        for each in objects:
+            old = self._entries.pop(each.id, None)
+            before.append(old := old if each.id in earlier and not each.velocity.any() else None)
+            parts.append(
+                np.vstack([samples[each.id], earlier[each.id]]) if old else samples[each.id]
+            )
+            cells.append(CELL * max(*each.size, *(old.size if old else ()), 0.01))
+            headings.append((old or each).pose[:3, 0])
+        rows, groups = np.concatenate(parts), np.arange(len(parts)).repeat([*map(len, parts)])
+        boxes = fit_boxes(
+            np.ascontiguousarray(rows[:, :3]),
+            groups + 1,
+            len(objects),
+            objects[0].pose[:3, 2].copy(),
+            np.array(headings),
+        )
+        # Cubes come in steps of size, so that their borders stay put.
+        cubes = np.floor(rows[:, :3] / 2 ** np.round(np.log2(cells))[groups, None]).astype(np.int64)
+        kept = np.unique((cubes & 0xFF) @ (1, 1 << 8, 1 << 16) + (groups << 24), return_index=True)[
+            1
+        ]
+        parts = np.split(rows.take(kept, axis=0), np.cumsum(np.bincount(groups[kept]))[:-1])
+        for each, entry, box, points in zip(objects, before, boxes, parts, strict=True):
+            self._entries[each.id] = _Entry(
+                each,
+                samples[each.id],
+                stamp,
+                time,
+                box.pose,
+                box.size,
+                points.copy(),
+                len(points),
+                entry.agreed + 1 if entry else 0,
+            )
+
+
+def _by_label(
+    scan: Scan, labels: np.ndarray, objects: Sequence[TrackedObject]
+) -> dict[int, np.ndarray]:
+    """The samples of each object that are within its box, each with the scan's origin."""
+    rows = np.flatnonzero(labels)
+    rows = rows[np.argsort(labels[rows], kind='stable')]
+    ids, starts = np.unique(labels[rows], return_index=True)
+    table = np.empty((len(rows), 6))
+    table[:, :3], table[:, 3:] = scan.points.take(rows, axis=0), scan.origin
+    bounds = dict(zip(ids.tolist(), pairwise([*starts.tolist(), len(rows)]), strict=True))
+    found = {}
+    for each in objects:
+        if each.id in bounds:
+            own = table[slice(*bounds[each.id])]
+            inside = own.compress(_within(each, own[:, :3], TOLERANCE), axis=0)
+            found[each.id] = inside if len(inside) else own.copy()
+    return found
+
+
+def _within(box: TrackedObject, points: np.ndarray, margin: float) -> np.ndarray:
+    offsets = np.abs(box.pose[:3, :3].T @ (points - box.centre).T)
+    return (offsets < box.size[:, None] / 2 + margin).all(axis=0)
+
+
+def _tolerances(scan: Scan, ranges: np.ndarray) -> np.ndarray:
+    return TOLERANCE + POSE_ERROR * ranges + 3 * scan.noise.at(ranges)
+
+
+def _build(tracked: TrackedObject, samples: np.ndarray) -> np.ndarray:
+    """Its breadth, its height, and how high its bulk is, none of which a turn about up changes."""
+    bulk = (samples[:, :3].mean(axis=0) - tracked.centre) @ tracked.pose[:3, 2]
+    return np.array([np.hypot(*tracked.size[:2]), tracked.size[2], bulk])
+
+
+def _differs(entry: _Entry, now: TrackedObject, samples: np.ndarray, scan: Scan) -> bool:
+    """Whether a thing that had settled now looks like another."""
+    if entry.agreed < SETTLED:
+        return False
+    builds = np.array([_build(entry.latest, entry.samples), _build(now, samples)])
+    noise = _tolerances(scan, length(now.centre - scan.origin)) / 2
+    return bool((np.ptp(builds, axis=0) > OTHER_SIZE * builds.min(axis=0)[[0, 1, 1]] + noise).any())
+
+
+def _has_gone(
+    entry: _Entry, tally: _Tally, labels: np.ndarray, tracked: dict[int, TrackedObject], time: float
+) -> bool:
+    """For an object that is not in view, with the labels that are now at its points."""
+    enough = VACATED * entry.count
+    if entry.doubt(tally.vacant > enough, time) or entry.count - len(entry.points) > enough:
+        return True
+    if tally.taken > max(tally.vacant, enough / 2):
+        return True
+    if not tally.taken + tally.covered:
+        return False
+    keys, counts = np.unique(labels[labels > 0], return_counts=True)
+    other = tracked.get(int(keys[counts.argmax()]))
+    return bool(other and _within(other, entry.points[:, :3], TOLERANCE).mean() > 1 - VACATED)
