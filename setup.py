@@ -96,6 +96,7 @@ setup(
     ],
     extras_require={
         'files': ['laspy[lazrs]', 'mcap', 'open3d; python_version < "3.15"', 'rosbags'],
+        'urdf': ['pycollada', 'urdfdom-py'],
         'test': ['hypothesis', 'pytest'],
     },
     entry_points={

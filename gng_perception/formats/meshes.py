@@ -32,11 +32,16 @@ class Mesh:
     vertices: np.ndarray  # (n, 3) floats, or (n, 2) for a 2-D cloud
     triangles: np.ndarray  # (m, 3) rows of `vertices`; empty for a bare cloud
 
+    @property
+    def areas(self) -> np.ndarray:
+        """Of each triangle."""
+        first, second, third = self.vertices[self.triangles.T]
+        return np.nan_to_num(length(np.cross(second - first, third - first)), posinf=0) / 2
+
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """`count` points spread over the surface evenly by area."""
         first, second, third = self.vertices[self.triangles.T]
-        along, across = second - first, third - first
-        areas = np.nan_to_num(length(np.cross(along, across)), posinf=0)
+        along, across, areas = second - first, third - first, self.areas
         if not areas.any():
             raise ValueError('the mesh has no surface')
         chosen = rng.choice(len(areas), count, p=areas / areas.sum())

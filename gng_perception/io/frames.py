@@ -12,7 +12,7 @@ import numpy as np
 
 from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.io.clouds import has_return
-from gng_perception.sensing.filters import BodyFilter
+from gng_perception.sensing.body import PlacedBody
 
 # The topic that `gng_node` reads unless its sensors have others. Users remap it to their own.
 POINTS = 'points'
@@ -46,7 +46,7 @@ class Frame:
     orientation: np.ndarray | None = None  # with `origin`: the sensor's, as x, y, z, w
     sent_in: str | None = None  # the frame that it came in, if it was moved to its sensor's
     topic: str = POINTS  # of `Inputs.topics`, the one that it came on
-    body: BodyFilter | None = None  # the robot at that stamp, placed in the frame `frame_id`
+    body: PlacedBody | None = None  # the robot at that stamp, placed in the frame `frame_id`
 
     @property
     def nanoseconds(self) -> int:

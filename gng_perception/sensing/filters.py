@@ -91,13 +91,13 @@ def as_points(points: ArrayLike) -> np.ndarray:
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
 
-def as_pose(pose: ArrayLike) -> np.ndarray:
+def as_pose(pose: ArrayLike, name: str = 'sensor_pose') -> np.ndarray:
     matrix = np.array(pose, float)
     if matrix.shape != (4, 4) or not np.abs(matrix).max() < 1e9:
-        raise ValueError('sensor_pose must be a 4×4 matrix of finite numbers')
+        raise ValueError(f'{name} must be a 4×4 matrix of finite numbers')
     rotation = matrix[:3, :3]
     if np.abs(rotation @ rotation.T - np.eye(3)).max() > 0.01 or np.abs(matrix[3, :3]).max() > 0.01:
-        raise ValueError('sensor_pose must be a rotation, with a translation in its last column')
+        raise ValueError(f'{name} must be a rotation, with a translation in its last column')
     return matrix
 
 
