@@ -39,11 +39,18 @@
     min_plane_size: 0.55
     # How long an object that has gone from sight may return under its id. [s]
     occlusion_time: 2.0
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
     # A fixed frame with z up to learn in, through tf2. Empty: the cloud's own frame, for a sensor
     # that does not move.
     target_frame: ''
     # How long to wait for the transform at a cloud's stamp. [s]
     transform_timeout: 0.2
+    # Learn no points on the robot's own collision shapes, from robot_description and tf2.
+    filter_body: true
+    # Points this near to those shapes count as on them. It must cover the error of the sensor and
+    # its calibration. [m]
+    body_padding: 0.02
     # The file for ~/save and ~/load. Empty: ~/.ros/gng_perception/graphs/NODE.npz.
     graph_file: ''
     # Load graph_file at the start.
@@ -64,9 +71,11 @@
     temperature: 0.05
     # The folder of templates. Empty means gng_perception/templates in ROS_HOME, or in ~/.ros.
     templates: ''
-    # When to know the built-in box, can, cone and ball. With auto, only while no folder is named
-    # and the default one is empty.
+    # When to know the built-in box, can, cone and ball, which name only what no template of yours
+    # fits. With auto, unless templates names a folder.
     builtin: auto
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
     # The most frames a second to work on; it always takes the newest. [Hz]
     max_rate: 10.0
 
@@ -82,6 +91,8 @@
     annealing_sweeps: 30
     # Seeds the order of updates and the thermal noise.
     seed: 0
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
     # A text file of patterns, as for `gng hopfield`. Empty: the ten 5×7 digits.
     patterns: ''
     # A cell of this value or more is on, and one below it off. [%]
@@ -99,12 +110,16 @@
     max_step: 0.05
     # The side of a cell of the grid. It is doubled until the ground fits in about 2 million. [m]
     resolution: 0.05
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
     # The robot's frame, through tf2: where routes start, and whose level ~/map shows. Empty: only
     # ~/plan plans, and ~/map shows the level of its last start.
     robot_frame: base_link
 
 /**/path_follower:
   ros__parameters:
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
     # The forward speed. [m/s]
     speed: 0.5
     # The fastest turn. [rad/s]
@@ -112,6 +127,8 @@
 
 /**/cloud_player:
   ros__parameters:
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
     # A cloud file, a folder of clouds or depth images, or a bag. Empty: the built-in scene.
     source: ''
     # The bag's cloud topic, if it has several.

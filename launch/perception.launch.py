@@ -2,19 +2,20 @@
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
-from launch.substitutions import LaunchConfiguration
 from rclpy.validate_topic_name import validate_topic_name
 
-from gng_perception.ros.launching import Instance, declare, parse_bool
+from gng_perception.ros.launching import OWN_TF, Instance, declare, parse_bool
 
 
 def start(context: LaunchContext) -> list[Action]:
-    points = LaunchConfiguration('points').perform(context)
-    validate_topic_name(points)
-    sim_time = LaunchConfiguration('use_sim_time').perform(context)
-    instance = Instance(
-        context, {'points': points}, parse_bool('use_sim_time', sim_time) if sim_time else None
-    )
+    given = context.launch_configurations
+    topics = {name: given[name] for name in ('points', 'robot_description')}
+    for topic in topics.values():
+        validate_topic_name(topic)
+    if parse_bool('namespaced_tf', given['namespaced_tf']):
+        topics |= OWN_TF
+    sim_time = parse_bool('use_sim_time', given['use_sim_time']) if given['use_sim_time'] else None
+    instance = Instance(context, topics, sim_time)
     files = instance.parameter_files(instance.text('preset'))
     actions = instance.perception(files, instance.flag('respawn'))
     return actions + instance.rviz_on_first_graph() if instance.flag('rviz') else actions
@@ -24,7 +25,8 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             *declare('points', 'target_frame', 'preset', 'params_file', 'templates'),
-            *declare('namespace', 'use_sim_time', 'respawn', 'rviz'),
+            *declare('namespace', 'namespaced_tf', 'robot_description', 'use_sim_time'),
+            *declare('autostart', 'respawn', 'rviz'),
             OpaqueFunction(function=start),
         ]
     )

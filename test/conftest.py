@@ -52,3 +52,19 @@ def bench():
 
     with live.bench() as made:
         yield made
+
+
+@pytest.fixture
+def node(bench):
+    """An active node named `probe`, in this process."""
+    from gng_perception.ros.lifecycle_parameters import LifecycleParameters
+    from gng_perception.ros.node import ConfiguredNode
+
+    options = {'namespace': bench.namespace, 'context': bench.node.context}
+    made = ConfiguredNode('probe', LifecycleParameters(), **options)
+    bench.executor.add_node(made)
+    made.start()
+    yield made
+    made.stop_activities()
+    bench.executor.remove_node(made)
+    made.destroy_node()

@@ -33,11 +33,18 @@ class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
         frames = self._frames()
         first = next(frames)  # so that an unreadable source ends the node at once
         self._publisher = self.create_publisher(PointCloud2, 'points', 2)
+        self._remaining: Iterator[Frame] = frames
+        self._next: list[Frame] = [first]  # read, and not yet published
         self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._play, args=[itertools.chain([first], frames)])
+        self.while_active(self._resume, self._pause)
+
+    def _resume(self) -> None:
+        self._closed.clear()
+        frames = itertools.chain(self._next, self._remaining)
+        self._thread = threading.Thread(target=self._play, args=[frames])
         self._thread.start()
 
-    def close(self) -> None:
+    def _pause(self) -> None:
         self._closed.set()
         self._thread.join()
 
@@ -69,6 +76,7 @@ class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
                 pause = pause if 0 < pause < MAX_PAUSE else 1 / self.settings.rate
                 due = max(due + pause, time.monotonic())
                 if self._closed.wait(due - time.monotonic()):
+                    self._next = [frame]
                     return
                 self._publish(frame.centred_on_sensor())  # a PointCloud2 has no viewpoint
             self.get_logger().info('the source has ended')

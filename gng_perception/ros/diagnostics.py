@@ -23,14 +23,15 @@ def publish_diagnostics(
     publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
 
     def report() -> None:
-        texts = [text for text in (subscription.problem(), *problems()) if text]
+        texts = list(filter(None, [subscription.problem(), *problems()] if node.active else []))
         for text in texts:
             node.warn(text)
         values = {**subscription.figures(), **figures()}
+        state = 'running' if subscription.received else 'starting'
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if texts else DiagnosticStatus.OK,
             name=node.get_fully_qualified_name(),
-            message='; '.join(texts) or ('running' if subscription.received else 'starting'),
+            message='; '.join(texts) or (state if node.active else 'not active'),
             hardware_id='none',
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
@@ -38,4 +39,4 @@ def publish_diagnostics(
         message.header.stamp = node.get_clock().now().to_msg()
         publisher.publish(message)
 
-    node.every(1.0, report)
+    node.every(1.0, report, always=True)

@@ -18,7 +18,7 @@ from sensor_msgs.msg import PointCloud2
 from gng_perception.geometry import frame_around, inverse, transform, unit
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.share import share_directory
-from gng_perception.parameters import Parameters
+from gng_perception.ros.lifecycle_parameters import LifecycleParameters
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.scene import SceneGraph, Surface
 
@@ -48,11 +48,11 @@ def rviz_config(frame: str, points: np.ndarray) -> str:
     return yaml.safe_dump(config, sort_keys=False)
 
 
-class FirstView(ConfiguredNode[Parameters]):
+class FirstView(ConfiguredNode[LifecycleParameters]):
     """Writes `config`, and `link` if that needs a transform: parent, child and pose, in JSON."""
 
     def __init__(self, config: Path, link: Path) -> None:
-        super().__init__('first_view', Parameters())
+        super().__init__('first_view', LifecycleParameters())
         self._config, self._link = config, link
         self._sensor_frame: str | None = None
         self.create_subscription(PointCloud2, 'gng/segments', self._on_segments, 1)

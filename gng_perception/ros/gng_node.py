@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.node_parameters import GngNodeParameters
 from gng_perception.ros.output import Output
 from gng_perception.ros.poses import PoseLookup
+from gng_perception.ros.robot_description import RobotDescription
 from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.scene import SceneGraph, SceneModel, SceneParameters, Segments
 
@@ -41,6 +43,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         self._said: set[str] = set()
         self._poses: PoseLookup | None = None
         self.apply(self.settings)
+        self._robot = RobotDescription(self, self._lookup) if self.settings.filter_body else None
 
         self._clouds = [
             Output(self, PointCloud2, topic, partial(self._build_cloud, build))
@@ -51,8 +54,6 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         self.offer('~/reset', self._reset)
         self.offer('~/save', self._save)
         self.offer('~/load', self._load)
-        if self.settings.load_on_start:
-            self._load_on_start()
 
         self._inputs = {
             topic: LatestSubscription(
@@ -64,13 +65,22 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         publish_diagnostics(self, self._inputs[first], self._figures, self._all_problems)
 
     def apply(self, settings: GngNodeParameters) -> None:
-        if settings.needs_transforms and not self._poses:
-            self._poses = PoseLookup(self)
+        if settings.needs_transforms:
+            self._lookup()
+
+    def configure(self) -> None:
+        if self.settings.load_on_start:
+            self._load_on_start()
+
+    def cleanup(self) -> None:
+        self._reset()
 
     def close(self) -> None:
-        for subscription in self._inputs.values():
-            subscription.close()
         self._map.close()
+
+    def _lookup(self) -> PoseLookup:
+        self._poses = self._poses or PoseLookup(self)
+        return self._poses
 
     def _learn(self, topic: str, serialised: bytes) -> None:
         cloud, settings = CloudView(serialised), self.settings
@@ -89,6 +99,10 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         if sensor.sensor_frame:
             mount = self._pose(header.frame_id, Header(sensor.sensor_frame, header.nanoseconds))
             frame = frame.seen_from(sensor.sensor_frame, mount)
+        if self._robot:
+            seen = Header(frame.frame_id, header.nanoseconds)
+            body = self._robot.at(seen, settings.body_padding, settings.transform_timeout)
+            frame = replace(frame, body=body)
 
         with self._lock:
             self._scene.parameters, self._scene.filters = settings, {name: sensor}
@@ -178,7 +192,8 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
 
     def _all_problems(self) -> list[str]:
         others = [self._inputs[topic].problem() for topic in self._other_topics]
-        return [*others, self._load_failure, *self._problems]
+        body = self._robot.problems if self._robot else []
+        return [*others, self._load_failure, *self._problems, *body]
 
 
 def _frame_id(serialised: bytes) -> str:

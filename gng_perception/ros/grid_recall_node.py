@@ -32,9 +32,6 @@ class GridRecallNode(ConfiguredNode[GridRecallNodeParameters]):
         patterns = read_patterns(settings.patterns) if settings.patterns else digits()
         self._memory = HopfieldMemory(patterns, **settings.only(MemoryParameters))
 
-    def close(self) -> None:
-        self._input.close()
-
     def _recall(self, serialised: bytes) -> None:
         grid = deserialize_message(serialised, OccupancyGrid)
         memory, info = self._memory, grid.info

@@ -27,7 +27,8 @@ from gng_perception.ros.transport import large_cloud_environment
 
 PACKAGE = 'gng_perception'
 # The remappings of a simulation or a recording, which has its own time and frames.
-OWN_CLOCK_AND_TF = {'/clock': 'clock', '/tf': 'tf', '/tf_static': 'tf_static'}
+OWN_TF = {'/tf': 'tf', '/tf_static': 'tf_static'}
+OWN_CLOCK_AND_TF = {'/clock': 'clock', **OWN_TF}
 
 _SCREEN = str(any(map(os.environ.get, ['DISPLAY', 'WAYLAND_DISPLAY']))).lower()
 
@@ -42,6 +43,9 @@ _ARGUMENTS = {
     'templates': ('', 'The folder of shapes to recall.'),
     'namespace': ('', 'The namespace of all nodes. Give each instance its own.'),
     'use_sim_time': ('', 'true to take the time from /clock.'),
+    'autostart': ('', 'false to leave the nodes unconfigured, for a lifecycle manager.'),
+    'namespaced_tf': ('false', 'true to read tf and tf_static in the namespace, as Nav2 does.'),
+    'robot_description': ('robot_description', "The topic of the robot's URDF."),
     'respawn': ('false', 'true to restart a node that dies, instead of ending the launch.'),
     'gui': (_SCREEN, "Open Gazebo's window. The default is true where there is a screen."),
     'rviz': (_SCREEN, 'Open RViz. The default is true where there is a screen.'),
@@ -116,8 +120,7 @@ class Instance:
     ) -> list[Path]:
         """The defaults, the preset and the user's file, each overriding those before.
 
-        `scene_frame` is the fixed frame of a shipped scene. That shows the built-in shapes, so they
-        are recalled whatever else has been taught. `scene_files` override the preset.
+        `scene_frame` is the fixed frame of a shipped scene. `scene_files` override the preset.
         """
         if preset and preset not in _PRESETS:
             raise ValueError(f'preset must be {" or ".join(_PRESETS)}, not {preset!r}')
@@ -128,7 +131,6 @@ class Instance:
                 shipped[section.rpartition('/')[2]].update(values)
         if scene_frame:
             shipped['cloud_player']['target_frame'] = shipped['gng']['target_frame'] = scene_frame
-            shipped['shape_recall']['builtin'] = 'auto' if self.text('templates') else 'always'
         files = [_parameter_file(shipped)]
         if own := self.path('params_file'):
             if not os.path.isfile(own):  # launch would only warn, and carry on without it
@@ -146,8 +148,9 @@ class Instance:
 
     def perception(self, files: Sequence[Path], respawn: bool = False) -> list[Action]:
         """`gng_node` and `shape_recall_node`. If one ends, it is restarted or the launch fails."""
-        learning = {'target_frame': self.text('target_frame')}
-        recall = {'templates': self.path('templates')}
+        both = {'autostart': self.flag('autostart') if self.text('autostart') else None}
+        learning = {'target_frame': self.text('target_frame'), **both}
+        recall = {'templates': self.path('templates'), **both}
         options: dict[str, Any] = {'on_exit': fail_launch}
         if respawn:
             options = {'respawn': True, 'respawn_delay': 2.0}

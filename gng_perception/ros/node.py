@@ -18,18 +18,20 @@ from rcl_interfaces.msg import (
     ParameterDescriptor,
     SetParametersResult,
 )
-from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import TransitionCallbackReturn
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from gng_perception.io.parameter_file import applies_to, belongs_to_rclpy, read_sections
-from gng_perception.parameters import Parameters, Spec, unknown_parameter
+from gng_perception.parameters import Spec, unknown_parameter
+from gng_perception.ros.lifecycle import ManagedNode
+from gng_perception.ros.lifecycle_parameters import LifecycleParameters
 
-P = TypeVar('P', bound=Parameters)
+P = TypeVar('P', bound=LifecycleParameters)
 
 # Seconds before the same warning is logged again.
 WARNING_PERIOD = 30.0
@@ -38,14 +40,13 @@ _NUMBER = re.compile(r'(?<![^\s(\[])-?\d[\d.,]*(e[-+]?\d+)?')
 _MIXED_LIST = '\nROS needs one type in a list, and .inf is a float: write [-.inf, -.inf, 0.0].'
 
 
-class ConfiguredNode(Node, Generic[P]):
+class ConfiguredNode(ManagedNode, Generic[P]):
     """A node whose `settings` are a frozen dataclass, which is replaced when a parameter is set."""
 
     def __init__(self, name: str, defaults: P, **options: Any) -> None:
         super().__init__(name, **options)
         self._warned: dict[str, float] = {}
         self._warned_lock = threading.Lock()
-        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         # ROS gives an empty list no type, and so no value.
         given: dict[str, Any] = {
             k: [] if p.value is None else p.value for k, p in self._parameter_overrides.items()
@@ -67,11 +68,16 @@ class ConfiguredNode(Node, Generic[P]):
         """Called before `settings` is replaced. Raising ValueError or OSError refuses them."""
 
     def close(self) -> None:
-        """Called before the node is destroyed, to stop its threads."""
+        """Called before the node is destroyed, to stop the threads that outlast a deactivation."""
 
-    def every(self, seconds: float, callback: Callable[[], object]) -> None:
-        """A timer that also runs while simulated time stands still."""
-        self.create_timer(seconds, callback, clock=self._steady_clock)
+    def start(self) -> None:
+        """Become active, unless that is left to a lifecycle manager."""
+        if not self.settings.autostart:
+            self.get_logger().info('waiting for a lifecycle manager, since autostart is false')
+            return
+        for transition in self.trigger_configure, self.trigger_activate:
+            if transition() != TransitionCallbackReturn.SUCCESS:
+                raise RuntimeError('the node could not start')
 
     def offer(self, service: str, action: Callable[[], str]) -> None:
         """A Trigger service that answers with the action's text, or with why it failed."""
@@ -116,6 +122,7 @@ def run(node_class: Callable[[], ConfiguredNode]) -> None:
         # rclpy's own handlers would pull the context from under a thread that is publishing.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = node_class()
+        node.start()
     except (ValueError, OSError, RuntimeError, InvalidTopicNameException) as error:
         hint = _MIXED_LIST if 'Sequence should be of same type' in str(error) else ''
         sys.exit(f'{sys.argv[0].rpartition("/")[2]}: {error}{hint}')
@@ -129,6 +136,7 @@ def run(node_class: Callable[[], ConfiguredNode]) -> None:
     finally:
         for number in signal.SIGINT, signal.SIGTERM:  # ros2 launch passes on a second one
             signal.signal(number, signal.SIG_IGN)
+        node.stop_activities()
         node.close()
         executor.shutdown()
         node.destroy_node()

@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from gng_perception.io.frames import POINTS
-from gng_perception.parameters import Parameters, Spec, parameter, unknown_parameter
+from gng_perception.parameters import Spec, parameter, unknown_parameter
+from gng_perception.ros.lifecycle_parameters import LifecycleParameters
 from gng_perception.scene import SceneParameters
+from gng_perception.sensing.body import PADDING
 from gng_perception.sensing.filters import FilterParameters
 
 
@@ -42,7 +44,7 @@ class SensorParameters(_Sensing):
 
 
 @dataclass(frozen=True)
-class GngNodeParameters(SceneParameters, _Sensing):
+class GngNodeParameters(LifecycleParameters, SceneParameters, _Sensing):
     target_frame: str = parameter(
         '',
         "A fixed frame with z up to learn in, through tf2. Empty: the cloud's own frame, for a "
@@ -50,6 +52,19 @@ class GngNodeParameters(SceneParameters, _Sensing):
     )
     transform_timeout: float = parameter(
         0.2, "How long to wait for the transform at a cloud's stamp.", unit='s', low=0, high=5
+    )
+    filter_body: bool = parameter(
+        True,
+        "Learn no points on the robot's own collision shapes, from robot_description and tf2.",
+        read_only=True,
+    )
+    body_padding: float = parameter(
+        PADDING,
+        'Points this near to those shapes count as on them. It must cover the error of the sensor '
+        'and its calibration.',
+        unit='m',
+        low=0,
+        high=1,
     )
     graph_file: str = parameter(
         '', 'The file for ~/save and ~/load. Empty: ~/.ros/gng_perception/graphs/NODE.npz.'
@@ -127,7 +142,7 @@ class GngNodeParameters(SceneParameters, _Sensing):
 
 
 @dataclass(frozen=True)
-class CloudPlayerParameters(Parameters):
+class CloudPlayerParameters(LifecycleParameters):
     source: str = parameter(
         '',
         'A cloud file, a folder of clouds or depth images, or a bag. Empty: the built-in scene.',

@@ -20,11 +20,13 @@ class PathFollower(ConfiguredNode[PathFollowerParameters]):
         self._take_path(Path())
         self._driving = False
         self._commands = self.create_publisher(Twist, 'cmd_vel', 1)
-        self.create_subscription(Path, 'route/path', self._take_path, LATCHED)
+        self.while_active(lambda: None, self._halt)
+        self.subscribe(Path, 'route/path', self._take_path, LATCHED)
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self.create_subscription(Odometry, 'odom', self._steer, newest)
+        self.subscribe(Odometry, 'odom', self._steer, newest)
 
-    def close(self) -> None:
+    def _halt(self) -> None:
+        self._take_path(Path())
         self._command(0.0, 0.0)
 
     def _take_path(self, path: Path) -> None:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from gng_perception.memory import MemoryParameters
 from gng_perception.parameters import parameter
+from gng_perception.ros.lifecycle_parameters import LifecycleParameters
 from gng_perception.shapes import LibraryParameters
 
 
 @dataclass(frozen=True)
-class ShapeRecallNodeParameters(LibraryParameters):
+class ShapeRecallNodeParameters(LifecycleParameters, LibraryParameters):
     max_rate: float = parameter(
         10.0,
         'The most frames a second to work on; it always takes the newest.',
@@ -21,7 +22,7 @@ class ShapeRecallNodeParameters(LibraryParameters):
 
 
 @dataclass(frozen=True)
-class GridRecallNodeParameters(MemoryParameters):
+class GridRecallNodeParameters(LifecycleParameters, MemoryParameters):
     patterns: str = parameter(
         '', 'A text file of patterns, as for `gng hopfield`. Empty: the ten 5×7 digits.'
     )

@@ -68,7 +68,8 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
         self._grids = self.create_publisher(OccupancyGrid, '~/map', LATCHED)
         self._paths = self.create_publisher(Path, '~/path', LATCHED)
         self._markers = Output(self, MarkerArray, '~/markers', self._build_markers)
-        self.create_subscription(PoseStamped, 'goal_pose', self._set_goal, 1)
+        self.while_active(lambda: None, self._suspend)
+        self.subscribe(PoseStamped, 'goal_pose', self._set_goal, 1)
         self.create_service(GetPlan, '~/plan', self._plan)
         self._graphs = LatestSubscription(
             self, PointCloud2, 'gng/graph', self._take_graph, self._rate
@@ -76,8 +77,14 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
         self.every(PERIOD, self._check)
         publish_diagnostics(self, self._graphs, self._figures, lambda: [self._problem])
 
-    def close(self) -> None:
-        self._graphs.close()
+    def cleanup(self) -> None:
+        self._map = self._goal = self._position = None
+        self._problem = ''
+
+    def _suspend(self) -> None:
+        """A path that nobody checks must not be followed. The goal stays."""
+        self._navigator = None
+        self._publish_path(np.empty((0, 3)))
 
     def _rate(self) -> float:
         return DUTY / max(self._seconds, DUTY / MAX_RATE)
@@ -107,6 +114,8 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
 
     def _current(self) -> _Map:
         """The map, for the robot that the parameters describe now."""
+        if not self.active:
+            raise ValueError('the node is not active')
         if self._map and self._map.terrain.robot != self.settings:
             with self._lock:
                 self._show(replace(self._map, terrain=Terrain(self._map.graph, self.settings)))

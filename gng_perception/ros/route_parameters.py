@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from gng_perception.navigation import RouteParameters
-from gng_perception.parameters import Parameters, parameter
+from gng_perception.parameters import parameter
+from gng_perception.ros.lifecycle_parameters import LifecycleParameters
 
 
 @dataclass(frozen=True)
-class RouteNodeParameters(RouteParameters):
+class RouteNodeParameters(LifecycleParameters, RouteParameters):
     robot_frame: str = parameter(
         'base_link',
         "The robot's frame, through tf2: where routes start, and whose level ~/map shows. Empty: "
@@ -22,6 +23,6 @@ class RouteNodeParameters(RouteParameters):
 
 
 @dataclass(frozen=True)
-class PathFollowerParameters(Parameters):
+class PathFollowerParameters(LifecycleParameters):
     speed: float = parameter(0.5, 'The forward speed.', unit='m/s', low=0.01, high=2)
     turn_rate: float = parameter(1.0, 'The fastest turn.', unit='rad/s', low=0.01, high=4)

@@ -52,8 +52,8 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         )
         publish_diagnostics(self, self._input, self._figures, lambda: self._library.problems)
 
-    def close(self) -> None:
-        self._input.close()
+    def cleanup(self) -> None:
+        self._recalls, self._detections = {}, []
 
     def _name_objects(self, serialised: bytes) -> None:
         cloud = CloudView(serialised)

@@ -39,7 +39,8 @@ class LatestSubscription:
 
     The executor stays free for transforms, services and counting. `handle` raises ValueError to
     skip a message. `max_rate` gives a deliberate limit in Hz, which is not reported as overload.
-    Messages with different `slot`s, as of several sensors, do not displace each other.
+    Messages with different `slot`s, as of several sensors, do not displace each other. It runs
+    only while the node is active.
     """
 
     def __init__(
@@ -56,25 +57,33 @@ class LatestSubscription:
         self._change = threading.Condition()
         self._waiting: dict[str, bytes] = {}  # the slot that has waited longest first
         self._latest, self._source = b'', 0  # the last message, and its subscription's number
-        self._closed = False
+        self._closed = True
         self._heard = time.monotonic()
         self._reports = deque([_Counts(self._heard, 0, 0, 0)], maxlen=OVERLOAD_REPORTS)
         self._seconds: list[float] = []
         self._skip_reason, self._last_was_skipped = '', False
         self.received = self.processed = self.dropped = self.skipped = 0
 
+        self._topic_name = node.resolve_topic_name(topic)
+        self._numbers = itertools.count()
+        self._switched = 0.0
+        node.while_active(self._start, self._stop)
+        node.every(0.1, self._match_publishers)
+
+    def _start(self) -> None:
         # Best effort connects to every publisher, so it serves until one is known.
         self._policies = ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE
-        self._numbers = itertools.count()
         self._subscriptions = [self._subscribe()]
-        self._switched = 0.0
-        node.every(0.1, self._match_publishers)
+        self._closed, self._heard, self._latest = False, time.monotonic(), b''
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 
-    def close(self) -> None:
+    def _stop(self) -> None:
+        """Return when the message in hand is done."""
+        while self._subscriptions:
+            self._node.destroy_subscription(self._subscriptions.pop())
         with self._change:
-            self._closed = True
+            self._closed, self._waiting = True, {}
             self._change.notify()
         self._worker.join()
 
@@ -90,7 +99,7 @@ class LatestSubscription:
         if received >= OVERLOAD_MESSAGES and wanted >= 2 and received - dropped < wanted / 2:
             return (
                 f'overloaded: dropped {dropped} of the last {received} messages on '
-                f'{self._subscriptions[0].topic_name}'
+                f'{self._topic_name}'
             )
         return ''
 
@@ -112,7 +121,7 @@ class LatestSubscription:
         return _Counts(time.monotonic(), self.received, self.dropped, self.skipped)
 
     def _why_silent(self) -> str:
-        topic, kind = self._subscriptions[0].topic_name, self._kind.__name__
+        topic, kind = self._topic_name, self._kind.__name__
         publishers = self._node.get_publishers_info_by_topic(topic)
         if any(publisher.topic_type.endswith(f'/{kind}') for publisher in publishers):
             return (
@@ -152,7 +161,7 @@ class LatestSubscription:
         # The old subscription stays until the new one has surely connected.
         if len(self._subscriptions) > 1 and time.monotonic() - self._switched > 1:
             self._node.destroy_subscription(self._subscriptions.pop(0))
-        publishers = self._node.get_publishers_info_by_topic(self._subscriptions[0].topic_name)
+        publishers = self._node.get_publishers_info_by_topic(self._topic_name)
         offers = [publisher.qos_profile for publisher in publishers]
         reliable = offers and all(q.reliability == ReliabilityPolicy.RELIABLE for q in offers)
         latched = reliable and all(q.durability == DurabilityPolicy.TRANSIENT_LOCAL for q in offers)

@@ -2,7 +2,6 @@
 
 import time
 
-import pytest
 from needs import ros_package
 
 ros_package('rclpy')
@@ -11,22 +10,9 @@ from diagnostic_msgs.msg import DiagnosticStatus  # noqa: E402
 from sensor_msgs.msg import PointCloud2  # noqa: E402
 from std_msgs.msg import String  # noqa: E402
 
-from gng_perception.parameters import Parameters  # noqa: E402
 from gng_perception.ros.diagnostics import publish_diagnostics  # noqa: E402
-from gng_perception.ros.node import ConfiguredNode  # noqa: E402
 from gng_perception.ros.route_messages import LATCHED  # noqa: E402
 from gng_perception.ros.subscription import LatestSubscription  # noqa: E402
-
-
-@pytest.fixture
-def node(bench):
-    made = ConfiguredNode(
-        'probe', Parameters(), namespace=bench.namespace, context=bench.node.context
-    )
-    bench.executor.add_node(made)
-    yield made
-    bench.executor.remove_node(made)
-    made.destroy_node()
 
 
 def test_a_nodes_own_problems_raise_the_level_while_they_last(bench, node, capfd):
@@ -44,7 +30,6 @@ def test_a_nodes_own_problems_raise_the_level_while_they_last(bench, node, capfd
     assert [log.count(problem) for problem in problems] == [1, 1]
     problems.clear()
     bench.until(lambda: statuses[-1].level == DiagnosticStatus.OK, send)
-    subscription.close()
 
 
 def test_only_repeats_of_a_warning_are_throttled(node, capfd):
@@ -68,19 +53,17 @@ def feed(bench, node, handle, **options):
 
 def test_dropping_most_messages_is_a_warning_until_the_node_keeps_up(bench, node):
     seconds = [0.5]
-    subscription, statuses, until = feed(bench, node, lambda _: time.sleep(seconds[0]))
+    _, statuses, until = feed(bench, node, lambda _: time.sleep(seconds[0]))
     until(lambda: 'overloaded: dropped' in statuses[-1].message)
     assert statuses[-1].level == DiagnosticStatus.WARN
     seconds[0] = 0
     until(lambda: statuses[-1].level == DiagnosticStatus.OK)
-    subscription.close()
 
 
 def test_dropping_for_a_rate_limit_is_no_warning(bench, node):
     started = time.monotonic()
     subscription, statuses, until = feed(bench, node, lambda _: None, max_rate=lambda: 2)
     until(lambda: subscription.dropped > 50 and len(statuses) > 3)
-    subscription.close()
     assert not [status for status in statuses if 'overloaded' in status.message]
     assert subscription.processed <= 2 * (time.monotonic() - started) + 1
 
@@ -93,7 +76,6 @@ def test_one_skipped_message_among_good_ones_is_reported(bench, node):
     subscription, statuses, until = feed(bench, node, handle)
     until(lambda: 'a bad one' in statuses[-1].message)
     until(lambda: statuses[-1].level == DiagnosticStatus.OK)
-    subscription.close()
 
 
 def test_the_hint_offers_sensors_and_of_our_outputs_only_those_that_fit(bench):
@@ -119,9 +101,8 @@ def test_a_latched_message_that_returns_to_an_earlier_one_is_handled(bench, node
     """Also while the subscription is changing its QoS, when messages come through two."""
     handled = []
     publisher = bench.node.create_publisher(String, 'text', LATCHED)
-    subscription = LatestSubscription(node, String, 'text', handled.append)
+    LatestSubscription(node, String, 'text', handled.append)
     for count, text in enumerate(['open', 'shut', 'open'], 1):
         publisher.publish(String(data=text))
         bench.until(lambda count=count: len(handled) == count)
-    subscription.close()
     assert handled[0] == handled[2] != handled[1]

@@ -6,8 +6,9 @@ from needs import ros_package
 from scenes import QVGA
 from sensor import PointCloud2, Sensor
 from stage import Stage
+from transforms import transform_of
 
-from gng_perception.geometry import look_at, quaternion_of, transform
+from gng_perception.geometry import look_at, transform
 from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.tabletop import TABLE_HEIGHT, things
@@ -16,17 +17,9 @@ from gng_perception.scene import Surface
 tf2_ros = ros_package('tf2_ros')
 Time = ros_package('rclpy.time').Time
 TransformStamped = ros_package('geometry_msgs.msg').TransformStamped
+TFMessage = ros_package('tf2_msgs.msg').TFMessage
 
 from gng_perception.ros.poses import PoseLookup  # noqa: E402
-
-
-def transform_of(pose, parent, child):
-    message = TransformStamped(child_frame_id=child)
-    message.header.frame_id = parent
-    shift, turn = message.transform.translation, message.transform.rotation
-    shift.x, shift.y, shift.z = pose[:3, 3].tolist()
-    turn.x, turn.y, turn.z, turn.w = quaternion_of(pose).tolist()
-    return message
 
 
 class MovingSensor(Sensor):
@@ -99,37 +92,78 @@ def link(parent, child, x, seconds=0):
     return message
 
 
-@pytest.fixture
-def robot(bench):
+class Robot:
     """A lookup that has two static mounts, and the base's poses at 100 and 101 s."""
-    lookup = PoseLookup(bench.node)
-    lookup.set_transform_static(link('base', 'head', 1), 'test')
-    lookup.set_transform_static(link('base', 'lidar', 2), 'test')
-    for seconds in 100, 101:
-        lookup.set_transform(link('odom', 'base', 10, seconds), 'test')
-    return lookup
+
+    def __init__(self, bench, node):
+        self.bench, self.lookup = bench, PoseLookup(node)
+        self.publisher = bench.node.create_publisher(TFMessage, '/tf', 1000)
+        self.mounts = tf2_ros.StaticTransformBroadcaster(bench.node)
+        self.mounts.sendTransform([link('base', 'head', 1), link('base', 'lidar', 2)])
+        self.markers = itertools.count()
+        bench.until(lambda: self.has('base', 'head'))
+        self.send()
+        self.send(*([link('odom', 'base', 10, seconds)] for seconds in (100, 101)))
+
+    def has(self, parent, child):
+        return self.lookup.link_poses([child], Header(parent, 0), 0)[0]
+
+    def send(self, *messages):
+        """Return when they have arrived."""
+        for transforms in messages:
+            self.publisher.publish(TFMessage(transforms=transforms))
+        last = link('marker', f'marker_{next(self.markers)}', 0, 1)
+        self.bench.until(
+            lambda: self.has('marker', last.child_frame_id),
+            lambda: self.publisher.publish(TFMessage(transforms=[last])),
+        )
+
+    def x_of(self, frame, seconds):
+        return self.lookup.pose('odom', Header(frame, round(seconds * 1e9)), timeout=0)[0, 3]
 
 
-def x_of(lookup, frame, seconds):
-    return lookup.pose('odom', Header(frame, seconds * 10**9), timeout=0)[0, 3]
+@pytest.fixture
+def robot(bench, node):
+    return Robot(bench, node)
 
 
 def test_static_transforms_outlast_a_jump_back(robot):
-    assert x_of(robot, 'head', 101) == 11
+    assert robot.x_of('head', 101) == 11
     with pytest.raises(ValueError, match='no transform'):
-        x_of(robot, 'head', 5)
-    robot.set_transform(link('odom', 'base', 20, 6), 'test')
-    assert x_of(robot, 'head', 6) == 21
+        robot.x_of('head', 5)
+    robot.send([link('odom', 'base', 20, 6)])
+    assert robot.x_of('head', 6) == 21
 
 
 def test_neither_a_zero_stamp_nor_a_slower_sensor_is_a_jump_back(robot):
     clouds = [('head', 101), ('head', 0), ('lidar', 100), ('head', 101)]
-    assert [x_of(robot, *cloud) for cloud in clouds] == [11, 11, 12, 11]
+    assert [robot.x_of(*cloud) for cloud in clouds] == [11, 11, 12, 11]
 
 
 def test_a_sensor_with_its_own_clock_is_named_as_the_cause(robot):
     with pytest.raises(ValueError, match=r'stamped 94 s before the transforms.*own clock'):
-        x_of(robot, 'lidar', 7)
+        robot.x_of('lidar', 7)
+
+
+def test_a_busy_tf_gives_what_tf2_makes_of_all_its_messages(robot):
+    rng, whole = np.random.default_rng(0), tf2_ros.Buffer()
+    joints = [('base', 'upper'), ('upper', 'fore'), ('fore', 'hand')]
+    messages = [
+        [link(*joint, rng.random(), 100.9 + step / 500) for joint in joints] for step in range(200)
+    ]
+    robot.send(*messages)
+    for each in itertools.chain(*messages, [link('odom', 'base', 10, s) for s in (100, 101)]):
+        whole.set_transform(each, 'test')
+    for seconds in 0, *rng.uniform(100.9, 101, 20):
+        expected = whole.lookup_transform('odom', 'hand', Time(nanoseconds=round(seconds * 1e9)))
+        assert robot.x_of('hand', seconds) == pytest.approx(expected.transform.translation.x)
+
+
+def test_a_link_that_has_stopped_stays_where_it_was_and_one_without_a_pose_is_left_out(robot):
+    robot.send([link('base', 'wheel', 3, 95)])
+    poses, late = robot.lookup.link_poses(['lidar', 'wheel', 'arm'], Header('head', 10**11), 5)
+    assert {name: pose[0, 3] for name, pose in poses.items()} == {'lidar': 1, 'wheel': 2}
+    assert late == ['wheel']
 
 
 def test_two_sensors_on_one_topic_make_one_graph_and_neither_starves(bench):
