@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import select
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +14,15 @@ from gng_perception.cli.options import depth_options, parameter_options
 from gng_perception.cli.templates import folder_option, replace_option
 
 if TYPE_CHECKING:
+    import numpy as np
+
+    from gng_perception.ros.teaching import RunningNodes
     from gng_perception.shapes.cloud import LabelledCloud
     from gng_perception.shapes.templates import Template
+
+    Choice = tuple[LabelledCloud, Sequence[int]]
+
+CLICK_REACH = 0.05  # metres
 
 
 @click.command()
@@ -24,7 +34,7 @@ if TYPE_CHECKING:
     type=int,
     multiple=True,
     metavar='ID',
-    help='Its id, if several objects are in view. Repeat it for one that is cut into pieces.',
+    help='Its id, to be asked no question. Repeat it for an object that is cut into pieces.',
 )
 @replace_option
 @click.option('--new-pose', is_flag=True, help='Keep a view that matches none of the earlier ones.')
@@ -57,7 +67,8 @@ def teach(
     """Learn an object by showing it to the running nodes, or from a recording.
 
     Stand it on a clear surface and take your hand away. Then turn it by a quarter and run this
-    again: each view adds to the template. SOURCE is as for `gng segment`, whose ids --object takes.
+    again: each view adds to the template. Among several objects, click it with RViz's Publish
+    Point, or type its id. SOURCE is as for `gng segment`, whose ids --object takes.
 
     \b
     Examples:
@@ -65,22 +76,23 @@ def teach(
       gng teach "blue bottle" --object 7
       gng teach mug side.pcd --templates kitchen
     """
-    from gng_perception.shapes.cloud import LabelledCloud
     from gng_perception.shapes.templates import clean_name
 
     name = clean_name(name)
     if undo:
         _undo(name, folder)
     elif source:
-        _add_view(name, _segmented(source, **options), ids, folder, replace, new_pose)
+        cloud = _segmented(source, **options)
+        _add_view(name, (cloud, ids) if ids else _choose(cloud), folder, replace, new_pose)
     else:
         try:
             from gng_perception.ros.teaching import running_nodes
         except ImportError as error:
             raise ValueError(f'source ROS 2 first, or give a cloud file ({error})') from None
-        with running_nodes(namespace, timeout) as nodes:
-            cloud = LabelledCloud(*nodes.segments(options['topic'] or 'gng/segments'))
-            _add_view(name, cloud, ids, folder or nodes.template_folder(), replace, new_pose)
+        with running_nodes(namespace, options['topic'] or 'gng/segments', timeout) as nodes:
+            cloud, folder = nodes.segments(), folder or nodes.template_folder()
+            choice = (cloud, ids) if ids else _choose(cloud, nodes)
+            _add_view(name, choice, folder, replace, new_pose)
             if answer := nodes.reload():
                 click.echo(f'shape_recall now has these {answer}')
 
@@ -96,12 +108,7 @@ def _segmented(source: Path, index: int, **options: Any) -> LabelledCloud:
 
 
 def _add_view(
-    name: str,
-    cloud: LabelledCloud,
-    ids: tuple[int, ...],
-    folder: Path | None,
-    replace: bool,
-    new_pose: bool,
+    name: str, choice: Choice, folder: Path | None, replace: bool, new_pose: bool
 ) -> None:
     from gng_perception.shapes import TemplateStore
     from gng_perception.shapes.teaching import taught
@@ -110,7 +117,7 @@ def _add_view(
     def with_view(known: Template | None) -> Template:
         if known is not None and not isinstance(known, Taught):
             raise ValueError(f'{name!r} is stored as a {describe(known)}; --replace overwrites it')
-        return taught(known, cloud, *(ids or _only_object(cloud)), new_pose=new_pose)
+        return taught(known, choice[0], *choice[1], new_pose=new_pose)
 
     store = TemplateStore(folder)
     if replace:
@@ -119,25 +126,68 @@ def _add_view(
     click.echo(f'stored {name} ({describe(entry.template)}) in {entry.path}')
 
 
-def _only_object(cloud: LabelledCloud) -> list[int]:
-    """The ids of its pieces. Guessing among several could put the name on the wrong thing."""
-    from gng_perception.geometry import transform
+def _candidates(cloud: LabelledCloud) -> list[list[int]]:
+    """The ids of each object's pieces."""
     from gng_perception.shapes.pieces import touching
     from gng_perception.shapes.teaching import MIN_POINTS
 
     wholes = touching(cloud, list(cloud.members))
-    wholes = [ids for ids in wholes if len(cloud.members[ids[0]]) >= MIN_POINTS] or wholes
     if not wholes:
         raise ValueError('no object is in view')
+    return [ids for ids in wholes if len(cloud.members[ids[0]]) >= MIN_POINTS] or wholes
+
+
+def _choose(cloud: LabelledCloud, nodes: RunningNodes | None = None) -> Choice:
+    """Ask, if there is a choice. Guessing could put the name on the wrong thing."""
+    wholes = _candidates(cloud)
     if len(wholes) == 1:
         if len(wholes[0]) > 1:
             click.echo(f'taking the pieces {wholes[0]}, which touch, as one object')
-        return wholes[0]
+        return cloud, wholes[0]
     for key in sorted(key for ids in wholes for key in ids):
-        segment = cloud.segments(key)[0]
-        place = ', '.join(f'{value:.2f}' for value in transform(segment.pose, segment.centre))
-        click.echo(f'{key}: about {200 * segment.radius:.0f} cm across, at ({place})', err=True)
-    raise ValueError('several objects are in view; choose one with --object ID')
+        click.echo(f'{key}: {_describe(cloud, key)}', err=True)
+
+    typing = sys.stdin.isatty()
+    if nodes and (typing or nodes.has_rviz()):
+        ways = "Click it with RViz's Publish Point" + ', or type its id' * typing
+        click.echo(f'Which one? {ways}: ', err=True, nl=False)
+        keyboard = (lambda: select.select([sys.stdin], [], [], 0)[0]) if typing else None
+        if clicked := nodes.click(keyboard):
+            click.echo(err=True)
+            return _object_at(*clicked)
+    elif typing:
+        click.echo('Which one? Type its id: ', err=True, nl=False)
+    words = sys.stdin.readline().replace(',', ' ').split() if typing else []
+    if not words or not all(word.isdecimal() for word in words):
+        raise ValueError('several objects are in view; choose one with --object ID')
+    return cloud, [int(word) for word in words]
+
+
+def _object_at(cloud: LabelledCloud, point: np.ndarray) -> Choice:
+    from gng_perception.geometry import length
+
+    gaps = {key: length(cloud.points_of(key, 5000) - point).min() for key in cloud.members}
+    key = min(gaps, key=gaps.__getitem__, default=0)
+    if not key or gaps[key] > CLICK_REACH:
+        raise ValueError(f'no object in view is within {100 * CLICK_REACH:.0f} cm of that point')
+    click.echo(f'taking object {key}')
+    return cloud, [key]
+
+
+def _describe(cloud: LabelledCloud, key: int) -> str:
+    from gng_perception.boxes import fit_box
+    from gng_perception.geometry import transform
+    from gng_perception.shapes.sampling import voxel_centroids
+    from gng_perception.shapes.support import Observation
+    from gng_perception.shapes.views import VOXEL
+
+    segment = cloud.segments(key)[0]
+    seen, points = Observation.of(segment.thinned()), segment.points
+    size = fit_box(voxel_centroids(points, VOXEL * segment.distance), seen.up).size
+    if seen.resting_on:
+        size[2] = seen.resting_on.plane.heights(points).max()
+    place = ', '.join(f'{value:.2f}' for value in transform(segment.pose, segment.centre))
+    return f'about {" × ".join(f"{100 * side:.0f}" for side in size)} cm, at ({place})'
 
 
 def _undo(name: str, folder: Path | None) -> None:

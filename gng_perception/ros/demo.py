@@ -55,7 +55,7 @@ def run_demo(picture: Path, seconds: float, rviz: bool, say: Callable[[str], Non
         world = ['target_frame:=world'] if rviz else []
         commands = {
             'gng_node': [],
-            'shape_recall_node': ['builtin:=always'],
+            'shape_recall_node': [],
             'cloud_player': world,
         }
         say('Starting a ray-cast depth camera, gng_node and shape_recall_node.')

@@ -74,6 +74,7 @@ class ShapeMemory:
         self._cache = Path(cache).expanduser() if cache else None
         self._templates: dict[str, Template] = {}
         self._models: dict[Surface, tuple[str, Model]] = {}
+        self.fallbacks: set[str] = set()  # names that are tried only if no other template fits
 
     @property
     def templates(self) -> Mapping[str, Template]:
@@ -147,7 +148,10 @@ class ShapeMemory:
         good_enough: float = CONVINCING,
     ) -> Findings:
         """Fit and verify templates for one object, unless its `earlier` match is good enough."""
-        settings, models = self.parameters, [model for _, model in self._models.values()]
+        settings, entries = self.parameters, self._models.values()
+        groups = [
+            [m for n, m in entries if (n in self.fallbacks) == last] for last in (False, True)
+        ]
         matches: list[Match] = []
         observations = []
         for segment in cloud.segments(object_id):
@@ -163,14 +167,22 @@ class ShapeMemory:
                 if held and held.evidence.score >= settings.min_score > matches[-1].evidence.score:
                     matches.append(held)
                     break
-            matches += search(observation, models, settings.temperature, settings.tolerance)
+            for models in filter(None, groups):
+                matches += search(observation, models, settings.temperature, settings.tolerance)
+                if self._preferred(matches):
+                    break
             if any(match.evidence.cost < CONVINCING for match in matches):
                 break
         best: dict[str, Match] = {}
-        for match in sorted(matches, key=lambda match: match.preference):
+        for match in sorted(self._preferred(matches) or matches, key=lambda m: m.preference):
             best.setdefault(self._models[match.surface][0], match)
         best = dict(sorted(best.items(), key=lambda item: item[1].evidence.cost))
         return Findings(object_id, observations[0], best)
+
+    def _preferred(self, matches: list[Match]) -> list[Match]:
+        """Those of templates that are no fallbacks, if one of them is good enough for a name."""
+        own = [match for match in matches if self._models[match.surface][0] not in self.fallbacks]
+        return own if any(m.evidence.score >= self.parameters.min_score for m in own) else []
 
     def decide(self, findings: Findings) -> Detection:
         """Name the object only if one template fits it well, and clearly better than any other."""

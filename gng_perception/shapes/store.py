@@ -155,8 +155,8 @@ class LibraryParameters(RecallParameters):
     )
     builtin: str = parameter(
         'auto',
-        'When to know the built-in box, can, cone and ball. With auto, only while no folder is '
-        'named and the default one is empty.',
+        'When to know the built-in box, can, cone and ball, which name only what no template of '
+        'yours fits. With auto, unless templates names a folder.',
         choices=('auto', 'always', 'never'),
     )
 
@@ -184,9 +184,9 @@ class TemplateLibrary:
         self.memory.parameters = RecallParameters(**settings.only(RecallParameters))
         self._entries, self.problems = self._read_folder()
         wanted = self._entries
-        first_run = not (settings.templates or wanted or self.problems)
-        if settings.builtin == 'always' or (settings.builtin == 'auto' and first_run):
+        if settings.builtin == 'always' or (settings.builtin == 'auto' and not settings.templates):
             wanted = self._builtin.read() | wanted
+        self.memory.fallbacks = wanted.keys() - self._entries.keys()
 
         before = self.memory.templates
         for name in before.keys() - wanted.keys():

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from gng_perception.boxes import fit_box
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.primitives import UNITS, Primitive, metres_in
 from gng_perception.shapes.sampling import subsample
@@ -99,7 +100,7 @@ def extent(template: Template) -> np.ndarray:
     if isinstance(template, Taught):
         first = min(view.part for view in template.views)
         points = np.vstack([view.placed for view in template.views if view.part == first])
-        return np.append(np.ptp(points[:, :2], axis=0), points[:, 2].max())
+        return np.append(fit_box(points).size[:2], points[:, 2].max())
     return np.ptp(template.mesh()[0], axis=0)
 
 

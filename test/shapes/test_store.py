@@ -143,7 +143,7 @@ def test_a_library_keeps_what_it_loaded_through_a_mishap(tmp_path, monkeypatch, 
     monkeypatch.setenv('ROS_HOME', str(tmp_path))
     store = TemplateStore()
     path = store.save('marble', BALL)
-    library = TemplateLibrary(store.folder if named else None)
+    library = TemplateLibrary(store.folder if named else None, builtin='never')
     if mishap == 'file damaged':
         path.write_text('shape: [')
     else:
@@ -189,13 +189,13 @@ def test_a_library_builds_each_template_once_and_survives_a_spoilt_cache(
     np.testing.assert_array_equal(poses(), built)
 
 
-def test_the_built_in_shapes_give_way_to_the_first_template_of_the_user(tmp_path, monkeypatch):
+def test_the_built_in_shapes_stay_until_a_folder_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv('ROS_HOME', str(tmp_path))
     library = TemplateLibrary()
     assert sorted(library.memory.templates) == ['ball', 'box', 'can', 'cone']
     assert TemplateLibrary(builtin='never').memory.templates == {}
     TemplateStore().save('can', BALL)
     library.refresh()
-    assert library.memory.templates == {'can': BALL}
-    both = TemplateLibrary(builtin='always').memory.templates
-    assert (len(both), both['can']) == (4, BALL)
+    assert (len(library.memory.templates), library.memory.templates['can']) == (4, BALL)
+    assert TemplateLibrary(library.store.folder).memory.templates == {'can': BALL}
+    assert len(TemplateLibrary(library.store.folder, builtin='always').memory.templates) == 4
