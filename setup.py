@@ -104,6 +104,7 @@ setup(
             f'gng = {PACKAGE}.cli.main:main',
             f'gng_node = {PACKAGE}.ros.gng_node:main',
             f'shape_recall_node = {PACKAGE}.ros.shape_recall_node:main',
+            f'planning_scene_node = {PACKAGE}.ros.planning_scene_node:main',
             f'grid_recall_node = {PACKAGE}.ros.grid_recall_node:main',
             f'route_node = {PACKAGE}.ros.route_node:main',
             f'path_follower = {PACKAGE}.ros.path_follower:main',

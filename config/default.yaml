@@ -78,6 +78,28 @@
     autostart: true
     # The most frames a second to work on; it always takes the newest. [Hz]
     max_rate: 10.0
+    # The fixed frame of ~/objects, through tf2: the same as gng's. Empty: the segments' own frame,
+    # for a sensor that does not move.
+    target_frame: ''
+    # How long to wait for the transform at a cloud's stamp. [s]
+    transform_timeout: 0.2
+    # Publish a frame for each named object on /tf.
+    publish_tf: false
+
+/**/planning_scene:
+  ros__parameters:
+    # The folder of templates. Empty means gng_perception/templates in ROS_HOME, or in ~/.ros.
+    templates: ''
+    # When to know the built-in box, can, cone and ball, which name only what no template of yours
+    # fits. With auto, unless templates names a folder.
+    builtin: auto
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
+    # How far each object is grown to its sides. It grows twice as far up, and not down into what it
+    # stands on. [m]
+    padding: 0.0
+    # The start of the ids that it gives and owns. Two such nodes on one MoveIt need one each.
+    id_prefix: gng_
 
 /**/grid_recall:
   ros__parameters:

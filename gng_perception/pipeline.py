@@ -13,7 +13,8 @@ from gng_perception.geometry import transform
 from gng_perception.io.frames import Frame
 from gng_perception.io.graph_file import SavedGraph
 from gng_perception.scene import SceneModel, TrackedObject
-from gng_perception.shapes import Detection, ShapeMemory, SteadyRecall
+from gng_perception.shapes import Detection, ShapeMemory
+from gng_perception.world import NamedObjects, WorldObject
 
 # Clouds in another frame are strays until they have come this often in a row, and either for this
 # many seconds or more often than those that made the graph. Then the sensor has changed.
@@ -32,7 +33,6 @@ class Pipeline:
         self.frame = Frame(np.empty((0, 3)), 0.0, '')  # the last one learned
         self.detections: list[Detection] = []  # in that one's frame
         self.graphs = 0  # how often the graph has been replaced
-        self._recalls: dict[str, SteadyRecall] = {}
         self._begin(loaded=False)
 
     def reset(self) -> None:
@@ -56,6 +56,10 @@ class Pipeline:
         self._stray_frame, self._strays, self._stray_since = '', 0, math.inf
         self._evicted, self._evicted_at = 0, -math.inf
         self._stamps: dict[str, float] = {}
+        self._nanoseconds: dict[float, int] = {}  # of the clouds that last showed an object
+        self._named = NamedObjects(self._memory) if self._memory else None
+        self.objects: list[WorldObject] = []  # all that are remembered, without names
+        self.named_objects: list[WorldObject] = []  # the same, as of the last `recall`
 
     @property
     def lineage(self) -> tuple[int, int]:
@@ -82,8 +86,19 @@ class Pipeline:
         self._stamps = {**dict(list(self._stamps.items())[-32:]), sensor: frame.stamp}
         self.frame_id, self.frame, self.detections = frame_id, frame, []
         self._clouds, self._strays, self._any_frame = self._clouds + 1, 0, False
+        self._list_objects(frame.nanoseconds)
         if self.scene.evicted > self._evicted:
             self._evicted, self._evicted_at = self.scene.evicted, time.monotonic()
+
+    def _list_objects(self, nanoseconds: int) -> None:
+        """A stamp in seconds is rounded, and tf2 needs the very one that the cloud had."""
+        remembered, known = self.scene.remembered_objects, self._nanoseconds
+        exact = {each.last_seen: known.get(each.last_seen, nanoseconds) for each in remembered}
+        self._nanoseconds = exact
+        self.objects = [
+            WorldObject(each.id, exact[each.last_seen], Box(each.pose, each.size), each.pose)
+            for each in remembered
+        ]
 
     def _change_frame(self, frame_id: str, frame: Frame, asked_for: bool) -> None:
         """Start a new graph, or raise to keep this one."""
@@ -104,10 +119,17 @@ class Pipeline:
 
     def recall(self) -> None:
         """Name the objects of the last cloud."""
-        if self._memory:
-            recall = self._recalls.setdefault(self.frame.frame_id, SteadyRecall(self._memory))
-            segments = self.scene.segments
-            self.detections = recall.update(segments.points, segments.labels, self.frame.origin)
+        if self._named:
+            frame, segments = self.frame, self.scene.segments
+            self.detections = self._named.update(
+                segments.points,
+                segments.labels,
+                frame.nanoseconds,
+                frame.pose,
+                sensor=frame.frame_id,
+                sensor_origin=frame.origin,
+            )
+            self.named_objects = self._named.listed(self.objects)
 
     @property
     def reports(self) -> list[ObjectReport]:

@@ -6,6 +6,7 @@ PACKAGE = Path(__file__).resolve().parents[1] / 'gng_perception'
 ROWS = [
     {'cli', 'ros'},
     {'pipeline', 'io', 'viz'},
+    {'world'},
     {'scene', 'shapes', 'navigation'},
     {'mapping', 'segmentation'},
     {'sensing'},

@@ -14,7 +14,7 @@ from typing import Any
 from gng_perception.cli.report import counted, table
 from gng_perception.cli.run import Run
 from gng_perception.formats.atomic import replacing
-from gng_perception.io import recall_messages, scene_messages
+from gng_perception.io import object_messages, recall_messages, scene_messages
 from gng_perception.io.bag_writer import new_bag, transform_message
 from gng_perception.io.cdr import Header, MarkerStream
 
@@ -113,6 +113,9 @@ class _Topics:
         markers += scene_messages.object_markers(run.scene.objects)
         yield '/gng/markers', MARKERS, self._graph_markers.next(in_graph, markers)
         yield '/gng/graph', CLOUD, scene_messages.graph_message(in_graph, graph)
+        yield '/gng/objects', DETECTIONS, object_messages.objects_message(in_graph, run.objects)
+        remembered = run.scene.remembered_objects
+        yield '/gng/tracks', CLOUD, object_messages.tracks_message(in_graph, remembered)
         segments = run.scene.segments
         for topic, build in scene_messages.CLOUD_TOPICS.items():
             yield topic.replace('~', '/gng'), CLOUD, build(in_sensor, segments)
@@ -123,3 +126,5 @@ class _Topics:
         yield '/shape_recall/occupancy', CLOUD, recall_messages.occupancy_message(in_sensor, found)
         detections = recall_messages.detections_message(in_sensor, found)
         yield '/shape_recall/detections', DETECTIONS, detections
+        named = object_messages.objects_message(in_graph, run.named_objects)
+        yield '/shape_recall/objects', DETECTIONS, named

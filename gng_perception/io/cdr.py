@@ -10,11 +10,12 @@ import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from gng_perception.formats.point_layout import DATATYPES
-from gng_perception.geometry import quaternion_of
+from gng_perception.geometry import make_pose, quaternion_of
 
 _DATATYPE_OF = {np.dtype(code): datatype for datatype, code in DATATYPES.items()}
 
@@ -86,6 +87,44 @@ class Writer:
         padding = -self._size % alignment
         self._chunks += [bytes(padding), data]
         self._size += padding + len(data)
+
+
+class Reader:
+    """CDR of either byte order, read in place."""
+
+    def __init__(self, serialised: bytes) -> None:
+        self._order = '<' if serialised[1:2] == b'\1' else '>'
+        self._body, self._at = memoryview(serialised)[4:], 0
+
+    def take(self, size: int) -> memoryview:
+        if self._at + size > len(self._body):
+            raise ValueError('the message is cut short')
+        self._at += size
+        return self._body[self._at - size : self._at]
+
+    def next(self, code: str) -> Any:
+        """A value of the `struct` type `code`."""
+        size = struct.calcsize(code)
+        self.take(-self._at % size)
+        return struct.unpack(self._order + code, self.take(size))[0]
+
+    def doubles(self, count: int) -> np.ndarray:
+        self.take(-self._at % 8)
+        return np.frombuffer(self.take(8 * count), self._order + 'f8').astype(float)
+
+    def string(self) -> str:
+        return str(self.take(self.next('I'))[:-1], 'utf-8', 'replace')
+
+    def header(self) -> Header:
+        nanoseconds = self.next('i') * 1_000_000_000 + self.next('I')
+        # A leading slash, which ROS 1 allowed, is no part of a frame's name.
+        return Header(self.string().lstrip('/'), nanoseconds)
+
+    def pose(self) -> np.ndarray:
+        values = self.doubles(7)
+        if not np.isfinite(values).all():
+            raise ValueError('a pose is not finite')
+        return make_pose(values[:3], values[3:])
 
 
 def point_cloud(

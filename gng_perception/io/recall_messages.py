@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from gng_perception.geometry import inverse, make_pose, transform
-from gng_perception.io.cdr import Header, Marker, Shape, Writer, point_cloud
+from gng_perception.io.cdr import Header, Marker, Shape, point_cloud
+from gng_perception.io.object_messages import objects_message
 from gng_perception.shapes import Detection
 from gng_perception.viz.palette import object_colours
+from gng_perception.world import WorldObject
 
 UNKNOWN_GREY = (0.75, 0.75, 0.75, 1.0)
 CELL_OPACITY = 0.45
@@ -17,20 +19,8 @@ CELL_OPACITY = 0.45
 
 def detections_message(header: Header, detections: Sequence[Detection]) -> bytes:
     """A vision_msgs/Detection3DArray. Each detection has one result, which may be `unknown`."""
-    writer = Writer()
-    writer.header(header)
-    writer.pack('I', len(detections))
-    for found in detections:
-        writer.header(header)
-        writer.pack('I', 1)
-        writer.string(found.label)
-        writer.pack('d', found.score)
-        writer.pose(found.pose)
-        writer.pack('d', *[0] * 36)  # the covariance is not estimated
-        writer.pose(found.box.pose)
-        writer.pack('d', *found.box.size)
-        writer.string(str(found.object_id))
-    return writer.finish()
+    objects = [WorldObject.of(found, header.nanoseconds) for found in detections]
+    return objects_message(header, objects)
 
 
 def occupancy_message(header: Header, detections: Sequence[Detection]) -> bytes:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,18 +40,33 @@ def graph_message(header: Header, graph: SceneGraph) -> bytes:
 
 def graph_from_message(message: Any) -> SceneGraph:
     """The arrays in a `~/graph` message."""
-    ids, neighbours = field_of(message, 'id'), field_of(message, 'neighbours')
+    return _graph(xyz_of(message), partial(field_of, message), field_of(message, 'neighbours'))
+
+
+def graph_from_records(records: np.ndarray) -> SceneGraph:
+    """The same, from what sensor_msgs_py's `read_points` makes of that message."""
+    names = [name for name in records.dtype.names or () if name.startswith('neighbours')]
+    if not names:
+        raise ValueError("the cloud has no field 'neighbours', so it is no graph")
+    positions, neighbours = (np.column_stack([records[n] for n in each]) for each in ('xyz', names))
+    return _graph(positions, records.__getitem__, neighbours)
+
+
+def _graph(
+    positions: np.ndarray, field: Callable[[str], np.ndarray], neighbours: np.ndarray
+) -> SceneGraph:
+    ids = field('id')
     order = np.argsort(ids)
     first = np.nonzero(neighbours)[0]
     second = order[np.searchsorted(ids[order], neighbours[neighbours > 0])]
     return SceneGraph(
-        positions=xyz_of(message).astype(float),
+        positions=positions.astype(float),
         edges=np.column_stack([first, second])[first < second],
         ids=ids.copy(),
-        normals=np.column_stack([field_of(message, f'normal_{a}') for a in 'xyz']).astype(float),
-        surfaces=field_of(message, 'surface').astype(np.uint8),
-        labels=field_of(message, 'label').copy(),
-        ground=field_of(message, 'ground') > 0,
+        normals=np.column_stack([field(f'normal_{axis}') for axis in 'xyz']).astype(float),
+        surfaces=field('surface').astype(np.uint8),
+        labels=field('label').copy(),
+        ground=field('ground') > 0,
     )
 
 

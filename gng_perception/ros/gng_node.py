@@ -1,4 +1,4 @@
-"""`gng_node`: clouds in; the graph, its markers and the labelled clouds out."""
+"""`gng_node`: clouds in; the graph, the objects and the labelled clouds out."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from sensor_msgs.msg import PointCloud2
 
 from gng_perception.formats.point_layout import xyz_of
-from gng_perception.io import scene_messages
+from gng_perception.io import object_messages, scene_messages
 from gng_perception.io.cdr import Header
 from gng_perception.io.cloud_view import CloudView
 from gng_perception.io.frames import Frame
@@ -24,7 +24,7 @@ from gng_perception.ros.diagnostics import publish_diagnostics
 from gng_perception.ros.map_publisher import MapPublisher, MapState
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.node_parameters import GngNodeParameters
-from gng_perception.ros.output import Output
+from gng_perception.ros.output import POLL_PERIOD, Output
 from gng_perception.ros.poses import PoseLookup
 from gng_perception.ros.robot_description import RobotDescription
 from gng_perception.ros.subscription import LatestSubscription
@@ -50,6 +50,17 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             for topic, build in scene_messages.CLOUD_TOPICS.items()
         ]
         self._map = MapPublisher(self)
+        self._lists = [Output(self, PointCloud2, '~/tracks', self._build_tracks)]
+        try:
+            from vision_msgs.msg import Detection3DArray as Objects
+        except ImportError:
+            self.get_logger().info('vision_msgs is not installed, so there is no ~/objects')
+        else:
+            self._lists.append(
+                Output(self, Objects, '~/objects', self._build_objects, latched=True)
+            )
+        for output in self._lists:
+            self.every(POLL_PERIOD, output.republish)
         self._show()
         self.offer('~/reset', self._reset)
         self.offer('~/save', self._save)
@@ -125,17 +136,29 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         header = Header(frame.frame_id, frame.nanoseconds)
         return build(header, self._scene.segments)
 
+    def _build_objects(self) -> bytes:
+        header, objects, _ = self._listed
+        return object_messages.objects_message(header, objects)
+
+    def _build_tracks(self) -> bytes:
+        header, _, remembered = self._listed
+        return object_messages.tracks_message(header, remembered)
+
     def _show(self) -> None:
         """Pass the scene's state to the other threads."""
         pipeline, scene, objects = self._pipeline, self._scene, self._scene.objects
         if pipeline.frame_id or pipeline.frame.points.size:
             header = Header(pipeline.frame_id, pipeline.frame.nanoseconds)
             self._map.show(MapState(header, scene.snapshot(), objects))
+            self._listed = header, pipeline.objects, scene.remembered_objects
+            for output in self._lists:
+                output.publish()
         self._problems = pipeline.problems
         self._counts = {
             'nodes': len(scene),
             'evicted nodes': scene.evicted,
             'objects': len(objects),
+            'remembered objects': len(pipeline.objects),
             'error (m)': f'{scene.error:.4f}',
         }
         for notice in set(pipeline.notices) - self._said:

@@ -14,14 +14,12 @@ from visualization_msgs.msg import MarkerArray
 from gng_perception.io import scene_messages
 from gng_perception.io.cdr import Header, MarkerStream
 from gng_perception.mapping.graph_map import Snapshot
-from gng_perception.ros.output import Output
+from gng_perception.ros.output import POLL_PERIOD, Output
 from gng_perception.scene import SceneGraph, TrackedObject
 
 # Messages that take longer than this many CPU seconds to build are published more seldom, so that
 # they take about this share of the time.
 QUICK, DUTY = 0.02, 0.1
-# Seconds between checks for new subscribers, who get the graph even when no clouds come.
-POLL_PERIOD = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +39,7 @@ class MapPublisher:
     def __init__(self, node: Node) -> None:
         self._outputs = [
             Output(node, MarkerArray, '~/markers', self._build_markers),
-            Output(node, PointCloud2, '~/graph', self._build_graph),
+            Output(node, PointCloud2, '~/graph', self._build_graph, latched=True),
         ]
         self._markers = MarkerStream()
         self._newest: MapState | None = None

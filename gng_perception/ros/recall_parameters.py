@@ -19,6 +19,19 @@ class ShapeRecallNodeParameters(LifecycleParameters, LibraryParameters):
         low=0.1,
         high=1000,
     )
+    target_frame: str = parameter(
+        '',
+        "The fixed frame of ~/objects, through tf2: the same as gng's. Empty: the segments' own "
+        'frame, for a sensor that does not move.',
+    )
+    transform_timeout: float = parameter(
+        0.2, "How long to wait for the transform at a cloud's stamp.", unit='s', low=0, high=5
+    )
+    publish_tf: bool = parameter(False, 'Publish a frame for each named object on /tf.')
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, 'target_frame', self.target_frame.strip().lstrip('/'))
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,14 @@ from gng_perception.ros.node_parameters import (
     GngNodeParameters,
     SensorParameters,
 )
+from gng_perception.ros.planning_scene_parameters import PlanningSceneNodeParameters
 from gng_perception.ros.recall_parameters import GridRecallNodeParameters, ShapeRecallNodeParameters
 from gng_perception.ros.route_parameters import PathFollowerParameters, RouteNodeParameters
 
 NODES: dict[str, type[Parameters]] = {
     'gng': GngNodeParameters,
     'shape_recall': ShapeRecallNodeParameters,
+    'planning_scene': PlanningSceneNodeParameters,
     'grid_recall': GridRecallNodeParameters,
     'route': RouteNodeParameters,
     'path_follower': PathFollowerParameters,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, pairwise
 from typing import NamedTuple
@@ -180,6 +180,12 @@ class ObjectMemory:
         for key in list(self._entries)[: -max(MAX_OBJECTS, len(tracked))]:
             del self._entries[key]
         return swapped
+
+    def drop(self, unwanted: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Forget the objects most of whose points are marked, as those on the robot itself."""
+        for key, entry in list(self._entries.items()):
+            if 2 * np.count_nonzero(unwanted(entry.points[:, :3])) > len(entry.points):
+                del self._entries[key]
 
     def _in_reach(
         self, scan: Scan, tracked: dict[int, TrackedObject], crop: FilterParameters

@@ -208,6 +208,14 @@ class ShapeMemory:
         up = seen.segment.pose[:3, :3] @ seen.up
         return Detection(object_id, name, score, pose, model.box.moved(pose), up, shape=model)
 
+    def models_of(self, name: str) -> list[Model]:
+        """What was built from a template: several if its taught views could not be joined."""
+        return [model for owner, model in self._models.values() if owner == name]
+
+    def recalls(self, found: Detection) -> bool:
+        """Whether the template of an earlier detection is still stored, unchanged."""
+        return isinstance(found.shape, Model) and found.shape.surface in self._models
+
     def holds(self, match: Match) -> bool:
         """Whether the template of an earlier match is still stored, unchanged."""
         return match.surface in self._models

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gng_perception.parameters import parameter
+from gng_perception.parameters import Parameters, parameter
 from gng_perception.shapes.builtin import BUILTIN_FOLDER
 from gng_perception.shapes.files import SUFFIXES, read_file, suffix_for, write_file
 from gng_perception.shapes.memory import RecallParameters, ShapeMemory
@@ -147,7 +147,7 @@ def _stem(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class LibraryParameters(RecallParameters):
+class FolderParameters(Parameters):
     templates: str = parameter(
         '',
         'The folder of templates. Empty means gng_perception/templates in ROS_HOME, or in ~/.ros.',
@@ -159,6 +159,11 @@ class LibraryParameters(RecallParameters):
         'yours fits. With auto, unless templates names a folder.',
         choices=('auto', 'always', 'never'),
     )
+
+
+@dataclass(frozen=True)
+class LibraryParameters(FolderParameters, RecallParameters):
+    pass
 
 
 class TemplateLibrary:

@@ -23,6 +23,7 @@ CAN = things()[1]
 TOPICS = {
     '/tf',
     *(f'/gng/{name}' for name in ('markers', 'graph', 'segments', 'ground', 'obstacles')),
+    *('/gng/objects', '/gng/tracks', '/shape_recall/objects'),
     *(f'/shape_recall/{name}' for name in ('markers', 'occupancy', 'detections')),
 }
 

@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from gng_perception.ros.planning_scene_parameters import PlanningSceneNodeParameters
+
 ROOT = Path(__file__).resolve().parents[2]
 EXECUTABLES = {
     'gng': 'gng_node',
@@ -80,8 +82,11 @@ def test_each_key_in_a_parameter_file_is_declared_by_its_node(running, path):
 
     for section, content in yaml.safe_load(path.read_text()).items():
         node = section.removeprefix('/**/')
-        assert node in EXECUTABLES
-        declared = running.call(ListParameters, f'{node}/list_parameters').result.names
+        if node == 'planning_scene':  # which runs only where there is moveit_msgs
+            declared = PlanningSceneNodeParameters.specs()
+        else:
+            assert node in EXECUTABLES
+            declared = running.call(ListParameters, f'{node}/list_parameters').result.names
         assert set(content['ros__parameters']) <= set(declared)
 
 

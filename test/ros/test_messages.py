@@ -122,3 +122,12 @@ def test_sensor_msgs_py_reads_the_segments(scene):
     assert records.dtype == np.dtype([('x', 'f4'), ('y', 'f4'), ('z', 'f4'), ('label', 'u4')])
     np.testing.assert_array_equal(records['z'], segments.points[:, 2])
     np.testing.assert_array_equal(records['label'], segments.labels)
+
+
+def test_sensor_msgs_py_reads_the_graph(scene):
+    read_points = ros_package('sensor_msgs_py.point_cloud2').read_points
+    message = deserialize(scene_messages.graph_message(HEADER, scene.graph), PointCloud2)
+    assert_same(
+        scene_messages.graph_from_records(read_points(message)),
+        scene_messages.graph_from_message(message),
+    )

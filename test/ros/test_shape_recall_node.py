@@ -71,7 +71,7 @@ def test_detections_carry_the_id_the_name_the_pose_and_the_box(ros):
         ('2', 'unknown'),
     ]
     assert can.header == arrays[0].header
-    assert can.results[0].hypothesis.score > 0.5 > bar.results[0].hypothesis.score
+    assert min(each.results[0].hypothesis.score for each in (can, bar)) > 0.5
     vectors = can.results[0].pose.pose.position, can.bbox.center.position, can.bbox.size
     position, centre, size = np.array([(v.x, v.y, v.z) for v in vectors])
     np.testing.assert_allclose(transform(SENSOR, position), CAN.position, atol=0.002)

@@ -4,41 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import QVGA
 from stage import on_table
+from workcell import AT_TABLE, AWAY, Workcell, on_the_table, pan
 
-from gng_perception import SceneModel
 from gng_perception.geometry import look_at, make_pose
 from gng_perception.io.camera import Lidar, Solid
-from gng_perception.io.tabletop import ROOM, TABLE_HEIGHT, things
+from gng_perception.io.tabletop import TABLE_HEIGHT, things
 
-EYE = (-0.7, 0, 1.25)
-AT_TABLE, AWAY = look_at(EYE, (0, 0, TABLE_HEIGHT)), look_at(EYE, (-2, 1.5, 0))
 CAN = on_table('cylinder', (0.07, 0.07, 0.12), 0, 0)
 BAR = on_table('box', (0.2, 0.05, 0.05), 0, 0.25, yaw=0.5)
 FLOOR = Solid('box', (30, 30, 0.1), (0, 0, -0.1))
 
 
-class Robot:
-    """A sensor that takes ten clouds a second."""
-
-    def __init__(self, sensor=QVGA, room=ROOM[:3]):
-        self.scene, self.sensor, self.room = SceneModel(), sensor, room
-        self.stamp, self._rng = 100.0, np.random.default_rng(0)
-
+class Robot(Workcell):
     def look(self, solids, *poses):
-        for pose in poses:
-            self.stamp += 0.1
-            view = self.sensor.view([*self.room, *solids], pose, self._rng)
-            self.scene.update(view.points, self.stamp, pose)
-        # A corner of the table, when no more of it is in view, may pass for an object.
+        super().look(solids, *poses)
         objects = self.scene.remembered_objects
-        return [each for each in objects if FLOOR in self.room or abs(each.centre[1]) < 0.45]
+        return objects if FLOOR in self.room else on_the_table(objects)
 
-
-def pan(steps=12):
-    """From the table to beside it."""
-    return [look_at(EYE, (-0.7 * k, 1.5 * k, TABLE_HEIGHT)) for k in np.linspace(0, 1, steps)]
+    @property
+    def stamp(self):
+        return self.frame.stamp
 
 
 def test_what_leaves_the_view_keeps_its_id_its_box_and_its_last_stamp():
@@ -103,7 +89,7 @@ def test_the_box_encloses_all_sides_of_a_thing_that_was_walked_around():
 
 def test_a_lidar_keeps_a_post_that_it_has_driven_past_and_drops_one_that_has_gone():
     posts = [Solid('cylinder', (0.3, 0.3, 1.5), (2, y, 0)) for y in (-2, 2)]
-    robot = Robot(Lidar(), [FLOOR, Solid('box', (0.2, 30, 4), (6, 0, 0))])
+    robot = Robot(None, Lidar(), [FLOOR, Solid('box', (0.2, 30, 4), (6, 0, 0))])
     there = [make_pose((x, 0, 0.7)) for x in np.linspace(0, -8, 20)]
 
     def near_posts(objects):

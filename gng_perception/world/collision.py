@@ -1,0 +1,138 @@
+"""The geometry that a motion planner gets for an object."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gng_perception.boxes import Box
+from gng_perception.geometry import length, make_pose, transform, unit
+from gng_perception.shapes import Primitive, Scan, ShapeMemory
+from gng_perception.shapes.model import Model
+from gng_perception.shapes.templates import Template
+from gng_perception.world.objects import WorldObject, corners
+
+# A mesh with more triangles gives way to its cells, as it would hold up each update of the scene.
+MAX_TRIANGLES = 20_000
+THINNEST = 0.005  # metres; a box around a single face has no thickness of its own
+# Metres. Smaller changes are noise, and each message makes MoveIt check its path again.
+STILL = 0.003
+# Metres by which a listed box may differ from its template's, if the two nodes have the same one.
+SAME_TEMPLATE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    """As a shape_msgs/SolidPrimitive."""
+
+    kind: str
+    dimensions: tuple[float, ...]  # a box's sides; a sphere's radius; else the height and radius
+    pose: np.ndarray  # of its middle, in its body's frame
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """As a moveit_msgs/CollisionObject: its template's primitive, mesh or cells, or else its box.
+
+    Padded shapes are lifted by as much, so that they do not reach into what they stand on.
+    """
+
+    pose: np.ndarray
+    box: Box  # without padding
+    name: str = ''
+    padding: float = 0.0
+    template: Template | None = None
+    model: Model | None = None
+
+    @classmethod
+    def of(cls, listed: WorldObject, memory: ShapeMemory, padding: float) -> Body:
+        name = listed.name or ''
+        for model in memory.models_of(name):
+            if np.abs(model.box.size - listed.box.size).max() < SAME_TEMPLATE:
+                return cls(listed.pose, listed.box, name, padding, memory.templates[name], model)
+        return cls(listed.box.pose, listed.box, name, padding)
+
+    @property
+    def solids(self) -> list[Solid]:
+        if not self.model:
+            return [_padded_box(self.box.size, self._lift, self.padding)]
+        if isinstance(self.template, Primitive):
+            return [_padded_primitive(self.template, self._lift, self.padding)]
+        return [] if self._mesh else _cells(self.model, self._lift, self.padding)
+
+    @property
+    def meshes(self) -> list[Scan]:
+        """Padded as MoveIt pads a mesh, with each vertex moved away from the middle."""
+        if not (self._mesh and self.model):
+            return []
+        vertices, triangles = self._mesh.mesh()
+        outward = unit(vertices - self.model.box.pose[:3, 3])
+        return [Scan(transform(self._lift, vertices + self.padding * outward), triangles)]
+
+    @property
+    def _mesh(self) -> Scan | None:
+        scan = self.template
+        return scan if isinstance(scan, Scan) and 0 < len(scan.triangles) <= MAX_TRIANGLES else None
+
+    @property
+    def _lift(self) -> np.ndarray:
+        """A step up the world's z axis, in its own frame."""
+        return make_pose(self.pose[2, :3] * self.padding)
+
+    def moved_to(self, other: Body) -> Body:
+        return replace(self, pose=other.pose, box=Box(other.box.pose, self.box.size))
+
+    def has_shape_of(self, other: Body) -> bool:
+        same = (self.name, self.model, self.padding) == (other.name, other.model, other.padding)
+        changes = np.append(self.box.size - other.box.size, 2 * (self._lift - other._lift))
+        return same and bool(np.abs(changes).max() < 2 * STILL)
+
+    def has_place_of(self, other: Body) -> bool:
+        here, there = (corners(Box(each.box.pose, self.box.size)) for each in (self, other))
+        return bool(length(here - there).max() < STILL)
+
+
+def bounds(solids: list[Solid], vertices: np.ndarray) -> Box:
+    """Around a body's solids and mesh vertices, along the axes of its frame."""
+    points = [vertices]
+    for solid in solids:
+        size = np.array(solid.dimensions)
+        if solid.kind != 'box':
+            size = 2 * size[[0, 0, 0]] if solid.kind == 'sphere' else size[[1, 1, 0]] * (2, 2, 1)
+        points.append(corners(Box(solid.pose, size)))
+    low, high = np.vstack(points).min(axis=0), np.vstack(points).max(axis=0)
+    return Box(make_pose((low + high) / 2), high - low)
+
+
+def _padded_box(size: np.ndarray, pose: np.ndarray, padding: float) -> Solid:
+    return Solid('box', tuple((np.maximum(size, THINNEST) + 2 * padding).tolist()), pose)
+
+
+def _padded_primitive(primitive: Primitive, lift: np.ndarray, padding: float) -> Solid:
+    kind, radius, height = primitive.kind, primitive.dimensions[0] / 2, primitive.dimensions[-1]
+    if kind == 'cone':  # it grows about the centre of the largest ball in it
+        scale = 1 + padding * (radius + np.hypot(radius, height)) / (radius * height)
+        radius, height = float(scale * radius), float(scale * height)
+    else:
+        radius, height = radius + padding, height + 2 * padding
+    pose = lift @ make_pose((0, 0, height / 2 - padding))
+    if kind == 'box':
+        return _padded_box(np.array(primitive.dimensions), pose, padding)
+    return Solid(kind, (radius,) if kind == 'sphere' else (height, radius), pose)
+
+
+def _cells(model: Model, lift: np.ndarray, padding: float) -> list[Solid]:
+    """The cubes that it touches or encloses, joined into few boxes."""
+    left, box, solids = model.grid.copy(), model.box, []
+    cell = box.size / left.shape
+    while left.any():
+        low = np.array(np.unravel_index(left.argmax(), left.shape))
+        high = low + 1
+        for axis, step in enumerate(np.eye(3, dtype=int)):
+            while high[axis] < left.shape[axis] and left[tuple(map(slice, low, high + step))].all():
+                high += step
+        left[tuple(map(slice, low, high))] = False
+        pose = lift @ box.pose @ make_pose((low + high) / 2 * cell - box.size / 2)
+        solids.append(_padded_box((high - low) * cell, pose, padding))
+    return solids

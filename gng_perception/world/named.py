@@ -1,0 +1,128 @@
+"""The named object list: the scene says what is there, and recall what it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gng_perception.geometry import inverse, length
+from gng_perception.sensing.filters import as_pose
+from gng_perception.shapes import Detection, ShapeMemory, SteadyRecall
+from gng_perception.shapes.cloud import LabelledCloud
+from gng_perception.shapes.pieces import ON_SURFACE, PIECE_SHARE
+from gng_perception.shapes.steady import HOLD
+from gng_perception.world.objects import WorldObject, lies_in
+
+MAX_SENSORS = 32
+# A view with less than this share of the area of an object's best is too poor to change its name.
+GLIMPSE = 0.7
+# Of the range: how far a sensor's noise and pose may put points off a known surface.
+RANGE_ERROR = 0.003
+# Of its longest side: how far the scene's box may stick out of a named one that recall lost.
+OVERHANG = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class _Sighting:
+    detection: Detection  # in the list's frame
+    nanoseconds: int
+    sensor: str
+    area: float  # the most points that it has had under this name, at a range of 1 m
+
+
+class NamedObjects:
+    """Recall over the clouds of any sensors, with names and poses that last out of view."""
+
+    def __init__(self, memory: ShapeMemory) -> None:
+        self.memory = memory
+        self._recalls: dict[str, SteadyRecall] = {}  # by sensor, the least recent first
+        self._sightings: dict[int, _Sighting] = {}
+        self._in_view: list[int] = []
+
+    def update(
+        self,
+        points: np.ndarray,
+        labels: np.ndarray,
+        nanoseconds: int = 0,
+        sensor_pose: ArrayLike | None = None,
+        *,
+        sensor: str = '',
+        sensor_origin: ArrayLike | None = None,
+    ) -> list[Detection]:
+        """As `SteadyRecall.update`, so the results are in the cloud's frame."""
+        pose = np.eye(4) if sensor_pose is None else as_pose(sensor_pose)
+        recall = self._recalls.get(sensor) or SteadyRecall(self.memory)
+        cloud = recall.read(points, labels, sensor_origin).moved(pose)
+        others = [item for item in self._recalls.items() if item[0] != sensor]
+        self._recalls = dict([*others, (sensor, recall)][-MAX_SENSORS:])
+
+        detections = []
+        for found in recall.detect(cloud):
+            key, last = found.object_id, self._sightings.get(found.object_id)
+            distance = float(length(cloud.points_of(key, 20) - cloud.origin).mean())
+            now = _Sighting(found, nanoseconds, sensor, len(cloud.members[key]) * distance**2)
+            if last and found.name and found.name == last.detection.name:
+                found = found.turned_like(last.detection.pose)
+                area = max(now.area, last.area * (sensor == last.sensor))
+                now = replace(now, detection=found, area=area)
+            elif last and self._outweighs(last, now) and _shows(cloud, last.detection, distance):
+                now = replace(last, nanoseconds=nanoseconds)
+            elif found.name and sensor_pose is not None:
+                found = found.turned_like(np.eye(4))
+                now = replace(now, detection=found)
+            self._sightings[key] = now
+            detections.append(found.moved(inverse(pose)))
+        self._in_view = list(cloud.members)
+        return detections
+
+    def listed(self, remembered: Sequence[WorldObject] | None = None) -> list[WorldObject]:
+        """The scene's list with names, less the pieces of named objects; without one, the view.
+
+        The names of objects that are neither in that list nor in view are forgotten.
+        """
+        kept = {*self._in_view, *(each.id for each in remembered or ())}
+        self._sightings = {key: each for key, each in self._sightings.items() if key in kept}
+        if remembered is None:
+            seen = (self._sightings[key] for key in self._in_view)
+            remembered = [WorldObject.of(each.detection, each.nanoseconds) for each in seen]
+        objects = {each.id: self._named(each) for each in remembered}
+        return [each for each in objects.values() if not self._is_piece(each, objects)]
+
+    def _outweighs(self, last: _Sighting, now: _Sighting) -> bool:
+        """Whether an earlier name should stand against a view that gives none, or another."""
+        if not self.memory.recalls(last.detection) or now.detection.part_of is not None:
+            return False
+        if now.area < GLIMPSE * last.area:
+            return True
+        close = now.detection.score >= HOLD * self.memory.parameters.min_score
+        return not now.detection.name and (close or now.sensor != last.sensor)
+
+    def _named(self, listed: WorldObject) -> WorldObject:
+        if not (last := self._sightings.get(listed.id)):
+            return listed
+        found = last.detection
+        if not self.memory.recalls(found):
+            score = 1.0 if found.name else 1 - found.score
+            return replace(listed, name=None, pose=listed.box.pose, score=score)
+        # Recall may skip the last clouds that showed it, and it may have moved in those.
+        current = listed.id in self._in_view or listed.nanoseconds == last.nanoseconds
+        if current or lies_in(listed.box, found.box, OVERHANG * found.box.size.max()):
+            return WorldObject.of(found, last.nanoseconds)
+        return listed
+
+    def _is_piece(self, listed: WorldObject, objects: dict[int, WorldObject]) -> bool:
+        last = self._sightings.get(listed.id)
+        whole = objects.get(last.detection.part_of or 0) if last else None
+        margin = OVERHANG * whole.box.size.max() if whole else 0
+        return bool(whole and whole.name and lies_in(listed.box, whole.box, margin))
+
+
+def _shows(cloud: LabelledCloud, found: Detection, distance: float) -> bool:
+    """Whether the object's points lie on the shape where it was."""
+    margin = ON_SURFACE + RANGE_ERROR * distance / length(found.box.size)
+    return bool(
+        np.mean(found.distances(cloud.points_of(found.object_id, 100)) < margin) > PIECE_SHARE
+    )

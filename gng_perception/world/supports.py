@@ -1,0 +1,87 @@
+"""The graph's supports as slabs, which change only when the surfaces do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gng_perception.boxes import Box, fit_box
+from gng_perception.gas import connected_parts
+from gng_perception.gas.graph import edge_lengths, edges_among
+from gng_perception.geometry import inverse, make_pose, transform
+from gng_perception.planes import fit_plane, ransac_plane
+from gng_perception.scene import SceneGraph, Surface
+
+UP = np.array([0.0, 0, 1])
+LEVEL = 0.9  # the least z of a node's normal; a table's rim and legs are left out
+MAX_PLANES, FEWEST_NODES = 12, 8
+TOLERANCE = 0.012  # metres from its plane, for a node
+THICKNESS = 0.02  # metres
+# Metres by which a slab's top is under the surface, so that what stands on it is not in collision.
+CLEARANCE = 0.003
+# A slab stands while it is within this many metres of the surface, and the nodes span this share.
+SAME_HEIGHT, SAME_AREA = 0.002, 0.7
+
+
+class Supports:
+    """A rectangle for each flat piece, in a graph whose z is up."""
+
+    def __init__(self) -> None:
+        self.slabs: dict[int, Box] = {}
+        self._count = 0
+
+    def update(self, graph: SceneGraph) -> None:
+        old, slabs = dict(self.slabs), {}
+        for points, spacing in _flat_pieces(graph):
+            new = _slab(points, spacing)
+            tops = points - np.outer(_heights(new, points), new.pose[:3, 2])
+            shares = {key: _over(slab, tops, TOLERANCE).mean() for key, slab in old.items()}
+            if key := max(filter(shares.get, shares), key=shares.__getitem__, default=0):
+                slab = old.pop(key)
+                close = np.abs(_heights(slab, tops)).mean() < SAME_HEIGHT
+                large = new.size[:2].prod() > SAME_AREA * slab.size[:2].prod()
+                slabs[key] = slab if shares[key] == 1 and close and large else new
+            else:
+                self._count += 1
+                slabs[self._count] = new
+        self.slabs = slabs
+
+
+def _flat_pieces(graph: SceneGraph) -> Iterator[tuple[np.ndarray, float]]:
+    """The nodes of each, and how far apart they are."""
+    positions, rng = graph.positions, np.random.default_rng(0)
+    left = (graph.surfaces == Surface.SUPPORT) & (graph.normals[:, 2] > LEVEL)
+    for _ in range(MAX_PLANES):
+        if np.count_nonzero(left) < FEWEST_NODES:
+            return
+        points = positions[left]
+        above = points.mean(axis=0) + UP * (1 + np.ptp(points, axis=0).max())
+        plane = ransac_plane(points, TOLERANCE, above, rng, up=UP)
+        if plane is None:
+            return
+        plane = fit_plane(points[np.abs(plane.heights(points)) < TOLERANCE], above)
+        on_plane = left & (np.abs(plane.heights(positions)) < TOLERANCE)
+        left &= ~on_plane
+        edges = edges_among(graph.edges, on_plane)
+        parts, lengths = connected_parts(len(left), edges), edge_lengths(edges, positions)
+        for part in np.flatnonzero(np.bincount(parts) >= FEWEST_NODES):
+            yield positions[parts == part], float(np.median(lengths[parts[edges[:, 0]] == part]))
+
+
+def _slab(points: np.ndarray, spacing: float) -> Box:
+    """Nodes lie about half an edge inside a surface's rim."""
+    plane = fit_plane(points, points[0] + UP)
+    box = fit_box(points, plane.normal)
+    sunk = float(plane.heights(box.pose[:3, 3])) + CLEARANCE + THICKNESS / 2
+    return Box(box.pose @ make_pose((0, 0, -sunk)), np.append(box.size[:2] + spacing, THICKNESS))
+
+
+def _heights(slab: Box, points: np.ndarray) -> np.ndarray:
+    """Over the surface that it stands for."""
+    return transform(inverse(slab.pose), points)[:, 2] - THICKNESS / 2 - CLEARANCE
+
+
+def _over(slab: Box, points: np.ndarray, margin: float) -> np.ndarray:
+    across = np.abs(transform(inverse(slab.pose), points)[:, :2]) <= slab.size[:2] / 2
+    return across.all(axis=1) & (np.abs(_heights(slab, points)) < margin)
