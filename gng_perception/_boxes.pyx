@@ -12,9 +12,10 @@ cdef enum:
     YAWS = 30  # in a quarter turn
     SCORING_POINTS = 64
 
-# Another yaw replaces the preferred one if its cost is below this share. Nearer to 1, a round
-# thing's box spins with the noise; lower, a turning box is followed in larger steps.
-cdef double CLEARLY_BETTER = 0.7
+# Another yaw replaces the preferred one if its cost is below the first share, or below the second
+# and its area below the third. Nearer to 1, a round thing's box spins with the noise; lower, a
+# turning box is followed in larger steps.
+cdef double FAR_BETTER = 0.45, BETTER = 0.8, SMALLER = 0.88
 
 
 def bounds(const double[:, ::1] points, const int64_t[::1] groups, int count):
@@ -61,17 +62,26 @@ cdef double best_yaw(const vector[Point]& points, double preferred) nogil:
     """
     cdef Point box[2]
     cdef double start = preferred if isfinite(preferred) else 0
-    cdef double margin = CLEARLY_BETTER if isfinite(preferred) else 1
-    cdef double yaw, cost, best = start, least = margin * distance_to_sides(points, start)
+    cdef double before = distance_to_sides(points, start)
+    cdef double yaw, cost, margin, best = start, least = before
     cdef int step
     for step in range(-YAWS // 2, YAWS // 2):
         yaw = start + step * M_PI / 2 / YAWS
         cost = distance_to_sides(points, yaw)
         if cost < least:
             least, best = cost, yaw
+    if isfinite(preferred) and least > FAR_BETTER * before:
+        if least > BETTER * before or area(points, best) > SMALLER * area(points, start):
+            best = start
     enclose(points, 1, best, box)
-    margin = 0.9 if isfinite(preferred) else 1
+    margin = 0.8 if isfinite(preferred) else 1
     return best + M_PI / 2 * (box[1].x - box[0].x < margin * (box[1].y - box[0].y))
+
+
+cdef double area(const vector[Point]& points, double yaw) nogil:
+    cdef Point box[2]
+    enclose(points, 1, yaw, box)
+    return (box[1].x - box[0].x) * (box[1].y - box[0].y)
 
 
 cdef double distance_to_sides(const vector[Point]& points, double yaw) nogil:

@@ -8,6 +8,8 @@ import numpy as np
 
 from gng_perception.geometry import dot, unit
 
+# The cosine of the most that a support may be tilted.
+LEVEL = np.cos(np.radians(20))
 # Each search scores this many random planes on this many random points. More finds smaller planes.
 HYPOTHESES, SCORING_SAMPLES = 40, 300
 # The cosine of the most that a point's normal may differ from its plane's.

@@ -7,6 +7,7 @@ def assign(
     normals: Array,
     local_planes: Array,
     thicknesses: Array,
+    lowest: Array,
     planes: Array,
 ) -> tuple[Array, Array]: ...
 def without(pairs: Array, doomed: Array) -> Array: ...

@@ -17,15 +17,18 @@ def assign(
     const double[:, ::1] normals,
     const double[:, ::1] local_planes,
     const double[::1] thicknesses,
+    const double[::1] lowest,
     const uint32_t[::1] planes,
 ):
     """Return each sample's owner, and whether it is on a plane.
 
     The owner is the one of its two nodes whose surface it is on. A sample within the thickness of
-    a node's local plane goes to a node that is on a plane too, or else to -1. The rest go by
-    nearness to the tangent planes.
+    a node's local plane goes to a node that is on a plane too, or else to -1; beside a low thing,
+    only up to half its height, or to `lowest`. The rest go by nearness to the tangent planes.
     """
     cdef uint8_t[::1] on_plane = np.empty(positions.shape[0], np.uint8)
+    cdef double[::1] limits = np.empty(positions.shape[0])
+    cdef double height, limit
     cdef int64_t[::1] owners = np.empty(samples.shape[0], np.int64)
     cdef unsigned char[::1] inliers = np.empty(samples.shape[0], np.uint8)
     cdef const Point* point
@@ -35,12 +38,17 @@ def assign(
     cdef int a, b
     with nogil:
         for a in range(positions.shape[0]):
-            on_plane[a] = planes[a] != 0 or off(at(positions, a), local_planes, a) < thicknesses[a]
+            height = off(at(positions, a), local_planes, a)
+            limits[a] = min(max(0.5 * height, lowest[a]), thicknesses[a])
+            on_plane[a] = planes[a] != 0 or height < limits[a]
+            if on_plane[a]:
+                limits[a] = thicknesses[a]
         for i in range(samples.shape[0]):
             point, a, b = at(samples, i), pairs[i, 0], pairs[i, 1]
             to_a, to_b = minus(point, at(positions, a)), minus(point, at(positions, b))
-            in_a = off(point, local_planes, a) < thicknesses[a]
-            in_b = off(point, local_planes, b) < thicknesses[b]
+            in_a = off(point, local_planes, a) < limits[a]
+            limit = limits[b] if on_plane[a] or not limits[a] else min(limits[a], limits[b])
+            in_b = off(point, local_planes, b) < limit
             inliers[i] = in_a | in_b
             if in_a | in_b:
                 owners[i] = a if in_a and on_plane[a] else b if in_b and on_plane[b] else -1

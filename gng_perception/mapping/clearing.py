@@ -219,20 +219,31 @@ def specks(
     local: LocalGraph, seen: Observation, ownership: Ownership, edges: np.ndarray
 ) -> np.ndarray:
     """Nodes and islands in view on just a few pixels. `edges` are those that will remain."""
-    counts, parts = seen.scan.counts, connected_parts(len(local), edges)
+    parts = connected_parts(len(local), edges)
     points = np.bincount(ownership.owners + 1, seen.scan.weights, len(local) + 1)[1:]
-    samples = np.bincount(ownership.owners + 1, minlength=len(local) + 1)[1:]
-    in_view = (local.last_seen == seen.time) & ~local.stored & seen.of(local).adaptable
-    # Where each sample is one point, as a LiDAR's are, even a few are a thing.
-    full = counts.in_box / max(counts.samples, 1) - 1
-    islands = (np.bincount(parts, ~in_view) == 0) & (
-        np.bincount(parts, points) < SMALLEST_ISLAND * full
-    )
-    # Flying pixels fill no voxel, and span no surface but one that is seen edge on.
+    islands = np.bincount(parts, ~_judged(local, seen)) == 0
+    islands &= np.bincount(parts, points) < SMALLEST_ISLAND * _full(seen.scan)
+    return islands[parts] | flying_nodes(local, seen, ownership, EDGE_ON)
+
+
+def flying_nodes(
+    local: LocalGraph, seen: Observation, ownership: Ownership, cosine: float
+) -> np.ndarray:
+    """Flying pixels fill no voxel, and span no surface but one whose incidence has this cosine."""
+    points = np.bincount(ownership.owners + 1, seen.scan.weights, len(local) + 1)[1:]
+    samples, full = np.bincount(ownership.owners + 1, None, len(local) + 1)[1:], _full(seen.scan)
     sparse = points < np.maximum(0.7 * full * samples, seen.scan.is_camera * MIN_SUPPORT)
-    edge_on = (np.abs(seen.of(local).cosines(local.normals)) < EDGE_ON) & (local.planes == 0)
-    thin = sparse & (edge_on | (points < np.minimum(full, 1.5 * samples)))
-    return islands[parts] | (in_view & thin)
+    edge_on = (np.abs(seen.of(local).cosines(local.normals)) < cosine) & (local.planes == 0)
+    return _judged(local, seen) & sparse & (edge_on | (points < np.minimum(full, 1.5 * samples)))
+
+
+def _judged(local: LocalGraph, seen: Observation) -> np.ndarray:
+    return (local.last_seen == seen.time) & ~local.stored & seen.of(local).adaptable
+
+
+def _full(scan: Scan) -> float:
+    """A usual sample's points, less one: where each is one, as a LiDAR's are, a few are a thing."""
+    return scan.counts.in_box / max(scan.counts.samples, 1) - 1
 
 
 def _tolerances(noise: np.ndarray, spacings: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,6 +118,11 @@ class GraphMap:
         self._frames += 1
         if self._frames % STOW_PERIOD == 0:
             self._stow(seen)
+
+    def erase(self, inside: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Remove the local nodes that are inside something. Ground and loaded ones stay."""
+        local = self.local
+        local.remove(inside(local.positions) & ~local.stored & ~local.ground)
 
     def _stranded(self, edges: np.ndarray) -> np.ndarray:
         """Which nodes have none of these edges, and no edge into a tile. Loaded ones stay."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gng_perception.mapping.clearing import clear_free_space
+from gng_perception.geometry import inverse, transform
+from gng_perception.mapping.clearing import clear_free_space, flying_nodes
 from gng_perception.mapping.covering import cover
 from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
@@ -24,9 +26,10 @@ from gng_perception.scene.remembered import ObjectMemory, RememberedObject
 from gng_perception.scene.sensors import LastView, Sensor, Sensors, with_others
 from gng_perception.segmentation.objects import segment
 from gng_perception.segmentation.surfaces import SurfaceFinder, Surfaces
-from gng_perception.segmentation.tracking import Look, TrackedObject, Tracker
+from gng_perception.segmentation.tracking import TrackedObject, Tracker
+from gng_perception.segmentation.tracks import Look
+from gng_perception.sensing.body import PlacedBody
 from gng_perception.sensing.filters import (
-    BodyFilter,
     FilterParameters,
     PointCounts,
     as_origin,
@@ -41,6 +44,10 @@ from gng_perception.view import Samples
 ROUNDS, UNSETTLED = 8, 0.2
 # A round that adds this share has seen enough new surface for a thorough search for planes.
 LARGELY_NEW = 0.3
+# If this share of a scan's nodes was not in the last, its objects do not wait to be confirmed.
+NEW_VIEW = 0.5
+# The cosine of incidence under which sparse nodes may be a blended edge, and are in no object.
+BLENDED = 0.13
 
 
 class SceneModel:
@@ -88,7 +95,7 @@ class SceneModel:
         *,
         sensor: str = '',
         sensor_origin: ArrayLike | None = None,
-        body: BodyFilter | None = None,
+        body: PlacedBody | None = None,
     ) -> None:
         """Learn one cloud: metres, with NaN, inf or zero for no return.
 
@@ -110,12 +117,24 @@ class SceneModel:
         self._sensors.register(sensor, source)
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
         if scan.counts.returned:
+            if body and not body.links <= source.links:
+                source.links |= body.links
+                self._forget_body(scan, body)
             self._process(scan, source, look)
             stamp = look.time if stamp is None or not math.isfinite(stamp) else stamp
             swapped = self._remembered.update(
                 scan, self._last.labels, self.objects, stamp, look.time, self.parameters
             )
             self._tracker.forget(swapped)
+
+    def _forget_body(self, scan: Scan, body: PlacedBody) -> None:
+        """Remove what was learned of the robot before its description or its transforms came."""
+
+        def on_body(points: np.ndarray) -> np.ndarray:
+            return body(transform(inverse(scan.pose), points))
+
+        self._map.erase(on_body)
+        self._remembered.drop(on_body)
 
     def _process(self, scan: Scan, source: Sensor, look: Look) -> None:
         """One frame."""
@@ -126,6 +145,7 @@ class SceneModel:
         if not len(scan.points):  # what was filtered away still shows free space
             return
 
+        just_seen = local.ids[local.last_seen >= look.time - 1.01 * source.period]
         matches, surfaces = Matches(local, seen), None
         for rounds in range(1, ROUNDS + 1):
             born = local.born
@@ -144,6 +164,8 @@ class SceneModel:
 
         moving = np.empty(0)
         if surfaces:
+            new = np.isin(local.ids[graph.seen], just_seen, invert=True)
+            look = replace(look, new_view=new.sum() > NEW_VIEW * len(new))
             moving = self._find_objects(local, seen, matches, surfaces, source, look)
         else:
             local.clear_classes()
@@ -164,11 +186,13 @@ class SceneModel:
         rows = np.flatnonzero(~ownership.on_plane)
         own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
         samples = with_others(own, self._sensors.views(look.time), local.ids)
-        found = segment(graph, surfaces, scan, samples)
+        solid = graph.visible & ~flying_nodes(local, seen, ownership, BLENDED)
+        found = segment(replace(graph, visible=solid), surfaces, scan, samples)
         tracks = self._tracker.update(
             graph, found.objects, samples, own, surfaces.up, look, self.parameters.occlusion_time
         )
         classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
+        classes *= tracks.labels == 0
         local.set_classes(graph.visible, classes, surfaces.ground.nodes, tracks.labels)
 
         labels = np.zeros(len(scan.points), np.uint32)

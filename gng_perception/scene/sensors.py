@@ -9,7 +9,7 @@ import numpy as np
 
 from gng_perception.mapping.nodes import rows_of
 from gng_perception.scene.clock import LONGEST_GAP
-from gng_perception.segmentation.tracking import Look
+from gng_perception.segmentation.tracks import Look
 from gng_perception.sensing.motion import MotionCheck
 from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SensorModel
@@ -36,6 +36,7 @@ class Sensor:
     motion: MotionCheck = field(default_factory=MotionCheck)
     view: LastView = field(default_factory=LastView)
     rays_known: bool = True
+    links: frozenset[str] = frozenset()  # of the robot, that have been filtered from its clouds
     time: float = -math.inf
     period: float = 0.0
     stamp: float | None = None

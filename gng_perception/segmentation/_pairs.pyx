@@ -11,7 +11,7 @@ cdef enum:
     ENOUGH = 24  # nodes of each part
 
 # How far normals may be wrong, in radians: at the worst, and on a face that is to be continued.
-cdef double WORST_TILT = 0.2
+cdef double WORST_TILT = 0.25
 cdef double USUAL_TILT = 0.07
 
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from gng_perception.boxes import fit_boxes, group_bounds
 from gng_perception.geometry import frame_around, length
-from gng_perception.planes import Plane
+from gng_perception.planes import LEVEL, Plane
 from gng_perception.segmentation.clusters import CANOPY
-from gng_perception.segmentation.planes import LEVEL
 from gng_perception.segmentation.surfaces import Surfaces
 from gng_perception.sensing.scan import Scan
 from gng_perception.view import GraphView

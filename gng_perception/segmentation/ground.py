@@ -86,6 +86,7 @@ def find_ground(
     raised = heights > graph.thicknesses[nearest] + np.minimum(bends, MOST_BEND)
     raised |= np.isinf(distances) | (excess > OVER_ENVELOPE)
     ground = wide | (terrain.flat & (terrain.share(raised) < TELLING_SHARE)[terrain.regions])
+    ground &= ~planes.things
     ground &= (
         terrain.on_plane | graph.coarse | _is_large(graph, ground & ~terrain.on_plane, min_size)
     )
@@ -105,7 +106,7 @@ def find_ground(
 def _is_large(graph: GraphView, chosen: np.ndarray, min_size: float) -> np.ndarray:
     """Seen closely, a small gentle bump in a plane is a thing, such as a plate or a keyboard."""
     parts = connected_parts(len(graph), edges_among(graph.edges, chosen))
-    return (np.bincount(parts, graph.spacings**2) > (min_size / 2) ** 2)[parts]
+    return (np.bincount(parts, graph.spacings**2) > (0.75 * min_size) ** 2)[parts]
 
 
 class _Terrain:

@@ -19,6 +19,8 @@ from gng_perception.segmentation import _faces, rejoining
 from gng_perception.segmentation.clusters import find_clusters
 from gng_perception.segmentation.fixtures import find_fixtures
 from gng_perception.segmentation.parts import OffPlaneGraph, Parts
+from gng_perception.segmentation.reflections import find_reflections
+from gng_perception.segmentation.steadying import renumbered
 from gng_perception.segmentation.surfaces import Surfaces
 from gng_perception.sensing.scan import Scan
 from gng_perception.view import GraphView, Samples
@@ -41,7 +43,8 @@ class Segmentation:
 
 
 def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) -> Segmentation:
-    rest = graph.visible & (surfaces.ids == 0)
+    reflections = find_reflections(graph, surfaces, scan.origin)
+    rest = graph.visible & (surfaces.ids == 0) & ~reflections
     # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.
     connected = connected_parts(len(graph), edges_among(graph.edges, rest))
     coarse = (np.bincount(connected, graph.coarse) > 0.5 * np.bincount(connected))[connected] & rest
@@ -62,20 +65,13 @@ def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) 
     numbers *= (np.bincount(numbers)[numbers] >= least) & (
         np.bincount(numbers, counts) >= SMALLEST_OBJECT
     )[numbers]
-    numbers = _renumbered(numbers)
+    numbers = renumbered(numbers)
     of_support, of_wall = find_fixtures(graph, numbers, surfaces, scan)
     return Segmentation(
-        _renumbered(numbers * ~(of_support | of_wall)),
-        surfaces.supports | of_support,
+        renumbered(numbers * ~(of_support | of_wall)),
+        surfaces.supports | of_support | reflections,
         surfaces.walls | of_wall,
     )
-
-
-def _renumbered(numbers: np.ndarray) -> np.ndarray:
-    """Without gaps. 0 stays 0."""
-    used = np.bincount(numbers, minlength=1) > 0
-    used[0] = False
-    return np.cumsum(used).take(numbers)
 
 
 def _solids(
@@ -91,6 +87,7 @@ def _solids(
     rejoining.join_across_gaps(parts, scan)
     standing = length(surfaces.local_planes[rest.rows, :3]) > 0
     rejoining.join_appendages(parts, surfaces.up, standing)
+    rejoining.join_waists(parts)
     return [rest.rows[rows] for rows in parts.members.values()]
 
 

@@ -8,23 +8,20 @@ import numpy as np
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import at_ends, edges_among
-from gng_perception.geometry import dot, length
-from gng_perception.planes import Plane, ransac_plane
+from gng_perception.geometry import dot
+from gng_perception.planes import LEVEL, Plane, fit_plane, ransac_plane
 from gng_perception.segmentation import _planes
+from gng_perception.segmentation.plane_rules import LEAST_NODES, NARROWEST_SUPPORT, PlaneRules
+from gng_perception.segmentation.relief import Relief
 from gng_perception.sensing.scan import Scan
 from gng_perception.view import GraphView
 
-# The cosine of the most that a support may be tilted.
-LEVEL = np.cos(np.radians(20))
-# An upright plane with things behind it must be this much larger: it may be a monitor or a box.
-UPRIGHT_FACTOR = 1.6
-# Metres: what the least size grows to in a street, where the side of a car is no wall.
-STREET_SIZE = 4.0
+# A search tries this many faces, in which neighbours' normals agree to this cosine.
+FACES, FLAT = 3, 0.98
 # A known plane is kept down to this share of the size that a new one needs.
 KEPT_SIZE = 0.75
 # A search ends after this many planes that were too small: in a routine one, and in a thorough one.
 ROUTINE_FAILURES, THOROUGH_FAILURES = 1, 5
-LEAST_NODES = 8
 # The id for ground that is on no one plane.
 TERRAIN = 1
 
@@ -34,6 +31,7 @@ class Planes:
     found: dict[int, Plane]  # by id
     ids: np.ndarray  # for each node; 0 for none
     normals: np.ndarray  # of each node's plane; zero if it is on none of those found
+    things: np.ndarray  # which nodes are near enough to be on one, but belong to low things
 
 
 def find_planes(
@@ -51,28 +49,33 @@ def find_planes(
         remembered = search.ids == number
         if (graph.seen & (graph.planes == number)).any():
             plane, members = search.follow(plane, number)
-            if failures and not search.is_large(plane, members | remembered, KEPT_SIZE):
+            if failures and not search.rules.accepts(plane, members | remembered, KEPT_SIZE):
                 search.ids[remembered] = 0
                 continue
             search.claim(plane, members, number)
         if (search.ids == number).any():
             found[number] = plane
 
-    seeds = search.lowest_level() if failures > ROUTINE_FAILURES else []
-    while failures and (guess := seeds.pop() if seeds else search.guess(rng)):
-        plane, members = search.try_out(guess)
-        if search.is_large(plane, members, 1):
+    def adopt(plane: Plane, members: np.ndarray) -> bool:
+        if accepted := search.rules.accepts(plane, members, 1):
             # Nodes in tiles keep the ids of planes that are gone, so ids are drawn, not counted.
             number = int(rng.integers(TERRAIN + 1, 2**32))
             found[number] = plane
             search.claim(plane, members, number)
-        else:
+        return accepted
+
+    searching, seeds = failures > 0, search.lowest_level() if failures > ROUTINE_FAILURES else []
+    while failures and (guess := seeds.pop() if seeds else search.guess(rng)):
+        plane, members = search.try_out(guess)
+        if not adopt(plane, members):
             failures -= 1
             search.untried &= ~members
+    for plane, members in search.faces() if searching else []:
+        adopt(plane, members & search.free)
 
-    search.release_hollows()
+    things = search.release_things(found)
     normals = np.array([np.zeros(3), *(plane.normal for plane in found.values())])
-    return Planes(found, search.ids, normals.take(plane_numbers(search.ids, found), axis=0))
+    return Planes(found, search.ids, normals.take(plane_numbers(search.ids, found), axis=0), things)
 
 
 def plane_numbers(ids: np.ndarray, found: dict[int, Plane]) -> np.ndarray:
@@ -88,20 +91,21 @@ class _Search:
 
     def __init__(self, graph: GraphView, scan: Scan, up: np.ndarray | None, size: float) -> None:
         self.graph, self.scan, self.up, self.min_size = graph, scan, up, size
-        self.areas, self.has_support = graph.spacings**2, False
+        self.areas = graph.spacings**2
+        self.rules = PlaneRules(graph, scan, up, size)
         thicknesses = np.maximum(graph.thicknesses, 1e-9)
         self.table = np.column_stack(
             [graph.positions, graph.normals, self.areas / thicknesses, thicknesses]
         )
         self.free, self.untried = graph.seen.copy(), graph.seen.copy()
         self.ids = np.where(graph.seen, np.uint32(0), graph.planes)
-        self.scene_size = max(size, min(0.25 * np.sqrt(self.areas @ graph.seen) - 0.8, STREET_SIZE))
 
     def guess(self, rng: np.random.Generator) -> Plane | None:
         rows = np.flatnonzero(self.untried & self.free)
         if len(rows) < LEAST_NODES:
             return None
         table = self.table.take(rows, axis=0)
+        seeks_ground = not (self.scan.is_camera or self.rules.supports)
         return ransac_plane(
             table[:, :3],
             table[:, 7],
@@ -109,7 +113,7 @@ class _Search:
             rng,
             normals=table[:, 3:6],
             # Most of a LiDAR's nodes are on clutter, so its ground is sought by area.
-            weights=None if self.scan.is_camera or self.has_support else self.graph.spacings[rows],
+            weights=self.graph.spacings[rows] if seeks_ground else None,
             up=self.up,
         )
 
@@ -140,57 +144,33 @@ class _Search:
         return Plane(fitted[:3], fitted[3]), members
 
     def claim(self, plane: Plane, members: np.ndarray, number: int) -> None:
-        self.has_support |= self.up is not None and bool(plane.normal @ self.up > LEVEL)
+        if self.up is not None and plane.normal @ self.up > LEVEL:
+            self.rules.supports.append(plane)
         self.ids[members] = number
         self.free &= ~members
 
-    def is_large(self, plane: Plane, members: np.ndarray, leniency: float) -> bool:
-        """Whether one connected piece of it is long and wide: a row of box tops is no table."""
-        graph = self.graph
-        if members.sum() < LEAST_NODES:
-            return False
-        parts = connected_parts(len(graph), edges_among(graph.edges, members))
-        piece = graph.positions.compress(
-            parts == np.bincount(parts, self.areas * members).argmax(), axis=0
-        )
-        size, level = (
-            self._size(piece) / leniency,
-            self.up is None or plane.normal @ self.up > LEVEL,
-        )
-        least = self.scene_size
-        if level:  # a table is one however large the room around it
-            least = max(self.min_size, min(least, 0.5 * length(piece - self.scan.origin).mean()))
-        if size > least * (1 if level else UPRIGHT_FACTOR):
-            return True
+    def faces(self) -> list[tuple[Plane, np.ndarray]]:
+        """The largest flat faces that might be supports, which random samples seldom hit."""
+        graph, chosen = self.graph, self.free & ~self.graph.coarse
+        if self.scan.has_pose and self.up is not None:
+            chosen &= graph.normals @ self.up > LEVEL
+        edges = edges_among(graph.edges, chosen)
+        flat = edges.compress(dot(*at_ends(edges, graph.normals)) > FLAT, axis=0)
+        parts = connected_parts(len(graph), flat)
+        areas = np.bincount(parts, self.areas) * (np.bincount(parts) >= LEAST_NODES)
+        largest = [p for p in np.argsort(-areas)[:FACES] if areas[p] > NARROWEST_SUPPORT**2 / 2]
+        origin = self.scan.origin
+        return [self.try_out(fit_plane(graph.positions[parts == p], origin)) for p in largest]
 
-        # With nothing behind it, it may be in pieces, as a floor around a table is. It may even be
-        # small if it spans the scene, as a tray in a crop box does.
-        positions = graph.positions.compress(graph.seen, axis=0)
-        if np.mean(plane.heights(positions) < -2 * graph.thicknesses[graph.seen]) > 0.02:
-            return False
-        whole = self._size(graph.positions.compress(members, axis=0)) / leniency
-        share = 0.04 if level and self.up is not None else 0.2
-        solid = self.areas @ members > share * (leniency * least) ** 2
-        return bool((solid and whole > least) or size > 0.7 * np.ptp(positions, axis=0).max())
-
-    def _size(self, points: np.ndarray) -> float:
-        """A flat set's length, or less if it is narrow. To a 2-D scanner, all are."""
-        points = points - points.mean(axis=0)
-        _, width, extent = np.ptp(np.linalg.eigh(points.T @ points)[1].T @ points.T, axis=1)
-        return extent if self.scan.image.planar else min(extent, 3.5 * width)
-
-    def release_hollows(self) -> None:
-        """A bowl's bottom is as low as the table, but an island that rises gently all round."""
-        graph, on_plane = self.graph, self.ids > 0
-        border = graph.edges.compress(np.not_equal(*at_ends(graph.edges, on_plane)), axis=0)
-        border = np.where(on_plane[border[:, :1]], border, border[:, ::-1])
-        gentle = dot(*at_ends(border, graph.normals)) > 0.7
-        if gentle.sum() >= LEAST_NODES:
-            islands = connected_parts(len(graph), edges_among(graph.edges, on_plane))
-            which, count = islands[border[:, 0]], islands.max() + 1
-            gentle_edges = np.bincount(which, gentle, count)
-            hollow = gentle_edges >= np.maximum(
-                LEAST_NODES, 0.7 * np.bincount(which, minlength=count)
-            )
-            hollow &= np.bincount(islands, self.areas) < (self.min_size / 2) ** 2
-            self.ids[hollow[islands]] = 0
+    def release_things(self, found: dict[int, Plane]) -> np.ndarray:
+        """Take the nodes of things off the supports, and return which those are."""
+        graph, largest = self.graph, self.min_size / 2
+        things = np.zeros(len(graph), bool)
+        for number, plane in found.items():
+            members = graph.seen & (self.ids == number)
+            if (self.up is None or plane.normal @ self.up > LEVEL) and members.any():
+                relief = Relief(graph, plane, members, largest)
+                low = relief.low_things()
+                things |= low | relief.bottoms(low) | relief.tops()
+        self.ids[things] = 0
+        return things

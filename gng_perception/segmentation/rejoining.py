@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 
 from gng_perception.geometry import dot, frame_around, length, unit
+from gng_perception.planes import LEVEL
 from gng_perception.segmentation import _pairs
 from gng_perception.segmentation.parts import Parts
-from gng_perception.segmentation.planes import LEVEL
 from gng_perception.sensing.scan import Scan
 
 # Fewer nodes than this say too little about a shape.
@@ -23,6 +23,10 @@ LONGEST_BODY = 0.3
 REACH = 3.0
 # A part this small is a fragment of whatever it touches.
 FRAGMENT = 10
+# A waist has this many edges, which are on average less concave than this.
+WAIST_EDGES, WAIST_CONCAVITY = 3, 0.28
+# A part is rounded if under this share of its pairs of normals agree to this cosine.
+ROUNDED, PARALLEL = 0.19, 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,3 +171,21 @@ def join_appendages(parts: Parts, up: np.ndarray, standing: np.ndarray) -> None:
             if alone and small and under.sum() < 3 and len(rows) < APPENDAGE * parts.size(body):
                 numbers[rows] = body
                 parts.join(body, part)
+
+
+def join_waists(parts: Parts) -> None:
+    """Join the rounded parts of a tool or a toy. Between two things, the crease is sharper."""
+
+    def is_rounded(part: int) -> bool:
+        rows = parts.members[part]
+        normals = parts.graph.normals[rows[:: 1 + len(rows) // 40]]
+        return bool(np.mean(normals @ normals.T > PARALLEL) < ROUNDED)
+
+    for part in sorted(parts.members, key=parts.size):
+        waists = {
+            other: border.convexity / border.edges
+            for other, border in parts.borders[part].items()
+            if border.edges >= WAIST_EDGES and border.convexity > -WAIST_CONCAVITY * border.edges
+        }
+        if waists and is_rounded(part) and (bodies := list(filter(is_rounded, waists))):
+            parts.join(max(bodies, key=waists.__getitem__), part)

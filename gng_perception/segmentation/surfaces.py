@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gng_perception.geometry import dot
-from gng_perception.planes import Plane
+from gng_perception.planes import LEVEL, Plane
 from gng_perception.segmentation import _planes
 from gng_perception.segmentation.ground import Ground, find_ground
 from gng_perception.segmentation.planes import (
-    LEVEL,
     ROUTINE_FAILURES,
     TERRAIN,
     THOROUGH_FAILURES,

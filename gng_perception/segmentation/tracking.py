@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,15 +12,14 @@ from scipy.spatial.distance import cdist
 from gng_perception.boxes import fit_boxes, group_bounds
 from gng_perception.geometry import length
 from gng_perception.ids import IdCounter
+from gng_perception.segmentation.steadying import Steadier
+from gng_perception.segmentation.tracks import Look, Track, measure_motion
 from gng_perception.view import GraphView, Samples
 
-# Seconds that the velocity takes to follow a change. Shorter is noisier.
-VELOCITY_LAG = 0.15
-# An object moves if, over this many seconds, both its sides have shifted by more than this many
-# times the resolution, plus this share of its change in size. Otherwise its velocity is zero.
-BASELINE, MARGIN, RIGID = 0.4, 1.5, 0.5
-# The margin is this many times wider while the sensor moves: poses err, and other sides show.
-MOVING_SENSOR = 2.0
+# This many objects that are out of reach may come back under their ids.
+MAX_STOWED = 1000
+# Seconds for which a new thing must be seen to be an object: three frames at 30 Hz, one at 10 Hz.
+CONFIRMATION = 0.09
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,81 +43,17 @@ class Tracks:
     moving: np.ndarray  # the ids of those that are surely moving
 
 
-@dataclass(frozen=True)
-class Look:
-    """When, and by which sensor, the objects were seen."""
-
-    sensor: int
-    time: float
-    timed: bool  # the stamps say how long ago the sensor's last cloud was
-    still: bool  # the sensor has not moved since
-
-
-@dataclass(eq=False)
-class _Track:
-    id: int
-    bounds: np.ndarray  # (2, 3) low and high corner, along the graph's axes
-    last_seen: float
-    diameter: float
-    heading: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    moving: bool = False  # otherwise the velocity is noise
-    # Each sensor sees its own side of it, so only one sensor's bounds can be compared over time.
-    history: dict[int, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
-    sightings: int = 0
-    lost: bool = False  # gone for so long that only its remembered nodes can bring it back
-
-
-def _measure_motion(
-    tracks: list[_Track], bounds: np.ndarray, margins: np.ndarray, look: Look
-) -> None:
-    """Update the tracks from the bounds that one sensor sees. Shifts within `margins` are noise."""
-    histories = [track.history.setdefault(look.sensor, []) for track in tracks]
-    for history in histories:
-        while history and (
-            not look.timed or (len(history) > 1 and history[1][0] < look.time - BASELINE)
-        ):
-            del history[0]
-    rows = [row for row, history in enumerate(histories) if history]
-    if rows:
-        times, before = map(np.array, zip(*(histories[row][-1] for row in rows), strict=True))
-        earliest = np.array([histories[row][0][1] for row in rows])
-        velocities = np.array([tracks[row].velocity for row in rows])
-        # An occluder moves one side of what is seen. Only a motion of both sides is the object's.
-        elapsed = (look.time - times)[:, None]
-        slower, faster = np.sort(bounds[rows] - before, axis=1).transpose(1, 0, 2) / elapsed
-        firsts = np.array([[1 / tracks[row].sightings] for row in rows])
-        gains = np.maximum(1 - np.exp(-elapsed / VELOCITY_LAG), firsts)
-        velocities += gains * (velocities.clip(slower, faster) - velocities)
-        less, more = np.sort(bounds[rows] - earliest, axis=1).transpose(1, 0, 2)
-        agreed = np.abs(np.clip(0, less, more))
-        moving = (agreed > margins[rows, None] + RIGID * (more - less)).any(axis=1)
-        for row, velocity, moves in zip(rows, velocities, moving, strict=True):
-            tracks[row].velocity, tracks[row].moving = velocity, moves
-    for track, history, own in zip(tracks, histories, bounds, strict=True):
-        history.append((look.time, own))
-        track.sightings += 1
-
-
-def _share_motion(tracks: list[_Track], bounds: np.ndarray, margins: np.ndarray) -> None:
-    """A new piece within the bounds of a moving thing has split from it, and moves with it."""
-    new = [row for row, track in enumerate(tracks) if track.sightings == 1]
-    for mover, (low, high), margin in zip(tracks, bounds, margins, strict=True):
-        if mover.moving and new:
-            apart = np.maximum(bounds[new, 0] - high, low - bounds[new, 1]).max(axis=1)
-            for row in np.compress(apart < 2 * margin, new):
-                tracks[row].velocity, tracks[row].moving = mover.velocity, True
-
-
 class Tracker:
     def __init__(self) -> None:
-        self._tracks: dict[int, _Track] = {}
-        self._ids = IdCounter(lambda: np.array(list(self._tracks)))
-        self._last_time = -math.inf
+        self._ids = IdCounter(lambda: np.array([*self._tracks, *self._stowed]))
+        self.clear()
 
     def clear(self) -> None:
         """Forget the objects, but not which ids they used."""
-        self._tracks = {}
+        self._tracks: dict[int, Track] = {}
+        self._stowed: dict[int, Track] = {}  # their nodes may be in the map's tiles
+        self._candidates: list[Track] = []  # they have no id yet
+        self._steadier, self._last_time = Steadier(), -math.inf
 
     def forget(self, ids: list[int]) -> None:
         """What these objects' nodes belong to gets a new id in the next frame."""
@@ -136,56 +71,86 @@ class Tracker:
         occlusion_time: float,
     ) -> Tracks:
         """Turn each node's part number into an id. Of all `samples`, `own` are this sensor's."""
+        elapsed = math.inf if look.new_view else look.time - self._last_time
+        parts = self._steadied(graph, parts, samples, elapsed)
         count, groups = int(parts.max(initial=0)), parts.take(samples.owners)
         bounds = group_bounds(samples.points, groups, count)
-        own_bounds = group_bounds(own.points, parts.take(own.owners), count)
+        sizes = np.bincount(parts)[1:]
+
         self._retire(graph.labels, min(look.time - occlusion_time, self._last_time))
-        self._last_time, known = look.time, sorted(self._tracks.values(), key=lambda t: t.id)
+        known = self._candidates + sorted(self._tracks.values(), key=lambda track: track.id)
         matched = (
             _match(known, bounds, _shares(known, parts, graph.labels), look.time) if known else {}
         )
+        tracks = [matched.get(row) or Track(0, bounds[row], look.time) for row in range(count)]
+        # A piece of a known thing has lasted already.
+        labelled = np.bincount(parts, graph.labels > 0)[1:] > sizes / 2
+        ids = self._confirm(tracks, np.where(labelled, math.inf, elapsed))
 
-        new_ids = iter(self._ids.take(count - len(matched)).tolist())
-        tracks = [
-            matched.get(row) or _Track(next(new_ids), bounds[row], look.time, 0.0)
-            for row in range(count)
-        ]
+        resolutions = np.bincount(parts, graph.resolutions)[1:] / sizes
+        own_bounds = group_bounds(own.points, parts.take(own.owners), count)
+        measure_motion(tracks, bounds, own_bounds, resolutions, look)
         headings = np.array([track.heading for track in tracks]).reshape(-1, 3)
-        boxes, objects = fit_boxes(samples.points, groups, count, up, headings), []
-        rows = np.flatnonzero(np.isfinite(own_bounds[:, 0, 0]))
-        margins = (np.bincount(parts, graph.resolutions) / np.maximum(np.bincount(parts), 1))[1:]
-        margins *= MARGIN * (1 if look.still else MOVING_SENSOR)
-        _measure_motion([tracks[row] for row in rows], own_bounds[rows], margins[rows], look)
-        _share_motion(tracks, bounds, margins)
+        boxes = fit_boxes(samples.points, groups, count, up, headings)
         diameters = length(bounds[:, 1] - bounds[:, 0]).tolist()
         for track, box, corners, diameter in zip(tracks, boxes, bounds, diameters, strict=True):
-            track.bounds, track.last_seen = corners, look.time
+            track.bounds, track.last_seen, track.heading = corners, look.time, box.pose[:3, 0]
             track.diameter = max(diameter, 0.98 * track.diameter)
-            track.heading, self._tracks[track.id] = box.pose[:3, 0], track
-            objects.append(
-                TrackedObject(track.id, box.pose, box.size, track.velocity * track.moving)
-            )
+        self._last_time = look.time
+        objects = [
+            TrackedObject(key, box.pose, box.size, track.velocity * track.moving)
+            for key, track, box in zip(ids, tracks, boxes, strict=True)
+            if key
+        ]
         return Tracks(
             sorted(objects, key=lambda found: found.id),
-            np.array([0, *(track.id for track in tracks)], np.uint32)[parts],
+            np.array([0, *ids], np.uint32)[parts],
             np.array([track.id for track in self._tracks.values() if track.moving], int),
         )
 
+    def _steadied(
+        self, graph: GraphView, parts: np.ndarray, samples: Samples, elapsed: float
+    ) -> np.ndarray:
+        """The last frame's objects resist changes, with those of their fine nodes that are seen."""
+        ages = {
+            track.id: track.last_seen - track.first_seen
+            for track in self._tracks.values()
+            if track.last_seen == self._last_time
+        }
+        sampled = np.bincount(samples.owners, minlength=len(graph)) > 0
+        chosen = sampled & (graph.planes == 0) & ~graph.coarse & np.isin(graph.labels, list(ages))
+        return self._steadier.update(graph, parts, graph.labels * chosen, ages, elapsed)
+
+    def _confirm(self, tracks: list[Track], times: np.ndarray) -> list[int]:
+        """Count these times as seen. Return each track's id if it has lasted, or else 0."""
+        for track, time in zip(tracks, times.tolist(), strict=True):
+            track.streak = time + (track.streak if track.last_seen == self._last_time else 0)
+            if not track.id and track.streak >= CONFIRMATION:
+                track.id = int(self._ids.take(1)[0])
+                self._tracks[track.id] = track
+        self._candidates = [track for track in tracks if not track.id]
+        return [track.id * (track.streak >= CONFIRMATION) for track in tracks]
+
     def _retire(self, labels: np.ndarray, cutoff: float) -> None:
-        """Drop the tracks last seen before the cutoff, unless the graph still holds them."""
+        """Put away the tracks last seen before the cutoff, while no node in reach is theirs."""
         held = set(np.unique(labels).tolist())
+        for key in held & self._stowed.keys():
+            self._tracks[key] = self._stowed.pop(key)
         for track in list(self._tracks.values()):
             track.lost = track.last_seen < cutoff
             if track.lost and track.id not in held:
-                del self._tracks[track.id]
+                self._stowed[track.id] = self._tracks.pop(track.id)
+        for key in list(self._stowed)[:-MAX_STOWED]:
+            del self._stowed[key]
 
 
-def _shares(tracks: list[_Track], parts: np.ndarray, former_ids: np.ndarray) -> np.ndarray:
+def _shares(tracks: list[Track], parts: np.ndarray, former_ids: np.ndarray) -> np.ndarray:
     """For each part and track, the nodes that they have in common over those that either has."""
     ids = np.array([track.id for track in tracks])
     rows = np.flatnonzero(parts)
     columns = np.searchsorted(ids, former_ids[rows])
     columns[np.append(ids, 0)[columns] != former_ids[rows]] = len(ids)
+    columns[former_ids[rows] == 0] = len(ids)
     shape = parts.max(initial=0), len(ids) + 1
     cells = (parts[rows] - 1) * shape[1] + columns
     common = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
@@ -194,8 +159,8 @@ def _shares(tracks: list[_Track], parts: np.ndarray, former_ids: np.ndarray) -> 
 
 
 def _match(
-    tracks: list[_Track], bounds: np.ndarray, shares: np.ndarray, now: float
-) -> dict[int, _Track]:
+    tracks: list[Track], bounds: np.ndarray, shares: np.ndarray, now: float
+) -> dict[int, Track]:
     """Pair parts with tracks, by the nodes that they share and by where each should now be."""
     centres, diameters = bounds.mean(axis=1), length(bounds[:, 1] - bounds[:, 0])
     absent = np.array([now - track.last_seen for track in tracks])

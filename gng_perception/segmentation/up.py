@@ -6,7 +6,8 @@ import numpy as np
 
 from gng_perception.gas.graph import at_ends
 from gng_perception.geometry import unit
-from gng_perception.segmentation.planes import LEVEL, Planes, plane_numbers
+from gng_perception.planes import LEVEL
+from gng_perception.segmentation.planes import Planes, plane_numbers
 from gng_perception.sensing.scan import Scan
 from gng_perception.view import GraphView
 
@@ -28,7 +29,9 @@ def find_up(graph: GraphView, planes: Planes, scan: Scan, before: np.ndarray | N
         return Z
 
     numbers = plane_numbers(planes.ids, planes.found)
-    sizes = np.bincount(numbers, graph.spacings**2, len(normals) + 1)[1:]
+    # In units of the noise: a far, rough floor says less than the table does.
+    areas = (graph.spacings / np.maximum(graph.thicknesses, 1e-4)) ** 2
+    sizes = np.bincount(numbers, areas, len(normals) + 1)[1:]
     first, second = at_ends(graph.edges, numbers)
     touching = (first + second)[(first == 0) != (second == 0)]
     contacts = np.bincount(touching, minlength=len(normals) + 1)[1:]

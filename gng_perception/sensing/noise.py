@@ -43,7 +43,10 @@ class NoiseModel:
         levels = np.minimum.accumulate(levels[::-1])[::-1]
         if not camera:  # a LiDAR's hardly grows, but far patches are large, and seldom flat
             return cls(middles, np.minimum(levels, LIDAR_GROWTH * levels[0]))
-        return cls(np.append(0, middles), np.append(0, levels))
+        # Beyond the farthest patches, a camera's noise grows with the square of the range.
+        farther = middles[-1] * np.array([1.5, 2, 3, 5, 8])
+        grown = np.minimum(levels[-1] * (farther / middles[-1]) ** 2, LARGEST_NOISE * farther)
+        return cls(np.r_[0, middles, farther], np.r_[0, levels, grown])
 
     def at(self, ranges: np.ndarray) -> np.ndarray:
         """The RMS error of samples along their rays."""

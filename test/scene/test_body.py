@@ -163,3 +163,13 @@ def test_a_shape_that_cannot_be_read_is_reported_and_the_others_serve(geometry, 
 def test_what_is_no_urdf_is_refused(text):
     with pytest.raises(ValueError, match='URDF'):
         RobotBody(text)
+
+
+def test_an_arm_that_was_learned_before_its_description_came_is_removed(pipeline):
+    arm = gripper(height=0.2, y=0.2)
+    show(pipeline, [BOX], arm, known=False)
+    assert nodes_on(arm, pipeline.scene) > 20
+    show(pipeline, [BOX], arm, frames=2)
+    assert nodes_on(arm, pipeline.scene) == 0
+    assert [report.name for report in pipeline.reports] == ['box']
+    assert len(pipeline.scene.remembered_objects) == 1

@@ -33,7 +33,7 @@ def test_what_leaves_the_view_keeps_its_id_its_box_and_its_last_stamp():
     assert [each.id for each in before] == [each.id for each in robot.scene.objects]
     assert all(each.in_view and each.last_seen == robot.stamp for each in before)
     left = robot.stamp
-    after = robot.look(things(), *pan(), AWAY)
+    after = robot.look(things(), *pan(), *[AWAY] * 25)
     assert robot.scene.objects == []
     assert [each.id for each in after] == [each.id for each in before]
     assert all(left < each.last_seen < robot.stamp and not each.in_view for each in after)

@@ -1,0 +1,93 @@
+"""What is known of one object over time, and how it moves."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+# Seconds that the velocity takes to follow a change. Shorter is noisier.
+VELOCITY_LAG = 0.15
+# An object moves if, over this many seconds, both its sides have shifted by more than this many
+# times the resolution, plus this share of its change in size. Otherwise its velocity is zero.
+BASELINE, MARGIN, RIGID = 0.4, 1.5, 0.5
+# The margin is this many times wider while the sensor moves: poses err, and other sides show.
+MOVING_SENSOR = 2.0
+
+
+@dataclass(frozen=True)
+class Look:
+    """When, and by which sensor, the objects were seen."""
+
+    sensor: int
+    time: float
+    timed: bool  # the stamps say how long ago the sensor's last cloud was
+    still: bool  # the sensor has not moved since
+    new_view: bool = False  # much of the scan is new, so there is no earlier cut to keep to
+
+
+@dataclass(eq=False)
+class Track:
+    id: int  # 0 until it is confirmed
+    bounds: np.ndarray  # (2, 3) low and high corner, along the graph's axes
+    first_seen: float
+    last_seen: float = -math.inf
+    diameter: float = 0.0
+    heading: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    moving: bool = False  # otherwise the velocity is noise
+    # Each sensor sees its own side of it, so only one sensor's bounds can be compared over time.
+    history: dict[int, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
+    sightings: int = 0
+    streak: float = 0.0  # seconds for which it has been seen without a break
+    lost: bool = False  # gone for so long that only its remembered nodes can bring it back
+
+
+def measure_motion(
+    tracks: list[Track], bounds: np.ndarray, own: np.ndarray, resolutions: np.ndarray, look: Look
+) -> None:
+    """`bounds` are of all that the sensors see of each track, and `own` of what this one does."""
+    margins = resolutions * MARGIN * (1 if look.still else MOVING_SENSOR)
+    rows = np.flatnonzero(np.isfinite(own[:, 0, 0]))
+    _measure([tracks[row] for row in rows], own[rows], margins[rows], look)
+    _share(tracks, bounds, margins)
+
+
+def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, look: Look) -> None:
+    """Update the tracks from the bounds that one sensor sees. Shifts within `margins` are noise."""
+    histories = [track.history.setdefault(look.sensor, []) for track in tracks]
+    for history in histories:
+        while history and (
+            not look.timed or (len(history) > 1 and history[1][0] < look.time - BASELINE)
+        ):
+            del history[0]
+    rows = [row for row, history in enumerate(histories) if history]
+    if rows:
+        times, before = map(np.array, zip(*(histories[row][-1] for row in rows), strict=True))
+        earliest = np.array([histories[row][0][1] for row in rows])
+        velocities = np.array([tracks[row].velocity for row in rows])
+        # An occluder moves one side of what is seen. Only a motion of both sides is the object's.
+        elapsed = (look.time - times)[:, None]
+        slower, faster = np.sort(bounds[rows] - before, axis=1).transpose(1, 0, 2) / elapsed
+        firsts = np.array([[1 / tracks[row].sightings] for row in rows])
+        gains = np.maximum(1 - np.exp(-elapsed / VELOCITY_LAG), firsts)
+        velocities += gains * (velocities.clip(slower, faster) - velocities)
+        less, more = np.sort(bounds[rows] - earliest, axis=1).transpose(1, 0, 2)
+        agreed = np.abs(np.clip(0, less, more))
+        moving = (agreed > margins[rows, None] + RIGID * (more - less)).any(axis=1)
+        for row, velocity, moves in zip(rows, velocities, moving, strict=True):
+            tracks[row].velocity, tracks[row].moving = velocity, moves
+    for track, history, own in zip(tracks, histories, bounds, strict=True):
+        history.append((look.time, own))
+        track.sightings += 1
+
+
+def _share(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray) -> None:
+    """A new piece within the bounds of a moving thing has split from it, and moves with it."""
+    new = [row for row, track in enumerate(tracks) if track.sightings == 1]
+    for mover, (low, high), margin in zip(tracks, bounds, margins, strict=True):
+        if mover.moving and new:
+            apart = np.maximum(bounds[new, 0] - high, low - bounds[new, 1]).max(axis=1)
+            for row in np.compress(apart < 2 * margin, new):
+                tracks[row].velocity, tracks[row].moving = mover.velocity, True
