@@ -21,6 +21,7 @@ REACH = 2.0
 def find_reflections(graph: GraphView, surfaces: Surfaces, origin: np.ndarray) -> np.ndarray:
     """Which nodes are seen through a support, and are the mirror image of something over it."""
     found, loose = np.zeros(len(graph), bool), graph.seen & (surfaces.planes.ids == 0)
+    loose &= ~graph.coarse  # among coarse nodes, some mirror image is always near by chance
     for number, plane in surfaces.planes.found.items():
         if plane.normal @ surfaces.up > LEVEL and plane.heights(origin) > 0:
             heights = plane.heights(graph.positions)

@@ -25,8 +25,8 @@ REACH = 3.0
 FRAGMENT = 10
 # A waist has this many edges, which are on average less concave than this.
 WAIST_EDGES, WAIST_CONCAVITY = 3, 0.28
-# A part is rounded if under this share of its pairs of normals agree to this cosine.
-ROUNDED, PARALLEL = 0.19, 0.98
+# A part is rounded if no flat face, whose normals agree to this cosine, is this share of it.
+ROUNDED, PARALLEL = 0.35, 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +179,7 @@ def join_waists(parts: Parts) -> None:
     def is_rounded(part: int) -> bool:
         rows = parts.members[part]
         normals = parts.graph.normals[rows[:: 1 + len(rows) // 40]]
-        return bool(np.mean(normals @ normals.T > PARALLEL) < ROUNDED)
+        return bool(np.mean(normals @ normals.T > PARALLEL, axis=0).max() < ROUNDED)
 
     for part in sorted(parts.members, key=parts.size):
         waists = {

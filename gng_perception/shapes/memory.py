@@ -29,7 +29,9 @@ from gng_perception.shapes.templates import (
     read_template,
 )
 
-CLEAR_LEAD = 0.15  # in cost, of the best name over the next; closer than this is a toss-up
+# Every other name must be contradicted more than the best, by this cost or by this share of the
+# best's cost, whichever is more. Closer than that is a toss-up.
+CLEAR_LEAD, LEAD_SHARE = 0.15, 0.5
 
 
 @dataclass(frozen=True)
@@ -197,8 +199,9 @@ class ShapeMemory:
         score = best.evidence.score
         if score < self.parameters.min_score:
             return unknown(score, f'most like {name}, but {best.evidence.objection}')
-        for rival, other in rivals[:1]:
-            if other.evidence.cost < best.evidence.cost + CLEAR_LEAD:
+        lead = max(CLEAR_LEAD, LEAD_SHARE * best.evidence.cost)
+        for rival, other in rivals:
+            if other.evidence.contradiction < best.evidence.contradiction + lead:
                 return unknown(score, f'as like {name} as {rival}')
         return self.detection(findings.object_id, best, score)
 

@@ -45,7 +45,10 @@ class Support:
     def touches(self, segment: Segment) -> bool:
         """As far as can be told, since the sensor does not see under a round thing."""
         heights = self.plane.heights(segment.points)
-        return quantile(heights, 0.01) < self.thickness + 0.01 + 0.25 * heights.max()
+        # From above, a ball shows nothing lower than the radius of its outline.
+        outline = segment.distance * math.sqrt(segment.solid_angle / math.pi)
+        unseen = max(0.25 * heights.max(), min(outline, 0.5 * heights.max()))
+        return quantile(heights, 0.01) < self.thickness + 0.01 + unseen
 
 
 @dataclass(frozen=True, eq=False)

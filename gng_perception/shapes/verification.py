@@ -47,10 +47,10 @@ WHOLE = Limits(
 # A taught shape has the sensor's own bias in it, but also the ragged edges of its views.
 TAUGHT = Limits(
     waviness_gain=3.2,
-    misfit=1.6,
-    outside=0.06,
-    seen_through=0.17,
-    hollow=0.14,
+    misfit=1.9,
+    outside=0.085,
+    seen_through=0.24,
+    hollow=0.16,
     lift=1,
     max_lift_cost=0.8,
     holes=0.45,
@@ -61,6 +61,9 @@ MAX_HIDDEN = 0.6  # of the silhouette, where the object was not seen
 MAX_GUESSED = 0.5  # of the points, on a side of a taught shape that was never shown
 LIFTED_COST = 0.4  # for a taught shape on no support, whose height then confirms nothing
 FEW_POINTS = 50
+# What is left of the cost of blur for a taught shape that stands as it was shown. Its height, which
+# is measured over many points, then tells it from other lumps.
+STANDING_BLUR = 0.5
 
 SCALE_ERROR = 0.004  # of a size: things are made, and meshes scanned, about this well
 # A ray counts in full when it is this far across an outline: radians, plus expected errors.
@@ -92,6 +95,11 @@ class Evidence:
     def objection(self) -> str:
         """The strongest one."""
         return max(self.costs, key=self.costs.__getitem__)
+
+    @property
+    def contradiction(self) -> float:
+        """The cost of what was seen to differ, without that of what could not be seen."""
+        return self.without(HIDDEN, TOO_SMALL).cost
 
     def without(self, *objections: str) -> Evidence:
         return Evidence(self.costs | dict.fromkeys(objections, 0.0))
@@ -134,6 +142,9 @@ def verify(
     outside = _share(raised * rendering.outside(outline_error)) / limits.outside
     seen_through = rendering.seen_through(outline_error, near) / limits.seen_through
     hidden, holes = rendering.unconfirmed(near)
+    support = observation.resting_on
+    stands = support and not surface.is_whole and pose[2, :3] @ support.plane.normal > UPRIGHT
+    blurred = blur(observation, error, limits) ** 3 * (STANDING_BLUR if stands else 1)
     return Evidence(
         {
             # The less of a template is seen, the more freely it fits, so the better it must.
@@ -145,7 +156,7 @@ def verify(
             'its height differs': _lift_cost(observation, surface, pose, limits, error),
             'this side was never taught': (_share(guessed) / MAX_GUESSED) ** 4,
             HIDDEN: (hidden / MAX_HIDDEN) ** 4 + (holes / limits.holes) ** 2,
-            TOO_SMALL: blur(observation, error, limits) ** 3 + (FEW_POINTS / len(offsets)) ** 1.5,
+            TOO_SMALL: blurred + (FEW_POINTS / len(offsets)) ** 1.5,
         }
     )
 
