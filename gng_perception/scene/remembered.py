@@ -21,6 +21,8 @@ MAX_OBJECTS = 1000
 CELL = 1 / 16
 # Metres, and a share of the range: how far a point may be off, beyond noise, as poses err.
 TOLERANCE, POSE_ERROR = 0.004, 0.005
+# Metres. Something this thin, on a face of another object's box, is a piece of that.
+THIN = 0.012
 # An object has left its place when this share of its points has been seen through.
 VACATED = 0.25
 # Seconds, and scans, for which its place may show only background or no return before it goes.
@@ -177,6 +179,9 @@ class ObjectMemory:
                 earlier[key] = entry.points.compress(~outdated[part], axis=0)
 
         self._add([tracked[key] for key in samples], samples, earlier, stamp, time)
+        for key in samples:
+            if self._is_part_of_a_face(self._entries[key]):
+                del self._entries[key]
         for key in list(self._entries)[: -max(MAX_OBJECTS, len(tracked))]:
             del self._entries[key]
         return swapped
@@ -186,6 +191,20 @@ class ObjectMemory:
         for key, entry in list(self._entries.items()):
             if 2 * np.count_nonzero(unwanted(entry.points[:, :3])) > len(entry.points):
                 del self._entries[key]
+
+    def _is_part_of_a_face(self, entry: _Entry) -> bool:
+        """Seen edge on, a strip of an object's side may be segmented apart from the rest."""
+        if entry.size.min() > THIN:
+            return False
+        others = [each for each in self._entries.values() if each.size.min() > THIN]
+        centres = np.array([each.pose[:3, 3] for each in others]).reshape(-1, 3)
+        radii = length(np.array([each.size for each in others]).reshape(-1, 3)) / 2
+        for other in compress(others, length(centres - entry.pose[:3, 3]) < radii):
+            local = transform(inverse(other.pose), entry.points[:, :3])
+            beyond = (np.abs(local) - other.size / 2).max(axis=1)
+            if np.mean(np.abs(beyond) < THIN / 2) > 1 - VACATED:
+                return True
+        return False
 
     def _in_reach(
         self, scan: Scan, tracked: dict[int, TrackedObject], crop: FilterParameters
