@@ -7,6 +7,7 @@ from pathlib import Path
 from ament_index_python import get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
+    AppendEnvironmentVariable,
     DeclareLaunchArgument,
     GroupAction,
     IncludeLaunchDescription,
@@ -38,15 +39,17 @@ def own_partition(instance: Instance) -> list[Action]:
 
 def gazebo(instance: Instance, world: World) -> Action:
     options = [] if instance.flag('gui') else ['-s', '--headless-rendering']
+    options += [] if instance.flag('paused') else ['-r']
     gz_sim = Path(get_package_share_directory('ros_gz_sim'), 'launch', 'gz_sim.launch.py')
     arguments = {
-        'gz_args': shlex.join(['-r', *options, str(world.path)]),
+        'gz_args': shlex.join([*options, str(world.path)]),
         'on_exit_shutdown': 'true',
         # ros_gz_sim runs Gazebo in a shell, which would not pass on the signal to stop.
         'launch-prefix': 'exec',
     }
     return GroupAction(
         [
+            AppendEnvironmentVariable('GZ_SIM_RESOURCE_PATH', str(world.path.parent)),
             *(SetEnvironmentVariable(*variable) for variable in instance.environment.items()),
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource(str(gz_sim)), launch_arguments=arguments.items()
@@ -77,6 +80,10 @@ def start(context: LaunchContext) -> list[Action]:
         ),
         *instance.perception(files),
     ]
+    if world.urdf:
+        model = {'robot_description': world.urdf.read_text('utf-8'), 'publish_frequency': 100.0}
+        program = 'robot_state_publisher'
+        actions.append(instance.node(program, program, program, given=model, on_exit=fail_launch))
     if world.name == 'ramp':
         actions += instance.routes(files)
     if instance.flag('rviz'):
@@ -91,10 +98,11 @@ def generate_launch_description() -> LaunchDescription:
                 'world',
                 default_value='tabletop',
                 choices=list(PRESETS),
-                description='A depth camera over a table; a robot that maps a room; or one that '
-                'drives to your goal, up a ramp.',
+                description='A depth camera over a table; a robot that maps a room; one that '
+                'drives to your goal, up a ramp; or an arm with a wrist camera.',
             ),
-            *declare('gui', 'rviz', 'params_file', 'templates', 'namespace'),
+            *declare('gui', 'rviz', 'paused', 'planning_scene'),
+            *declare('params_file', 'templates', 'namespace'),
             OpaqueFunction(function=start),
         ]
     )

@@ -26,7 +26,7 @@ def generate_launch_description() -> LaunchDescription:
         [
             *declare('points', 'target_frame', 'preset', 'params_file', 'templates'),
             *declare('namespace', 'namespaced_tf', 'robot_description', 'use_sim_time'),
-            *declare('autostart', 'respawn', 'rviz'),
+            *declare('planning_scene', 'autostart', 'respawn', 'rviz'),
             OpaqueFunction(function=start),
         ]
     )

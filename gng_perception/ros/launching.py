@@ -47,6 +47,8 @@ _ARGUMENTS = {
     'namespaced_tf': ('false', 'true to read tf and tf_static in the namespace, as Nav2 does.'),
     'robot_description': ('robot_description', "The topic of the robot's URDF."),
     'respawn': ('false', 'true to restart a node that dies, instead of ending the launch.'),
+    'planning_scene': ('false', "true to keep MoveIt's planning scene in step with the objects."),
+    'paused': ('false', 'true to start the simulation paused.'),
     'gui': (_SCREEN, "Open Gazebo's window. The default is true where there is a screen."),
     'rviz': (_SCREEN, 'Open RViz. The default is true where there is a screen.'),
 }
@@ -130,7 +132,8 @@ class Instance:
             for section, values in read_sections(path).items():
                 shipped[section.rpartition('/')[2]].update(values)
         if scene_frame:
-            shipped['cloud_player']['target_frame'] = shipped['gng']['target_frame'] = scene_frame
+            for node in 'cloud_player', 'gng', 'shape_recall':
+                shipped[node]['target_frame'] = scene_frame
         files = [_parameter_file(shipped)]
         if own := self.path('params_file'):
             if not os.path.isfile(own):  # launch would only warn, and carry on without it
@@ -147,16 +150,19 @@ class Instance:
         ]
 
     def perception(self, files: Sequence[Path], respawn: bool = False) -> list[Action]:
-        """`gng_node` and `shape_recall_node`. If one ends, it is restarted or the launch fails."""
-        both = {'autostart': self.flag('autostart') if self.text('autostart') else None}
-        learning = {'target_frame': self.text('target_frame'), **both}
-        recall = {'templates': self.path('templates'), **both}
+        """The nodes from clouds to objects. If one ends, it is restarted or the launch fails."""
+        frame = {'target_frame': self.text('target_frame')}
+        templates = {'templates': self.path('templates')}
+        nodes = {'gng': frame, 'shape_recall': frame | templates}
+        if self.text('planning_scene') and self.flag('planning_scene'):
+            nodes['planning_scene'] = templates
+        start = {'autostart': self.flag('autostart') if self.text('autostart') else None}
         options: dict[str, Any] = {'on_exit': fail_launch}
         if respawn:
             options = {'respawn': True, 'respawn_delay': 2.0}
         return [
-            self.node(PACKAGE, 'gng_node', 'gng', files, learning, **options),
-            self.node(PACKAGE, 'shape_recall_node', 'shape_recall', files, recall, **options),
+            self.node(PACKAGE, f'{name}_node', name, files, {**given, **start}, **options)
+            for name, given in nodes.items()
         ]
 
     def transform(self, parent: str, child: str, pose: np.ndarray, **options: Any) -> Node:

@@ -13,7 +13,7 @@ from gng_perception.geometry import make_pose
 from gng_perception.io.share import share_directory
 
 # Each world, and the preset for its sensor.
-PRESETS = {'tabletop': 'depth_camera', 'room': 'lidar', 'ramp': 'lidar'}
+PRESETS = {'tabletop': 'depth_camera', 'room': 'lidar', 'ramp': 'lidar', 'arm': 'depth_camera'}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +27,22 @@ class World:
     fixed_frame: str
     base_frame: str
     mounts: dict[str, np.ndarray]  # 4×4, from each sensor's frame to the base
+    urdf: Path | None  # of an arm, whose frames and mounts are robot_state_publisher's to publish
 
 
 def read_world(name: str) -> World:
     path = share_directory() / 'worlds' / f'{name}.sdf'
     root = ElementTree.parse(path).getroot()
     has_robot = root.find('.//model[@name="robot"]') is not None
+    included = root.findtext('.//include/uri')
+    overrides = path.with_name('robot.yaml') if has_robot else path.with_suffix('.yaml')
     return World(
         name,
         path,
         PRESETS[name],
-        (path.with_name('robot.yaml'),) if has_robot else (),
-        fixed_frame=root.findtext('.//odom_frame', ''),
+        (overrides,) if overrides.exists() else (),
+        fixed_frame=root.findtext('.//odom_frame', 'world'),
+        urdf=path.with_name(included) if included else None,
         base_frame=root.findtext('.//robot_base_frame', ''),
         mounts={each.findtext('gz_frame_id', ''): _pose_of(each) for each in root.iter('sensor')},
     )

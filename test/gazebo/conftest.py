@@ -18,4 +18,6 @@ def simulation(request):
         # The partition that gazebo.launch.py derives from a namespace.
         partition = os.environ['GZ_PARTITION'] + bench.namespace.replace('/', ':')
         with closing(Gz(partition)) as gz:
-            yield Simulation(bench, gz, request.module.WORLD)
+            yield Simulation(
+                bench, gz, request.module.WORLD, getattr(request.module, 'ARGUMENTS', ())
+            )

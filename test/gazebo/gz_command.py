@@ -8,11 +8,13 @@ import threading
 import numpy as np
 
 from gng_perception.geometry import make_pose
+from gng_perception.io.share import share_directory
 
 
 class Gz:
     def __init__(self, partition):
-        self._environment = [f'GZ_PARTITION={partition}']
+        worlds = share_directory() / 'worlds'
+        self._environment = [f'GZ_PARTITION={partition}', f'GZ_SIM_RESOURCE_PATH={worlds}']
         if '_ROS_WHEELS_BOOTSTRAP_COMPLETE' in os.environ:
             self._environment.append('LD_LIBRARY_PATH=')  # the wheels' libraries abort Gazebo
         self._echoes = []
@@ -34,6 +36,10 @@ class Gz:
         reader = threading.Thread(target=read, args=[echo.stdout])
         reader.start()
         self._echoes.append((echo, reader))
+
+    def is_published(self, topic):
+        command = self.command('topic', '--info', '--topic', topic)
+        return 'Publishers [' in subprocess.run(command, capture_output=True, text=True).stdout
 
     def publish(self, topic, kind, text):
         subprocess.run(self.command('topic', '-t', topic, '-m', kind, '-p', text), check=True)

@@ -1,4 +1,4 @@
-"""Where ros_gz_bridge is absent: forwarding the clouds that its YAML lists, byte for byte."""
+"""Where ros_gz_bridge is absent: the clouds that its YAML lists, byte for byte."""
 
 import array
 import base64
@@ -8,6 +8,7 @@ from gz_command import nanoseconds_of
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2, PointField
 
+from gng_perception.io.cdr import Header
 from gng_perception.io.share import share_directory
 
 BRIDGED = yaml.safe_load((share_directory() / 'config' / 'bridge.yaml').read_text())
@@ -17,11 +18,34 @@ def gz_topic(ros_topic):
     return next(entry['gz_topic_name'] for entry in BRIDGED if entry['ros_topic_name'] == ros_topic)
 
 
-def relay_clouds(gz, node):
-    for entry in BRIDGED:
-        if entry['ros_type_name'] == 'sensor_msgs/msg/PointCloud2':
-            publisher = node.create_publisher(PointCloud2, entry['ros_topic_name'], 2)
-            gz.subscribe(entry['gz_topic_name'], lambda c, to=publisher: to.publish(to_ros(c)))
+class Relay:
+    """Keeps every cloud until it is asked for."""
+
+    def __init__(self, gz):
+        self._clouds = []
+        for entry in BRIDGED:
+            if entry['ros_type_name'] == 'sensor_msgs/msg/PointCloud2':
+                gz.subscribe(entry['gz_topic_name'], lambda c: self._clouds.append(to_ros(c)))
+
+    def __len__(self):
+        return len(self._clouds)
+
+    def has(self, frame_id, after, until):
+        headers = map(header_of, list(self._clouds))
+        return any(h.frame_id == frame_id and after < h.nanoseconds <= until for h in headers)
+
+    def pop(self):
+        """The oldest."""
+        stamps = [(h.nanoseconds, h.frame_id) for h in map(header_of, list(self._clouds))]
+        return self._clouds.pop(stamps.index(min(stamps)))
+
+    def clear(self):
+        self._clouds.clear()
+
+
+def header_of(message):
+    stamp = message.header.stamp
+    return Header(message.header.frame_id, stamp.sec * 10**9 + stamp.nanosec)
 
 
 def to_ros(cloud):

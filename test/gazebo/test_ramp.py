@@ -49,13 +49,18 @@ def test_the_robot_follows_the_path_to_a_clicked_goal(simulation):
     click = PoseStamped()
     click.header.frame_id = 'odom'
     click.pose.position.x, click.pose.position.y = GOAL
-    bench.until(lambda: paths and paths[-1].poses, lambda: clicks.publish(click), period=2)
+
+    def ask():
+        clicks.publish(click)
+        simulation.next_cloud()
+
+    bench.until(lambda: paths and paths[-1].poses, ask, period=2)
     assert_safe(simulation, route_of(paths[-1]))
 
     started = truth.newest
     while np.linalg.norm(truth.pose('robot', now := truth.newest)[:2, 3] - GOAL) > 0.15:
         assert now < started + 60e9, bench.processes[0].log
-        bench.until(lambda now=now: truth.newest > now + 2e8)
+        simulation.next_cloud()
     track = np.array([truth.pose('robot', t)[:3, 3] for t in range(started, now, 10**8)])
     print(f'\nthere in {(now - started) / 1e9:.1f} s, by {len(paths)} paths')
     assert_safe(simulation, track)
@@ -65,6 +70,7 @@ def test_the_robot_follows_the_path_to_a_clicked_goal(simulation):
         now = truth.newest
         return np.linalg.norm((truth.pose('robot', now) - truth.pose('robot', now - 10**9))[:3, 3])
 
-    bench.until(lambda: speed() < 0.01)
+    while speed() >= 0.01:
+        assert simulation.next_cloud() < now + 10e9
     assert np.linalg.norm(truth.pose('robot', truth.newest)[:2, 3] - GOAL) < 0.15
     assert set(grids[-1].data) == {-1, 0, 100}

@@ -83,15 +83,16 @@ def test_cmd_vel_drives_the_robot(simulation):
         else:
             text = 'linear: {x: -0.6}, angular: {z: -0.3}'
             simulation.gz.publish(gz_topic('cmd_vel'), 'gz.msgs.Twist', text)
+        simulation.catch_up()
+        simulation.next_cloud()
 
     def is_reversing():
         now = truth.newest
         before, after = truth.pose('robot', now - 10**8), truth.pose('robot', now)
         return (after - before)[:3, 3] @ after[:3, 0] < -0.05
 
-    simulation.bench.until(lambda: truth.spans(truth.newest - 10**8))
     assert not is_reversing()
-    simulation.bench.until(is_reversing, reverse, period=1)
+    simulation.bench.until(is_reversing, reverse)
 
 
 def test_the_map_stays_true_after_a_reset(simulation):

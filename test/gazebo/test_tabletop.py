@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from simulation import header_of
+from relay import header_of
+from simulation import LOST
 from visualization_msgs.msg import Marker, MarkerArray
 
 from gng_perception.geometry import look_at
@@ -12,7 +13,7 @@ from gng_perception.viz.pictures import Viewpoint
 
 WORLD = 'tabletop'
 STORED = ['ball', 'box', 'can', 'cone']
-# Results that may pass before the names are right. It is a count, so a slow machine gets as many.
+# Results that may pass before the names are right.
 PATIENCE = 60
 
 
@@ -38,8 +39,12 @@ def look(simulation):
     queue = simulation.newest(MarkerArray, 'shape_recall/markers')
 
     def next_sighting():
-        simulation.bench.until(lambda: queue and queue[0].markers)
-        array, stamp = simulation.take(queue, lambda a: header_of((a.markers or [Marker()])[0]))
+        def answered():
+            return simulation.is_current(queue, lambda a: header_of((a.markers or [Marker()])[0]))
+
+        simulation.next_cloud()
+        simulation.bench.until(answered, simulation.next_cloud, LOST, wait_first=True)
+        array, stamp = queue[-1], simulation.stamp
         shown = {(m.ns, m.id): m for m in array.markers if m.action == Marker.ADD}
         true = {name: simulation.truth.pose(name, stamp)[:3, 3] for name in [*STORED, 'bar']}
         sighting = Sighting(stamp, {}, {}, {}, [])
@@ -122,11 +127,7 @@ def test_a_model_that_is_moved_is_followed_and_leaves_no_ghost(simulation, look)
     assert nodes_at(positions, old) > 10
     assert nodes_at(positions, new) == 0
     simulation.move('box', new)
-    simulation.bench.until(lambda: is_moved(simulation.truth.newest))
-    moved = simulation.truth.newest
-    while stamp <= moved:
-        _, positions, stamp = simulation.next_graph()
-    for _ in range(3):
+    for _ in range(4):
         _, positions, stamp = simulation.next_graph()
 
     assert nodes_at(positions, new) > 10
@@ -137,11 +138,9 @@ def test_a_model_that_is_moved_is_followed_and_leaves_no_ghost(simulation, look)
 
 def test_the_nodes_wait_through_a_pause_and_carry_on(simulation, look):
     before = settled(look)
-    simulation.control('pause: true')
     statuses = simulation.bench.statuses('gng')
     simulation.bench.until(lambda: statuses and 'nothing has come' in statuses[-1].message)
-    paused = simulation.truth.newest
-    simulation.control('pause: false')
+    paused = simulation.time
     assert settled(look, lambda sighting: sighting.stamp > paused).ids == before.ids
 
 

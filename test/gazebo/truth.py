@@ -14,11 +14,12 @@ class History:
     """The messages of a Gazebo topic since time last ran backwards."""
 
     def __init__(self, gz, topic):
-        self._entries, self.resets = [], 0
+        self._entries, self.resets, self.received = [], 0, 0
         gz.subscribe(topic, self._add)
 
     def _add(self, message):
         stamp = nanoseconds_of(message)
+        self.received += 1
         if stamp < self.newest:
             self._entries, self.resets = [], self.resets + 1
         if stamp > self.newest:
@@ -54,6 +55,10 @@ class Truth(History):
     def pose(self, model, nanoseconds):
         # Models come before the links and visuals, which may bear the same names.
         return self.pose_at(nanoseconds, lambda m: next(p for p in m['pose'] if p['name'] == model))
+
+    def link_pose(self, link, nanoseconds):
+        """Of one of the arm's."""
+        return self.pose('arm', nanoseconds) @ self.pose(link, nanoseconds)
 
     def distances(self, points, nanoseconds, models=None):
         """From each point to the nearest surface of these models, or of any."""

@@ -42,7 +42,7 @@ def test_the_arguments_are_described_and_are_those_in_the_docs(name):
         ('perception', 'namespace:=left camera', 'Invalid namespace'),
         ('perception', 'points:=my cloud', 'Invalid topic name'),
         ('demo', 'rviz:=please', "rviz must be true or false, not 'please'"),
-        ('gazebo', 'world:=moon', "['tabletop', 'room', 'ramp']"),
+        ('gazebo', 'world:=moon', "['tabletop', 'room', 'ramp', 'arm']"),
     ],
 )
 def test_a_bad_argument_is_refused_before_anything_starts(name, argument, complaint):

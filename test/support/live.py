@@ -67,9 +67,9 @@ class Bench:
         self.processes.append(Process(command))
         return self.processes[-1]
 
-    def until(self, condition, each=None, period=0.1):
+    def until(self, condition, each=None, period=0.1, wait_first=False):
         """Spin until `condition()` is true, and return it. `each` is called every `period`."""
-        deadline, due = time.monotonic() + TIMEOUT, 0
+        deadline, due = time.monotonic() + TIMEOUT, time.monotonic() + period * wait_first
         while not (result := condition()):
             assert time.monotonic() < deadline, '\n'.join(p.log for p in self.processes)
             if each and time.monotonic() >= due:
