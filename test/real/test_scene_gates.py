@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from labelled import osd_scenes, scores, table_scenes
+from steadiness import steadiness
 from street_scans import Scores, scene_method
 from surfaces import fit
 
@@ -57,6 +58,12 @@ def test_streets_are_told_into_ground_vehicles_and_buildings(
     assert found['vehicles'] >= least_vehicles
     if most_building is not None:
         assert found['building in objects'] <= most_building
+
+
+def test_the_objects_on_a_still_desk_are_steady(data):
+    desk = steadiness(open_source(data / 'tum_desk'))
+    assert desk.come_or_go <= 0.055
+    assert desk.ids <= 2.5 * desk.objects
 
 
 def test_the_graph_fits_a_desk_closely_within_its_nodes(data):

@@ -78,7 +78,7 @@ def test_a_blob_is_an_object_only_once_it_has_lasted(frames, count):
 def test_two_things_that_touch_for_a_moment_keep_their_ids():
     scene, stage = SceneModel(), Stage(QVGA)
     ids = set()
-    for frame, gap in enumerate([0.03] * 5 + [0.02, 0.01, 0, 0, 0, 0, 0.01, 0.02, 0.03, 0.03]):
+    for frame, gap in enumerate([0.03] * 15 + [0.02, 0.01, 0, 0, 0, 0, 0.01, 0.02, 0.03, 0.03]):
         pair = [on_table('box', (0.1, 0.12, 0.1), 0, y) for y in (-0.06, 0.06 + gap)]
         play(scene, stage, *pair, frames=1, start=frame / 30, with_pose=True)
         ids.add(tuple(found.id for found in scene.objects))

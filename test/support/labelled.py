@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 @dataclass(frozen=True)
 class LabelledScene:
     name: str
-    category: str
+    category: str  # or the sequence that it is a frame of
     points: np.ndarray  # a whole frame, NaN for no return
     truth: np.ndarray  # an object id for each point; 0 for none
 
@@ -32,8 +32,9 @@ def table_scenes(folder: Path, step: int = 1) -> Iterator[LabelledScene]:
     for path in sorted(folder.glob('*.npz'))[::step]:
         with np.load(path) as file:
             depth, labels, intrinsics = file['depth'], file['labels'], file['K']
+            sequence = str(file.get('sequence', path.stem))
         truth = np.where(depth > 0, labels, 0).ravel()
-        yield LabelledScene(path.stem, folder.name, _points(depth, intrinsics), truth)
+        yield LabelledScene(path.stem, sequence, _points(depth, intrinsics), truth)
 
 
 def _points(millimetres: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
@@ -50,16 +51,21 @@ def overlaps(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return np.bincount(found * shape[1] + truth, minlength=shape[0] * shape[1]).reshape(shape)
 
 
+def on_labelled(counts: np.ndarray) -> np.ndarray:
+    """Which segments lie on labelled objects by half, or cover a tenth of one."""
+    shared, found_sizes, true_sizes = counts[1:, 1:], counts.sum(1)[1:], counts.sum(0)[1:]
+    return (shared.sum(1) >= found_sizes / 2) | (shared >= true_sizes / 10).any(1)
+
+
 def scores(found: np.ndarray, truth: np.ndarray, all_labelled: bool = True) -> tuple[float, float]:
     """Overlap F and F75, with objects matched one to one for the largest total F.
 
-    Unless `all_labelled`, a segment counts only if half of it lies on labelled objects, or if it
-    covers a tenth of one.
+    Unless `all_labelled`, only the segments count that are `on_labelled` objects.
     """
     counts = overlaps(found, truth)
     shared, found_sizes, true_sizes = counts[1:, 1:], counts.sum(1)[1:], counts.sum(0)[1:]
     if not all_labelled:
-        kept = (shared.sum(1) >= found_sizes / 2) | (shared >= true_sizes / 10).any(1)
+        kept = on_labelled(counts)
         shared, found_sizes = shared[kept], found_sizes[kept]
     f = 2 * shared / np.add.outer(found_sizes, true_sizes)
     matches = linear_sum_assignment(f, maximize=True)
