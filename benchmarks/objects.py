@@ -43,7 +43,7 @@ def run(data: Path) -> None:
 
 
 def measure_set(folder: Path) -> Iterator[list[float]]:
-    """For each frame and both methods, F on the labelled objects and the count of other segments."""
+    """For each frame and both methods, F on the labelled objects, and the other segments."""
     sequence = None
     for scene in table_scenes(folder):
         if sequence != (sequence := scene.category):

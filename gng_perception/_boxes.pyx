@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, M_PI, cos, isfinite, sin
+from libc.math cimport INFINITY, M_PI, cos, floor, isfinite, sin
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
@@ -28,6 +28,21 @@ def bounds(const double[:, ::1] points, const int64_t[::1] groups, int count):
             corners[group, 0, k] = min(corners[group, 0, k], points[i, k])
             corners[group, 1, k] = max(corners[group, 1, k], points[i, k])
     return corners.base
+
+
+def one_a_cube(const double[:, ::1] points, const int64_t[::1] groups, const double[::1] sides):
+    """The rows of the first points in each group's cubes. Cubes 32 apart count as one."""
+    cdef int64_t[::1] rows = np.empty(points.shape[0], np.int64)
+    cdef vector[int] taken_by = vector[int](1 << 15)
+    cdef Py_ssize_t i, k, cube, count = 0
+    for i in range(points.shape[0]):
+        cube = 0
+        for k in range(3):
+            cube = cube << 5 | <int64_t>floor(points[i, k] / sides[groups[i] - 1]) & 31
+        rows[count] = i
+        count += taken_by[cube] != groups[i]
+        taken_by[cube] = groups[i]
+    return rows.base[:count]
 
 
 def fit(

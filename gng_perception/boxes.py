@@ -51,3 +51,11 @@ def fit_boxes(
 def group_bounds(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """(count, 2, 3): the low and high corner of the groups 1 to `count`, along the frame's axes."""
     return _boxes.bounds(points, groups, count)
+
+
+def thin_groups(points: np.ndarray, groups: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """The rows of the first points in cubes with each group's side.
+
+    The groups count from 1, come one after the other, and are under 32 cubes long.
+    """
+    return _boxes.one_a_cube(points, groups, sides)

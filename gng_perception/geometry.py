@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from gng_perception import _rows
+
 
 def make_pose(position: ArrayLike, quaternion: ArrayLike | None = None) -> np.ndarray:
     """The pose with this position and this x, y, z, w orientation."""
@@ -39,6 +41,8 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> np.ndarray:
 
 
 def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    if _are_rows(points):
+        return _rows.transformed(np.ascontiguousarray(pose, float).reshape(4, 4), points)
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
@@ -51,7 +55,14 @@ def inverse(pose: np.ndarray) -> np.ndarray:
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Dot products along the last axis."""
+    if _are_rows(first) and _are_rows(second) and len(first) == len(second):
+        return _rows.dots(first, second)
     return np.einsum('...i,...i->...', first, second)
+
+
+def _are_rows(points: np.ndarray) -> bool:
+    """Whether they are what the compiled loops take."""
+    return isinstance(points, np.ndarray) and points.shape[1:] == (3,) and points.dtype == float
 
 
 def length(vectors: np.ndarray) -> np.ndarray:

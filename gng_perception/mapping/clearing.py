@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import cKDTree
 
+from gng_perception.boxes import group_bounds
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.geometry import dot, length
@@ -190,9 +191,9 @@ def trails(
     if not moving.any():
         return moving
     vacating = _with_attached(local, moving & np.isin(local.labels, vacating_ids), unseen)
-    for label in np.unique(local.labels[moving]):
-        own = local.labels == label
-        moving[own] = length(np.ptp(local.positions[own], axis=0)) < LONG_THING
+    ids, groups = np.unique(local.labels[moving], return_inverse=True)
+    corners = group_bounds(local.positions[moving], groups + 1, len(ids))
+    moving[moving] = (length(corners[:, 1] - corners[:, 0]) < LONG_THING)[groups]
     moving = _with_attached(local, moving, unseen)
     rows = np.flatnonzero(moving & unseen)
     in_front = matches.winners_towards(local.positions[rows])
@@ -210,7 +211,8 @@ def _with_attached(local: LocalGraph, chosen: np.ndarray, unseen: np.ndarray) ->
     attached = np.bincount(parts, chosen & ~unseen) > MOVING_SHARE * np.bincount(parts, ~unseen)
     chosen = chosen | attached[parts]
     fragments = np.flatnonzero(free & unseen & ~chosen & (np.bincount(parts) < FRAGMENT)[parts])
-    distances = cKDTree(local.positions[chosen]).query(local.positions[fragments])[0]
+    tree = cKDTree(local.positions[chosen], balanced_tree=False)
+    distances = tree.query(local.positions[fragments], distance_upper_bound=FRAGMENT_REACH)[0]
     chosen[fragments] = distances < FRAGMENT_REACH
     return chosen
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gng_perception.gas import _edges
+from gng_perception.gas.graph import at_ends, edge_lengths, spread
 from gng_perception.mapping.nodes import Nodes
 from gng_perception.view import GraphView
 
@@ -49,6 +50,7 @@ class LocalGraph(Nodes):
         self.edges, self.ages = self.edges.compress(~doomed, axis=0), self.ages.compress(~doomed)
 
     def set_planes(self, ids: np.ndarray, local_planes: np.ndarray) -> None:
+        self.classed &= ids == self.planes
         self.planes, self.local_planes = ids, local_planes
 
     def set_classes(
@@ -58,12 +60,23 @@ class LocalGraph(Nodes):
             (self.surfaces, surfaces),
             (self.ground, ground),
             (self.labels, labels),
+            (self.classed, True),
         ):
             np.copyto(column, values, 'unsafe', chosen)
+
+    def spread_classes(self) -> None:
+        """Each piece of nodes with no class takes that of a neighbour with the same plane id."""
+        known = self.classed | (self.labels > 0)
+        edges = self.edges.compress(~np.logical_and(*at_ends(self.edges, known)), axis=0)
+        edges = edges.compress(np.equal(*at_ends(edges, self.planes)), axis=0)
+        givers = spread(np.where(known, 0, np.inf), edges, edge_lengths(edges, self.positions))[1]
+        for column in self.surfaces, self.ground, self.labels:
+            column[:] = column.take(givers)
 
     def clear_classes(self) -> None:
         for column in self.planes, self.local_planes, self.surfaces, self.ground, self.labels:
             column[:] = 0
+        self.classed[:] = False
 
     def view(self, seen: np.ndarray, visible: np.ndarray) -> GraphView:
         return GraphView(

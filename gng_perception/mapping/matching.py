@@ -12,14 +12,10 @@ from gng_perception.mapping._matcher import Matcher
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.observation import Observation
 from gng_perception.sensing._range_image import SORTING_GRID
-from gng_perception.view import COARSE
 
 # A node is matched with the samples within this many of its spacings. More finds more runners-up,
 # and takes longer.
 REACH = 1.9
-# Fine nodes follow a plane's warp, so its samples are within the first share of its thickness from
-# them, and a thing beside it reaches down to the second.
-LOCAL_THICKNESS, LOWEST = 0.75, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +46,7 @@ class Matches:
         local, points, pairs = self._local, self._seen.scan.points, self.pairs
         if rows is not None:
             points, pairs = points.take(rows, axis=0), pairs.take(rows, axis=0)
-        sight = self._seen.of(local)
-        whole, fine = sight.thicknesses(local.local_planes[:, :3]), sight.resolutions <= COARSE
-        limits = (whole * np.where(fine, share, 1) for share in (LOCAL_THICKNESS, LOWEST))
+        limits = self._seen.of(local).plane_limits(local.local_planes)
         arrays = local.positions, local.normals, local.local_planes, *limits, local.planes
         return Ownership(*_patches.assign(points, pairs, *arrays))
 

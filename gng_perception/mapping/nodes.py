@@ -39,6 +39,7 @@ class Nodes:
     surfaces: np.ndarray = column(np.uint8)
     ground: np.ndarray = column(bool)
     labels: np.ndarray = column(np.uint32)
+    classed: np.ndarray = column(bool)  # those three are its own, and not just a neighbour's
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -13,7 +13,7 @@ from gng_perception.mapping.parameters import MapParameters
 from gng_perception.sensing.noise import plane_thickness
 from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SAMPLE_ANGLE
-from gng_perception.view import GraphView
+from gng_perception.view import COARSE, GraphView
 
 # A view gets a node for this many samples by default. More show smaller things, and take longer.
 # A camera's samples are dense and even, so fewer nodes do.
@@ -33,6 +33,9 @@ PLANE_SPACING = 3
 COARSEST_ADAPTATION, TAKEOVER = 2.5, 0.8
 # Cosines of incidence: a surface faces the sensor above the first, and is edge on below the second.
 FACING, EDGE_ON = 0.3, 0.08
+# Fine nodes follow a plane's warp, so its samples are within the first share of its thickness from
+# them, and a thing beside it reaches down to the second.
+LOCAL_THICKNESS, LOWEST = 0.75, 0.3
 
 
 @dataclass(eq=False)
@@ -97,6 +100,7 @@ class NodeSight:
         self.resolved = (self.resolutions < COARSEST_ADAPTATION * local.resolutions) | (
             local.resolutions == 0
         )
+        self._planes = self._limits = np.empty(0)
         self.seen_by_others = np.zeros(len(local), bool)
         self.adaptable = self.resolved  # it may move, split and drop them
         if len(seen.others_saw):
@@ -109,10 +113,14 @@ class NodeSight:
         """Of the incidence on planes with these normals."""
         return dot(self.to_sensor, normals) / self.ranges
 
-    def thicknesses(self, normals: np.ndarray) -> np.ndarray:
-        """How far its samples may lie from planes with these normals; zero for no normal."""
-        cosines = self.cosines(normals)
-        return plane_thickness(self.ranges, self.noise, cosines) * (cosines != 0)
+    def plane_limits(self, local_planes: np.ndarray) -> np.ndarray:
+        """How far its samples may lie from these planes, and how low things beside them reach."""
+        if self._planes is not local_planes:
+            cosines = self.cosines(local_planes[:, :3])
+            whole = plane_thickness(self.ranges, self.noise, cosines) * (cosines != 0)
+            shares = np.where(self.resolutions > COARSE, 1, [[LOCAL_THICKNESS], [LOWEST]])
+            self._planes, self._limits = local_planes, whole * shares
+        return self._limits
 
     def undersamples(self, local: LocalGraph) -> np.ndarray:
         """Which nodes of planes it sees so obliquely that its rays land over a spacing apart."""

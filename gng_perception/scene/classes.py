@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,23 +30,29 @@ class Segments:
 class SampleClasses:
     scan: Scan
     labels: np.ndarray
-    ground_model: Ground | None = None
+    ground_model: Callable[[], Ground] | None = None
     nodes: np.ndarray | None = None  # for each sample, the row in that of a node near it
 
     @cached_property
     def ground(self) -> np.ndarray:
         if self.ground_model is None or self.nodes is None:
             return np.zeros(len(self.labels), bool)
-        return self.ground_model.holds(self.scan.points, self.nodes)
+        return self.ground_model().holds(self.scan.points, self.nodes)
+
+    @cached_property
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """In the cloud's frame, those on the robot last; and their labels."""
+        points = transform(inverse(self.scan.pose), self.scan.points)
+        kind = float if np.abs(points).max(initial=0) > FLOAT32_RANGE else np.float32
+        on_body = self.scan.body_points
+        labels = np.append(self.labels, np.zeros(len(on_body), np.uint32))
+        return np.concatenate([points, on_body], dtype=kind), labels
 
     @property
     def segments(self) -> Segments:
-        points = transform(inverse(self.scan.pose), self.scan.points)
-        kind = float if np.abs(points).max(initial=0) > FLOAT32_RANGE else np.float32
-        points, added = np.concatenate([points, self.scan.body_points]), len(self.scan.body_points)
-        labels, ground = (np.pad(values, (0, added)) for values in (self.labels, self.ground))
-        body = np.arange(len(points)) >= len(self.labels)
-        return Segments(points.astype(kind), labels, ground, body)
+        points, labels = (each.copy() for each in self.samples)
+        ground = np.append(self.ground, np.zeros(len(self.scan.body_points), bool))
+        return Segments(points, labels, ground, np.arange(len(points)) >= len(self.labels))
 
     def for_points(self, values: np.ndarray, cloud: np.ndarray) -> np.ndarray:
         """Spread a value for each sample over the cloud's points. Those with no sample get 0."""

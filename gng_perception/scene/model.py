@@ -10,22 +10,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gng_perception.geometry import inverse, transform
-from gng_perception.mapping.clearing import clear_free_space, flying_nodes
+from gng_perception.mapping.clearing import clear_free_space
 from gng_perception.mapping.covering import cover
 from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
-from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes
 from gng_perception.mapping.observation import Observation
 from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
-from gng_perception.scene.graph import SceneGraph, Surface
+from gng_perception.scene.graph import SceneGraph
 from gng_perception.scene.parameters import SceneParameters
+from gng_perception.scene.reading import SceneReader
 from gng_perception.scene.remembered import ObjectMemory, RememberedObject
-from gng_perception.scene.sensors import LastView, Sensor, Sensors, with_others
-from gng_perception.segmentation.objects import segment
-from gng_perception.segmentation.surfaces import SurfaceFinder, Surfaces
+from gng_perception.scene.sensors import LastView, Sensor, Sensors
 from gng_perception.segmentation.tracking import TrackedObject, Tracker
 from gng_perception.segmentation.tracks import Look
 from gng_perception.sensing.body import PlacedBody
@@ -37,17 +35,12 @@ from gng_perception.sensing.filters import (
     as_pose,
 )
 from gng_perception.sensing.scan import Scan
-from gng_perception.view import Samples
 
 # A scan is learned again, up to this many times, while a round adds this share of the view's nodes.
 # Planes and resolution depend on each other, and a round at most doubles the nodes.
 ROUNDS, UNSETTLED = 8, 0.2
-# A round that adds this share has seen enough new surface for a thorough search for planes.
-LARGELY_NEW = 0.3
 # If this share of a scan's nodes was not in the last, its objects do not wait to be confirmed.
 NEW_VIEW = 0.5
-# The cosine of incidence under which sparse nodes may be a blended edge, and are in no object.
-BLENDED = 0.13
 
 
 class SceneModel:
@@ -66,7 +59,7 @@ class SceneModel:
     def reset(self) -> None:
         """Forget everything, except which object ids have been used."""
         self._map, self._sensors = GraphMap(), Sensors()
-        self._surfaces = SurfaceFinder(np.random.default_rng(self.parameters.seed))
+        self._reader = SceneReader(self._tracker, self.parameters.seed)
         self._tracker.clear()
         self._objects: list[TrackedObject] = []
         self._remembered = ObjectMemory()
@@ -123,7 +116,7 @@ class SceneModel:
             self._process(scan, source, look)
             stamp = look.time if stamp is None or not math.isfinite(stamp) else stamp
             swapped = self._remembered.update(
-                scan, self._last.labels, self.objects, stamp, look.time, self.parameters
+                scan, self._last.labels, self.objects, stamp, look, self.parameters
             )
             self._tracker.forget(swapped)
 
@@ -138,7 +131,8 @@ class SceneModel:
 
     def _process(self, scan: Scan, source: Sensor, look: Look) -> None:
         """One frame."""
-        others_saw = np.concatenate([view.node_ids for view in self._sensors.views(look.time)])
+        others = self._sensors.views(look.time)
+        others_saw = np.concatenate([view.node_ids for view in others])
         seen = Observation(scan, source.number, look.time, others_saw, self.parameters)
         local = self._map.extract(seen)
         vacating = clear_free_space(local, seen)
@@ -154,9 +148,7 @@ class SceneModel:
             graph = seen.view(local)
             added = (local.born - born) / max(int(graph.seen.sum()), 1)
             if self.parameters.find_objects:
-                size = self.parameters.min_plane_size
-                surfaces = self._surfaces.update(graph, scan, size, added > LARGELY_NEW)
-                local.set_planes(surfaces.ids, surfaces.local_planes)
+                surfaces = self._reader.surfaces(local, seen, self.parameters.min_plane_size, added)
             if added < UNSETTLED or rounds == ROUNDS:
                 break
             matches.refresh()
@@ -166,42 +158,14 @@ class SceneModel:
         if surfaces:
             new = np.isin(local.ids[graph.seen], just_seen, invert=True)
             look = replace(look, new_view=new.sum() > NEW_VIEW * len(new))
-            moving = self._find_objects(local, seen, matches, surfaces, source, look)
+            patience = self.parameters.occlusion_time
+            read = self._reader.objects(local, seen, matches, surfaces, others, look, patience)
+            self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view
+            moving = read.tracks.moving
         else:
             local.clear_classes()
             source.view = LastView(local.ids[graph.seen])
         self._map.commit(seen, matches, ownership, moving, vacating)
-
-    def _find_objects(
-        self,
-        local: LocalGraph,
-        seen: Observation,
-        matches: Matches,
-        surfaces: Surfaces,
-        source: Sensor,
-        look: Look,
-    ) -> np.ndarray:
-        """Return the ids of those that are moving."""
-        graph, scan, ownership = seen.view(local), seen.scan, matches.ownership()
-        rows = np.flatnonzero(~ownership.on_plane)
-        own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
-        samples = with_others(own, self._sensors.views(look.time), local.ids)
-        solid = graph.visible & ~flying_nodes(local, seen, ownership, BLENDED)
-        found = segment(replace(graph, visible=solid), surfaces, scan, samples)
-        tracks = self._tracker.update(
-            graph, found.objects, samples, own, surfaces.up, look, self.parameters.occlusion_time
-        )
-        classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
-        classes *= tracks.labels == 0
-        local.set_classes(graph.visible, classes, surfaces.ground.nodes, tracks.labels)
-
-        labels = np.zeros(len(scan.points), np.uint32)
-        labels[rows], self._objects = tracks.labels[own.owners], tracks.objects
-        nearest = np.where(ownership.owners < 0, matches.pairs[:, 0], ownership.owners)
-        self._last = SampleClasses(scan, labels, surfaces.ground, nearest)
-        object_ids = frozenset(np.unique(tracks.labels[graph.seen]).tolist())
-        source.view = LastView(local.ids[graph.seen], own.points, local.ids[own.owners], object_ids)
-        return tracks.moving
 
     def __len__(self) -> int:
         """How many nodes the graph has."""
@@ -260,6 +224,17 @@ class SceneModel:
             return self._last.segments
         none = np.empty(0, bool)
         return Segments(np.empty((0, 3), np.float32), np.empty(0, np.uint32), none, none)
+
+    @property
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """Only the points and labels of `segments`, to be read only. That takes less time."""
+        return self._last.samples if self._last else (self.segments.points, self.segments.labels)
+
+    @property
+    def sensor_positions(self) -> dict[str, np.ndarray]:
+        """Where the rays start of each sensor that is sending, in the graph's frame."""
+        sensors = self._sensors.fresh(self._clock.now)
+        return {name: sensor.pose[:3, 3] for name, sensor in sensors.items() if sensor.rays_known}
 
     def labels(self, points: ArrayLike) -> np.ndarray:
         """An object id for each point of the last cloud, in input order; 0 for none."""

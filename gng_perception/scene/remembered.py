@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, pairwise
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 
-from gng_perception.boxes import fit_boxes
+from gng_perception.boxes import fit_boxes, thin_groups
 from gng_perception.geometry import dot, inverse, length, transform, unit
 from gng_perception.segmentation.tracking import TrackedObject
+from gng_perception.segmentation.tracks import Look
 from gng_perception.sensing.filters import FilterParameters
 from gng_perception.sensing.scan import Scan
 
+# Seconds between two checks against one sensor's scans.
+CHECK_PERIOD = 0.085
 # Beyond this many objects, the longest unseen go.
 MAX_OBJECTS = 1000
-# An object keeps a point in each cube of about this share of its size. Finer is slower.
-CELL = 1 / 16
+# An object keeps a point in each cube of about this share of its diagonal. Finer is slower.
+CELL = 1 / 22
 # Metres, and a share of the range: how far a point may be off, beyond noise, as poses err.
 TOLERANCE, POSE_ERROR = 0.004, 0.005
 # Metres. Something this thin, on a face of another object's box, is a piece of that.
@@ -117,6 +122,7 @@ class ObjectMemory:
 
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}  # the longest unseen first
+        self._checked: dict[int, float] = {}  # when, by sensor
 
     def objects(self, in_view: Sequence[TrackedObject]) -> list[RememberedObject]:
         """By id."""
@@ -134,10 +140,38 @@ class ObjectMemory:
         labels: np.ndarray,
         in_view: Sequence[TrackedObject],
         stamp: float,
-        time: float,
+        look: Look,
         crop: FilterParameters,
     ) -> list[int]:
         """Take in a scan with an id for each sample. Return the ids that now mean other things."""
+        if look.time - self._checked.get(look.sensor, -math.inf) >= CHECK_PERIOD:
+            self._checked[look.sensor] = look.time
+            return self._check(scan, labels, in_view, stamp, look.time, crop)
+
+        # Between checks, a still thing that is seen stays as it is, and only the others are boxed.
+        changing = []
+        for each in in_view:
+            entry = self._entries.get(each.id)
+            if (entry and entry.doubts) or not (labels == each.id).any():
+                continue
+            if not entry or each.velocity.any():
+                changing.append(each)
+            elif look.time - entry.time < 2 * CHECK_PERIOD:
+                entry.stamp = stamp
+        if changing:
+            self._add(changing, _by_label(scan, labels, changing), {}, stamp, look.time)
+        return []
+
+    def _check(
+        self,
+        scan: Scan,
+        labels: np.ndarray,
+        in_view: Sequence[TrackedObject],
+        stamp: float,
+        time: float,
+        crop: FilterParameters,
+    ) -> list[int]:
+        """Hold all that is remembered within reach against the scan, and add what is new."""
         tracked, samples = {each.id: each for each in in_view}, _by_label(scan, labels, in_view)
         entries = self._in_reach(scan, tracked, crop)
         counts = [len(entry.points) for entry in entries]
@@ -179,9 +213,6 @@ class ObjectMemory:
                 earlier[key] = entry.points.compress(~outdated[part], axis=0)
 
         self._add([tracked[key] for key in samples], samples, earlier, stamp, time)
-        for key in samples:
-            if self._is_part_of_a_face(self._entries[key]):
-                del self._entries[key]
         for key in list(self._entries)[: -max(MAX_OBJECTS, len(tracked))]:
             del self._entries[key]
         return swapped
@@ -230,29 +261,22 @@ class ObjectMemory:
         """Join the new points to the earlier ones that still hold. In a cube, the newest stays."""
         if not objects:
             return
-        before, parts, cells, headings = [], [], [], []
+        before, parts, headings = [], [], []
         for each in objects:
             old = self._entries.pop(each.id, None)
             before.append(old := old if each.id in earlier and not each.velocity.any() else None)
             parts.append(
-                np.vstack([samples[each.id], earlier[each.id]]) if old else samples[each.id]
+                np.concatenate([samples[each.id], earlier[each.id]]) if old else samples[each.id]
             )
-            cells.append(CELL * max(*each.size, *(old.size if old else ()), 0.01))
             headings.append((old or each).pose[:3, 0])
-        rows, groups = np.concatenate(parts), np.arange(len(parts)).repeat([*map(len, parts)])
-        boxes = fit_boxes(
-            np.ascontiguousarray(rows[:, :3]),
-            groups + 1,
-            len(objects),
-            objects[0].pose[:3, 2].copy(),
-            np.array(headings),
-        )
+        rows, groups = np.concatenate(parts), np.arange(len(parts)).repeat([*map(len, parts)]) + 1
+        positions, up = np.ascontiguousarray(rows[:, :3]), objects[0].pose[:3, 2].copy()
+        boxes = fit_boxes(positions, groups, len(objects), up, np.array(headings))
         # Cubes come in steps of size, so that their borders stay put.
-        cubes = np.floor(rows[:, :3] / 2 ** np.round(np.log2(cells))[groups, None]).astype(np.int64)
-        kept = np.unique((cubes & 0xFF) @ (1, 1 << 8, 1 << 16) + (groups << 24), return_index=True)[
-            1
-        ]
-        parts = np.split(rows.take(kept, axis=0), np.cumsum(np.bincount(groups[kept]))[:-1])
+        sides = CELL * length(np.array([box.size for box in boxes])).clip(0.01)
+        kept = thin_groups(positions, groups, 2 ** np.round(np.log2(sides)))
+        rows, ends = rows.take(kept, axis=0), np.cumsum(np.bincount(groups[kept])).tolist()
+        parts = [rows[start:end] for start, end in pairwise(ends)]
         for each, entry, box, points in zip(objects, before, boxes, parts, strict=True):
             self._entries[each.id] = _Entry(
                 each,
@@ -265,30 +289,30 @@ class ObjectMemory:
                 len(points),
                 entry.agreed + 1 if entry else 0,
             )
+        for each in objects:
+            if self._is_part_of_a_face(self._entries[each.id]):
+                del self._entries[each.id]
 
 
 def _by_label(
     scan: Scan, labels: np.ndarray, objects: Sequence[TrackedObject]
 ) -> dict[int, np.ndarray]:
-    """The samples of each object that are within its box, each with the scan's origin."""
+    """The samples of each object that has any, each with the scan's origin."""
     rows = np.flatnonzero(labels)
     rows = rows[np.argsort(labels[rows], kind='stable')]
-    ids, starts = np.unique(labels[rows], return_index=True)
+    ids = np.array([each.id for each in objects], np.uint32)
+    starts, ends = np.searchsorted(labels[rows], ids), np.searchsorted(labels[rows], ids, 'right')
     table = np.empty((len(rows), 6))
     table[:, :3], table[:, 3:] = scan.points.take(rows, axis=0), scan.origin
-    bounds = dict(zip(ids.tolist(), pairwise([*starts.tolist(), len(rows)]), strict=True))
-    found = {}
-    for each in objects:
-        if each.id in bounds:
-            own = table[slice(*bounds[each.id])]
-            inside = own.compress(_within(each, own[:, :3], TOLERANCE), axis=0)
-            found[each.id] = inside if len(inside) else own.copy()
-    return found
+    return {
+        each.id: table[start:end].copy()
+        for each, start, end in zip(objects, starts, ends, strict=True)
+        if end > start
+    }
 
 
 def _within(box: TrackedObject, points: np.ndarray, margin: float) -> np.ndarray:
-    offsets = np.abs(box.pose[:3, :3].T @ (points - box.centre).T)
-    return (offsets < box.size[:, None] / 2 + margin).all(axis=0)
+    return (np.abs(transform(inverse(box.pose), points)) < box.size / 2 + margin).all(axis=1)
 
 
 def _tolerances(scan: Scan, ranges: np.ndarray) -> np.ndarray:
@@ -321,6 +345,5 @@ def _has_gone(
         return True
     if not tally.taken + tally.covered:
         return False
-    keys, counts = np.unique(labels[labels > 0], return_counts=True)
-    other = tracked.get(int(keys[counts.argmax()]))
+    other = tracked.get(mode(labels[labels > 0].tolist()))
     return bool(other and _within(other, entry.points[:, :3], TOLERANCE).mean() > 1 - VACATED)

@@ -56,23 +56,26 @@ def _joined_across(
 ) -> np.ndarray:
     """A part number for each piece. `gaps` are pairs of pieces, the nearest first."""
     count = int(pieces.max()) + 1
-    gaps = gaps[np.sort(np.unique(gaps @ (count, 1), return_index=True)[1])]
+    gaps = gaps[np.sort(np.unique(np.sort(gaps) @ (count, 1), return_index=True)[1])]
     upright = np.column_stack([heights, heights, heights])
     low, high = group_bounds(upright, pieces + 1, count)[..., 0].T
-    standing, tall = (low < FOOTING) & (high > STANDING_HEIGHT), high > CANOPY
-    bounds = group_bounds(positions, pieces + 1, count)
-    corners = {piece: bounds[piece].tolist() for piece in np.unique(gaps).tolist()}
+    standing = ((low < FOOTING) & (high > STANDING_HEIGHT)).tolist()
+    tall, used = (high > CANOPY).tolist(), np.unique(gaps)
+    bounds = group_bounds(positions, pieces + 1, count).take(used, axis=0)
+    corners = dict(zip(used.tolist(), bounds.tolist(), strict=True))
     parents: dict[int, int] = {}
 
     for a, b in gaps.tolist():
         while a in parents or b in parents:
             a, b = parents.get(a, a), parents.get(b, b)
+        if a == b:
+            continue
         (low_a, high_a), (low_b, high_b) = corners[a], corners[b]
         both = [list(map(min, low_a, low_b)), list(map(max, high_a, high_b))]
         may_be_one = not (standing[a] and standing[b]) and math.dist(*both) < LARGEST_JOINED
         if tall[a] != tall[b]:  # a car beside a hedge or a wall is no part of it
             may_be_one &= not standing[b if tall[a] else a]
-        if a != b and (may_be_one or (tall[a] and tall[b])):
+        if may_be_one or (tall[a] and tall[b]):
             parents[a], corners[b] = b, both
             standing[b], tall[b] = standing[a] or standing[b], tall[a] or tall[b]
     return connected_parts(count, np.array(list(parents.items()), np.int64).reshape(-1, 2))

@@ -62,7 +62,7 @@ def find_fixtures(
     groups = np.where(np.isin(parts, large), np.searchsorted(large, parts) + 1, 0)
     for part, box in zip(large, fit_boxes(positions, groups, len(large), up), strict=True):
         of_wall[part] |= (box.size > (LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT)).any()
-    ground = surfaces.ground
+    ground = surfaces.ground()
     heights = ground.heights(positions, rows) * np.isfinite(ground.tolerances[rows])
     of_wall |= ~resolved & (mean(heights > CANOPY) > HIGH_SHARE)
     of_support[0] = False

@@ -44,17 +44,8 @@ def find_planes(
     rng: np.random.Generator,
 ) -> Planes:
     """Follow the known planes. With `failures`, also check their size, and seek new ones."""
-    search, found = _Search(graph, scan, up, min_size), {}
-    for number, plane in known.items():
-        remembered = search.ids == number
-        if (graph.seen & (graph.planes == number)).any():
-            plane, members = search.follow(plane, number)
-            if failures and not search.rules.accepts(plane, members | remembered, KEPT_SIZE):
-                search.ids[remembered] = 0
-                continue
-            search.claim(plane, members, number)
-        if (search.ids == number).any():
-            found[number] = plane
+    search = _Search(graph, scan, up, min_size)
+    found = search.follow(known, check=failures > 0)
 
     def adopt(plane: Plane, members: np.ndarray) -> bool:
         if accepted := search.rules.accepts(plane, members, 1):
@@ -73,9 +64,15 @@ def find_planes(
     for plane, members in search.faces() if searching else []:
         adopt(plane, members & search.free)
 
-    things = search.release_things(found)
-    normals = np.array([np.zeros(3), *(plane.normal for plane in found.values())])
-    return Planes(found, search.ids, normals.take(plane_numbers(search.ids, found), axis=0), things)
+    return search.result(found, search.things_on(found))
+
+
+def follow_planes(
+    graph: GraphView, scan: Scan, known: dict[int, Plane], up: np.ndarray, min_size: float
+) -> Planes:
+    """Only refit the known planes. The objects keep their nodes."""
+    search = _Search(graph, scan, up, min_size)
+    return search.result(search.follow(known, check=False), graph.labels > 0)
 
 
 def plane_numbers(ids: np.ndarray, found: dict[int, Plane]) -> np.ndarray:
@@ -126,10 +123,30 @@ class _Search:
             [plane] if plane.heights(self.scan.origin) > 0.05 and not self.scan.image.planar else []
         )
 
-    def follow(self, plane: Plane, number: int) -> tuple[Plane, np.ndarray]:
-        """Move a known plane to where its nodes now are, and say which nodes are then on it."""
-        # The first reach is wide, since an error in the sensor's pose moves the whole plane.
-        return self._fit(plane, self.free & (self.graph.planes == number), (2.5, 1), least_width=5)
+    def follow(self, known: dict[int, Plane], check: bool) -> dict[int, Plane]:
+        """Move the planes to where their nodes now are. With `check`, drop those that are none."""
+        found = {}
+        for number, plane in (known | self._back_in_view(known)).items():
+            remembered, own = self.ids == number, self.graph.planes == number
+            if (self.graph.seen & own).any():
+                # The first reach is wide, since an error in the sensor's pose moves it all.
+                plane, members = self._fit(plane, self.free & own, (2.5, 1), least_width=5)
+                if check and not self.rules.accepts(plane, members | remembered, KEPT_SIZE):
+                    self.ids[remembered] = 0
+                    continue
+                self.claim(plane, members, number)
+            if (self.ids == number).any():
+                found[number] = plane
+        return found
+
+    def _back_in_view(self, known: dict[int, Plane]) -> dict[int, Plane]:
+        """The planes of nodes that were put away in tiles."""
+        graph = self.graph
+        rows = np.flatnonzero(graph.seen & (graph.planes > TERRAIN))
+        rows = rows[plane_numbers(graph.planes[rows], known) == 0]
+        numbers, firsts = np.unique(graph.planes[rows], return_index=True)
+        planes = graph.local_planes[rows[firsts]]
+        return {n: Plane(p[:3], p[3]) for n, p in zip(numbers.tolist(), planes, strict=True)}
 
     def try_out(self, guess: Plane) -> tuple[Plane, np.ndarray]:
         return self._fit(guess, self.free, (1, 1, 1), least_width=1)
@@ -162,15 +179,20 @@ class _Search:
         origin = self.scan.origin
         return [self.try_out(fit_plane(graph.positions[parts == p], origin)) for p in largest]
 
-    def release_things(self, found: dict[int, Plane]) -> np.ndarray:
-        """Take the nodes of things off the supports, and return which those are."""
+    def things_on(self, found: dict[int, Plane]) -> np.ndarray:
+        """Which of the supports' nodes belong to things."""
         graph, largest = self.graph, self.min_size / 2
         things = np.zeros(len(graph), bool)
         for number, plane in found.items():
             members = graph.seen & (self.ids == number)
-            if (self.up is None or plane.normal @ self.up > LEVEL) and members.any():
+            level = self.up is None or plane.normal @ self.up > LEVEL
+            if level and (members & ~graph.coarse).any():
                 relief = Relief(graph, plane, members, largest)
                 low = relief.low_things()
                 things |= low | relief.bottoms(low) | relief.tops()
-        self.ids[things] = 0
         return things
+
+    def result(self, found: dict[int, Plane], things: np.ndarray) -> Planes:
+        self.ids[things] = 0
+        normals = np.array([np.zeros(3), *(plane.normal for plane in found.values())])
+        return Planes(found, self.ids, normals.take(plane_numbers(self.ids, found), axis=0), things)

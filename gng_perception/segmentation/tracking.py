@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from gng_perception.boxes import fit_boxes, group_bounds
 from gng_perception.geometry import length
 from gng_perception.ids import IdCounter
+from gng_perception.segmentation.objects import SMALLEST_OBJECT
 from gng_perception.segmentation.steadying import Steadier
 from gng_perception.segmentation.tracks import Look, Track, measure_motion
 from gng_perception.view import GraphView, Samples
@@ -53,7 +54,13 @@ class Tracker:
         self._tracks: dict[int, Track] = {}
         self._stowed: dict[int, Track] = {}  # their nodes may be in the map's tiles
         self._candidates: list[Track] = []  # they have no id yet
-        self._steadier, self._last_time = Steadier(), -math.inf
+        self._steadier = Steadier()
+        self._last_time = self._last_cut = -math.inf
+
+    @property
+    def has_candidates(self) -> bool:
+        """Whether a new thing is waiting to be confirmed."""
+        return bool(self._candidates)
 
     def forget(self, ids: list[int]) -> None:
         """What these objects' nodes belong to gets a new id in the next frame."""
@@ -71,13 +78,13 @@ class Tracker:
         occlusion_time: float,
     ) -> Tracks:
         """Turn each node's part number into an id. Of all `samples`, `own` are this sensor's."""
-        elapsed = math.inf if look.new_view else look.time - self._last_time
+        elapsed = math.inf if look.new_view else look.time - self._last_cut
         parts = self._steadied(graph, parts, samples, elapsed)
-        count, groups = int(parts.max(initial=0)), parts.take(samples.owners)
-        bounds = group_bounds(samples.points, groups, count)
+        count = int(parts.max(initial=0))
+        bounds = group_bounds(samples.points, parts.take(samples.owners), count)
         sizes = np.bincount(parts)[1:]
 
-        self._retire(graph.labels, min(look.time - occlusion_time, self._last_time))
+        self._retire(graph.labels, min(look.time - occlusion_time, self._last_cut))
         known = self._candidates + sorted(self._tracks.values(), key=lambda track: track.id)
         matched = (
             _match(known, bounds, _shares(known, parts, graph.labels), look.time) if known else {}
@@ -85,13 +92,44 @@ class Tracker:
         tracks = [matched.get(row) or Track(0, bounds[row], look.time) for row in range(count)]
         # A piece of a known thing has lasted already.
         labelled = np.bincount(parts, graph.labels > 0)[1:] > sizes / 2
-        ids = self._confirm(tracks, np.where(labelled, math.inf, elapsed))
+        self._confirm(tracks, labelled | look.new_view, look.time)
+        self._last_cut = look.time
+        return self._measure(graph, parts, tracks, bounds, samples, own, up, look)
 
-        resolutions = np.bincount(parts, graph.resolutions)[1:] / sizes
+    def follow(
+        self, graph: GraphView, samples: Samples, own: Samples, up: np.ndarray, look: Look
+    ) -> Tracks:
+        """Between two updates, the last one's objects keep the nodes that have their ids."""
+        shown = {
+            track.id: track
+            for track in self._tracks.values()
+            if track.last_seen >= self._last_cut and track.confirmed
+        }
+        ids, parts = np.unique(graph.labels * graph.visible, return_inverse=True)
+        kept = np.array([key in shown for key in ids.tolist()])
+        kept &= np.bincount(parts.take(samples.owners), minlength=len(ids)) >= SMALLEST_OBJECT
+        parts, tracks = (np.cumsum(kept) * kept).take(parts), [shown[key] for key in ids[kept]]
+        bounds = group_bounds(samples.points, parts.take(samples.owners), len(tracks))
+        return self._measure(graph, parts, tracks, bounds, samples, own, up, look)
+
+    def _measure(
+        self,
+        graph: GraphView,
+        parts: np.ndarray,
+        tracks: list[Track],
+        bounds: np.ndarray,
+        samples: Samples,
+        own: Samples,
+        up: np.ndarray,
+        look: Look,
+    ) -> Tracks:
+        """The box and the velocity of each part, given its track and its bounds."""
+        count, ids = len(tracks), [track.id * track.confirmed for track in tracks]
+        resolutions = np.bincount(parts, graph.resolutions)[1:] / np.bincount(parts)[1:]
         own_bounds = group_bounds(own.points, parts.take(own.owners), count)
         measure_motion(tracks, bounds, own_bounds, resolutions, look)
         headings = np.array([track.heading for track in tracks]).reshape(-1, 3)
-        boxes = fit_boxes(samples.points, groups, count, up, headings)
+        boxes = fit_boxes(samples.points, parts.take(samples.owners), count, up, headings)
         diameters = length(bounds[:, 1] - bounds[:, 0]).tolist()
         for track, box, corners, diameter in zip(tracks, boxes, bounds, diameters, strict=True):
             track.bounds, track.last_seen, track.heading = corners, look.time, box.pose[:3, 0]
@@ -111,25 +149,26 @@ class Tracker:
     def _steadied(
         self, graph: GraphView, parts: np.ndarray, samples: Samples, elapsed: float
     ) -> np.ndarray:
-        """The last frame's objects resist changes, with those of their fine nodes that are seen."""
+        """The last cut's objects resist changes, with those of their fine nodes that are seen."""
         ages = {
             track.id: track.last_seen - track.first_seen
             for track in self._tracks.values()
-            if track.last_seen == self._last_time
+            if track.last_seen >= self._last_cut
         }
         sampled = np.bincount(samples.owners, minlength=len(graph)) > 0
         chosen = sampled & (graph.planes == 0) & ~graph.coarse & np.isin(graph.labels, list(ages))
         return self._steadier.update(graph, parts, graph.labels * chosen, ages, elapsed)
 
-    def _confirm(self, tracks: list[Track], times: np.ndarray) -> list[int]:
-        """Count these times as seen. Return each track's id if it has lasted, or else 0."""
-        for track, time in zip(tracks, times.tolist(), strict=True):
-            track.streak = time + (track.streak if track.last_seen == self._last_time else 0)
-            if not track.id and track.streak >= CONFIRMATION:
+    def _confirm(self, tracks: list[Track], trusted: np.ndarray, now: float) -> None:
+        """Give an id to each of these that is trusted, or has lasted."""
+        for track, at_once in zip(tracks, trusted.tolist(), strict=True):
+            if track.last_seen < self._last_cut or not track.sightings:
+                track.confirmed, track.absent_until = False, self._last_time
+            track.confirmed |= at_once or now - track.absent_until >= CONFIRMATION
+            if track.confirmed and not track.id:
                 track.id = int(self._ids.take(1)[0])
                 self._tracks[track.id] = track
         self._candidates = [track for track in tracks if not track.id]
-        return [track.id * (track.streak >= CONFIRMATION) for track in tracks]
 
     def _retire(self, labels: np.ndarray, cutoff: float) -> None:
         """Put away the tracks last seen before the cutoff, while no node in reach is theirs."""

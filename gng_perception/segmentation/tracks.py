@@ -40,7 +40,8 @@ class Track:
     # Each sensor sees its own side of it, so only one sensor's bounds can be compared over time.
     history: dict[int, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
     sightings: int = 0
-    streak: float = 0.0  # seconds for which it has been seen without a break
+    absent_until: float = -math.inf  # the time of the last frame before it came into view
+    confirmed: bool = False  # it has lasted since, so it is an object
     lost: bool = False  # gone for so long that only its remembered nodes can bring it back
 
 

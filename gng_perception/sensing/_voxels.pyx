@@ -68,17 +68,21 @@ cdef class VoxelGrid:
         cdef const float[:, :] singles = points if points.dtype == np.float32 else None
         cdef const double[:, :] doubles = points if singles is None else None
         cdef int[::1] rows = np.full(len(points), -1, np.intc)
-        cdef Py_ssize_t i
-        cdef Voxel voxel
-        cdef bint returned
+        cdef Py_ssize_t i, start = 0, end
+        cdef Voxel* voxel
         with nogil:
-            for i in range(rows.shape[0]):
-                if singles is None:
-                    returned = self.locate(doubles[i, 0], doubles[i, 1], doubles[i, 2], &voxel)
-                else:
-                    returned = self.locate(singles[i, 0], singles[i, 1], singles[i, 2], &voxel)
-                if returned:
-                    rows[i] = self.slot_of(voxel.key)[0]
+            while start < rows.shape[0]:
+                end = min(start + BATCH, rows.shape[0])
+                for i in range(start, end):
+                    voxel = &self.batch[i - start]
+                    if singles is None:
+                        voxel.count = self.locate(doubles[i, 0], doubles[i, 1], doubles[i, 2], voxel)
+                    else:
+                        voxel.count = self.locate(singles[i, 0], singles[i, 1], singles[i, 2], voxel)
+                for i in range(start, end):
+                    if self.batch[i - start].count:
+                        rows[i] = self.slot_of(self.batch[i - start].key)[0]
+                start = end
         return rows.base
 
     cdef inline bint locate(self, double x, double y, double z, Voxel* voxel) nogil:

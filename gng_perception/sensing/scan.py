@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from gng_perception.geometry import inverse, transform
 from gng_perception.sensing._range_image import RangeImage
 from gng_perception.sensing._voxels import VoxelGrid
 from gng_perception.sensing.filters import PointCounts
@@ -80,4 +82,10 @@ class Scan:
         return self.voxel_samples.take(self.voxels.rows_of(points))
 
     def _relative(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.origin) @ self.pose[:3, :3]
+        return transform(self._to_image, points)
+
+    @cached_property
+    def _to_image(self) -> np.ndarray:
+        pose = self.pose.copy()
+        pose[:3, 3] = self.origin
+        return inverse(pose)

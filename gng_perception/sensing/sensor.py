@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.geometry import frame_around, length, transform, unit
+from gng_perception.geometry import frame_around, length, make_pose, transform, unit
 from gng_perception.sensing._range_image import BIN_ANGLE, RangeImage
 from gng_perception.sensing._voxels import VoxelGrid
 from gng_perception.sensing.filters import (
@@ -65,8 +65,7 @@ class SensorModel:
 
         to_graph = np.eye(4) if pose is None else pose
         start = transform(to_graph, origin)
-        points = local if pose is None else local @ pose[:3, :3].T
-        points = points + start if start.any() else points
+        points = transform(to_graph @ make_pose(origin), local)
         in_range = filters.in_range(ranges)
         kept = in_range & filters.in_box(points)
         on_body = np.flatnonzero(kept & body(local + origin)) if body else np.empty(0, int)

@@ -75,6 +75,17 @@ def test_a_blob_is_an_object_only_once_it_has_lasted(frames, count):
     assert len(scene.objects) == count
 
 
+@pytest.mark.parametrize('before', [15, 16, 17])
+def test_between_two_cuts_a_new_thing_is_found_and_one_that_has_gone_is_dropped(before):
+    scene, stage = SceneModel(), Stage(QVGA)
+    play(scene, stage, *things(), frames=before)
+    ball = on_table('sphere', (0.06,) * 3, -0.2, -0.2, 0.15)
+    play(scene, stage, *things(), ball, frames=6, start=before / 30)
+    assert len(scene.objects) == 6
+    play(scene, stage, *things(), frames=1, start=(before + 6) / 30)
+    assert len(scene.objects) == 5
+
+
 def test_two_things_that_touch_for_a_moment_keep_their_ids():
     scene, stage = SceneModel(), Stage(QVGA)
     ids = set()
