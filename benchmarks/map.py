@@ -17,9 +17,10 @@ from gng_perception.gas.graph import edges_among
 from gng_perception.geometry import length
 from gng_perception.io.cdr import Header, marker_array
 from gng_perception.io.frames import Frame
-from gng_perception.io.scene_messages import graph_markers, graph_message
+from gng_perception.io.scene_messages import graph_message
 from gng_perception.io.sources import open_source
 from gng_perception.scene import SceneGraph, Surface
+from gng_perception.viz.markers import graph_markers
 
 SIZES = 200_000, 1_000_000
 WARM_UP = 8  # frames
@@ -87,7 +88,7 @@ def whole_map(size: int) -> list[str]:
         scene.snapshot,
         lambda: scene.graph,
         lambda: graph_message(header, graph),
-        lambda: marker_array(header, graph_markers(graph)),
+        lambda: marker_array(header, graph_markers(graph, 1.0)),
     )
     times = [f'{1000 * cpu_seconds(step, 3):,.1f} ms' for step in steps]
     return [f'{size:,}', f'{len(graph.edges):,}', f'{held / size:.0f} B', *times]

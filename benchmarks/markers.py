@@ -15,8 +15,8 @@ from benchmarks.report import cpu_seconds, table
 from gng_perception import GrowingNeuralGas
 from gng_perception.io.cdr import Header, marker_array
 from gng_perception.io.clouds import read_cloud
-from gng_perception.io.scene_messages import graph_markers
 from gng_perception.scene import SceneGraph
+from gng_perception.viz.markers import graph_markers
 
 
 def run(data: Path) -> None:
@@ -25,7 +25,7 @@ def run(data: Path) -> None:
     graph = SceneGraph(
         **vars(plain), normals=plain.positions, surfaces=blank, labels=blank, ground=blank > 0
     )
-    ours = cpu_seconds(lambda: marker_array(Header('map', 0), graph_markers(graph)), 51)
+    ours = cpu_seconds(lambda: marker_array(Header('map', 0), graph_markers(graph, 0.1)), 51)
     theirs = cpu_seconds(lambda: from_objects(graph))
     table(
         'Markers, built and serialised',
@@ -50,6 +50,6 @@ def from_objects(graph: SceneGraph) -> bytes:
             points=[Point(x=x, y=y, z=z) for x, y, z in marker.points.tolist()],
             colors=[ColorRGBA(r=r, g=g, b=b, a=a) for r, g, b, a in marker.colours.tolist()],
         )
-        for marker in graph_markers(graph)
+        for marker in graph_markers(graph, 0.1)
     ]
     return serialize_message(MarkerArray(markers=markers))

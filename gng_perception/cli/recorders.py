@@ -17,6 +17,7 @@ from gng_perception.formats.atomic import replacing
 from gng_perception.io import object_messages, recall_messages, scene_messages
 from gng_perception.io.bag_writer import new_bag, transform_message
 from gng_perception.io.cdr import Header, MarkerStream
+from gng_perception.viz.markers import OverlayRecorder, recall_markers, scene_markers
 
 Recorder = Callable[[Run], None]
 
@@ -100,6 +101,7 @@ class _Topics:
 
     def __init__(self) -> None:
         self._graph_markers, self._shape_markers = MarkerStream(), MarkerStream()
+        self._overlays = OverlayRecorder()
 
     def messages(self, run: Run) -> Iterator[tuple[str, str, bytes]]:
         frame, graph = run.frame, run.scene.graph
@@ -109,19 +111,17 @@ class _Topics:
             link = transform_message(in_graph, frame.frame_id, frame.pose)
             yield '/tf', 'tf2_msgs/msg/TFMessage', link
 
-        markers = scene_messages.graph_markers(graph)
-        markers += scene_messages.object_markers(run.scene.objects)
+        markers = scene_markers(graph, overlay := self._overlays.next(run.scene))
         yield '/gng/markers', MARKERS, self._graph_markers.next(in_graph, markers)
         yield '/gng/graph', CLOUD, scene_messages.graph_message(in_graph, graph)
         yield '/gng/objects', DETECTIONS, object_messages.objects_message(in_graph, run.objects)
         remembered = run.scene.remembered_objects
         yield '/gng/tracks', CLOUD, object_messages.tracks_message(in_graph, remembered)
-        segments = run.scene.segments
         for topic, build in scene_messages.CLOUD_TOPICS.items():
-            yield topic.replace('~', '/gng'), CLOUD, build(in_sensor, segments)
+            yield topic.replace('~', '/gng'), CLOUD, build(in_sensor, run.scene)
 
         found = run.detections
-        markers = recall_messages.recall_markers(found)
+        markers = recall_markers(found, overlay.radius)
         yield '/shape_recall/markers', MARKERS, self._shape_markers.next(in_sensor, markers)
         yield '/shape_recall/occupancy', CLOUD, recall_messages.occupancy_message(in_sensor, found)
         detections = recall_messages.detections_message(in_sensor, found)

@@ -29,6 +29,7 @@ class Header:
 class Shape(IntEnum):
     """Marker.type"""
 
+    ARROW = 0
     CUBE = 1
     LINE_LIST = 5
     CUBE_LIST = 6

@@ -6,15 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gng_perception.geometry import inverse, make_pose, transform
-from gng_perception.io.cdr import Header, Marker, Shape, point_cloud
+from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.io.object_messages import objects_message
 from gng_perception.shapes import Detection
-from gng_perception.viz.palette import object_colours
 from gng_perception.world import WorldObject
-
-UNKNOWN_GREY = (0.75, 0.75, 0.75, 1.0)
-CELL_OPACITY = 0.45
 
 
 def detections_message(header: Header, detections: Sequence[Detection]) -> bytes:
@@ -32,21 +27,3 @@ def occupancy_message(header: Header, detections: Sequence[Detection]) -> bytes:
         'size': np.array([found.cell_size for found in detections], np.float32).repeat(counts),
     }
     return point_cloud(header, np.vstack([np.empty((0, 3)), *cells]), fields)
-
-
-def recall_markers(detections: Sequence[Detection]) -> list[Marker]:
-    """The namespaces `names`, for every object, and `cells`, for those that have a name."""
-    markers = []
-    for found in detections:
-        key, box = found.object_id % 2**31, found.box
-        red, green, blue, _ = colour = tuple(object_colours(key)) if found.name else UNKNOWN_GREY
-        height = 0.1 * np.sqrt(max(box.size.max(), 0.05))
-        rise = np.abs(found.up @ box.pose[:3, :3]) @ box.size / 2 + 2 * height
-        above = make_pose(box.pose[:3, 3] + rise * found.up)
-        text = '\n'.join(found.label.split())  # RViz draws a space very wide
-        markers.append(Marker('names', key, Shape.TEXT, (0, 0, height), colour, above, text=text))
-        if found.name:
-            cells, scale = transform(inverse(box.pose), found.cells), (0.85 * found.cell_size,) * 3
-            faint = red, green, blue, CELL_OPACITY
-            markers.append(Marker('cells', key, Shape.CUBE_LIST, scale, faint, box.pose, cells))
-    return markers

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gng_perception.formats.point_layout import field_of, xyz_of
-from gng_perception.geometry import make_pose, transform
-from gng_perception.io.cdr import Header, Marker, Shape, point_cloud
-from gng_perception.scene import SceneGraph, Segments, TrackedObject
-from gng_perception.viz.palette import node_colours, object_colours
-
-_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
-# The ends of a unit cube's twelve edges.
-WIREFRAME = _CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for end in (a, a | k)]]
+from gng_perception.io.cdr import Header, point_cloud
+from gng_perception.scene import SceneGraph, SceneModel
+from gng_perception.viz.palette import packed_rgb
 
 
 def graph_message(header: Header, graph: SceneGraph) -> bytes:
@@ -70,18 +65,22 @@ def _graph(
     )
 
 
-def segments_message(header: Header, segments: Segments) -> bytes:
-    return point_cloud(header, segments.points, {'label': segments.labels})
+def segments_message(header: Header, scene: SceneModel) -> bytes:
+    points, labels = scene.samples
+    return point_cloud(header, points, {'label': labels})
 
 
-def ground_message(header: Header, segments: Segments) -> bytes:
+def ground_message(header: Header, scene: SceneModel) -> bytes:
+    segments = scene.segments
     return point_cloud(header, segments.points[segments.ground])
 
 
-def obstacles_message(header: Header, segments: Segments) -> bytes:
-    """All but the ground and the robot, with each point's object id or 0."""
+def obstacles_message(header: Header, scene: SceneModel) -> bytes:
+    """All but the ground and the robot, with each point's object id or 0, and its colour."""
+    segments = scene.segments
     rest = ~(segments.ground | segments.body)
-    return point_cloud(header, segments.points[rest], {'label': segments.labels[rest]})
+    labels = segments.labels[rest]
+    return point_cloud(header, segments.points[rest], {'label': labels, 'rgb': packed_rgb(labels)})
 
 
 CLOUD_TOPICS = {
@@ -89,38 +88,3 @@ CLOUD_TOPICS = {
     '~/ground': ground_message,
     '~/obstacles': obstacles_message,
 }
-
-
-def graph_markers(graph: SceneGraph) -> list[Marker]:
-    """The namespaces `nodes` and `edges`, coloured by object and sized to the graph."""
-    ends = graph.edges.ravel()
-    points, colours = graph.positions.take(ends, axis=0), node_colours(graph)
-    some = points.reshape(-1, 2, 3)[:: 1 + len(ends) // 200]
-    lengths = np.sort(np.linalg.norm(some[:, 0] - some[:, 1], axis=1))
-    size = 0.3 * lengths[len(lengths) // 20] if len(lengths) else 0.01
-    return [
-        Marker('nodes', 0, Shape.SPHERE_LIST, (size,) * 3, points=graph.positions, colours=colours),
-        Marker(
-            'edges',
-            0,
-            Shape.LINE_LIST,
-            (size / 4, 0, 0),
-            points=points,
-            colours=colours.take(ends, axis=0),
-        ),
-    ]
-
-
-def object_markers(objects: Sequence[TrackedObject]) -> list[Marker]:
-    """The namespaces `boxes` and `ids`, with a marker in each for each object."""
-    markers = []
-    for found in objects:
-        colour, size = tuple(object_colours(found.id)), max(float(found.size.max()), 0.05)
-        corners = transform(found.pose, WIREFRAME * found.size)
-        above = make_pose(found.centre + found.pose[:3, 2] * (found.size[2] / 2 + 0.2 * size))
-        height = 0.07 * np.sqrt(size)
-        markers += [
-            Marker('boxes', found.id, Shape.LINE_LIST, (height / 15, 0, 0), colour, points=corners),
-            Marker('ids', found.id, Shape.TEXT, (0, 0, height), colour, above, text=str(found.id)),
-        ]
-    return markers

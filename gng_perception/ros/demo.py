@@ -104,15 +104,16 @@ class _Monitor:
         self.node.create_subscription(DiagnosticArray, '/diagnostics', self._report, 10)
 
     def markers(self, topic: str) -> list[Any]:
-        """The visible markers, without the ids, which would cover the names."""
+        """The visible markers, without the ids, which would cover the names, and the sensor."""
         markers = deserialize_message(self._newest[topic], MarkerArray).markers
-        return [marker for marker in markers if marker.action == marker.ADD and marker.ns != 'ids']
+        return [m for m in markers if m.action == m.ADD and m.ns not in ('ids', 'sensors')]
 
     def _report(self, array: DiagnosticArray) -> None:
         for status in array.status:
             if status.name == '/gng' and len(self._newest) == len(TOPICS):
                 values = {pair.key: pair.value for pair in status.values}
-                names = [marker.text for marker in self.markers(TOPICS[1]) if marker.ns == 'names']
+                labels = [marker for marker in self.markers(TOPICS[1]) if marker.ns == 'names']
+                names = ['unknown' if each.text == str(each.id) else each.text for each in labels]
                 self.ready = True
                 self.say(
                     f'{values["nodes"]} nodes, {values["processing time (ms)"]} ms a frame, '

@@ -15,12 +15,20 @@ import numpy as np
 import yaml
 from sensor_msgs.msg import PointCloud2
 
-from gng_perception.geometry import frame_around, inverse, transform, unit
+from gng_perception.formats.point_layout import xyz_of
+from gng_perception.geometry import frame_around, inverse, length, unit
+from gng_perception.io.cdr import Header
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.share import share_directory
 from gng_perception.ros.lifecycle_parameters import LifecycleParameters
 from gng_perception.ros.node import ConfiguredNode, run
+from gng_perception.ros.poses import PoseLookup
 from gng_perception.scene import SceneGraph, Surface
+from gng_perception.sensing.sensor import CAMERA_FIELD
+from gng_perception.viz.markers import scene_radius
+
+# The view is centred on this many percent of the points, the nearest.
+NEAR_PERCENT = 70
 
 
 def upright(graph: SceneGraph) -> np.ndarray:
@@ -33,18 +41,29 @@ def upright(graph: SceneGraph) -> np.ndarray:
     return pose
 
 
-def rviz_config(frame: str, points: np.ndarray) -> str:
-    """A view of the points from above, and from the side of the origin."""
+def rviz_config(frame: str, sensor_frame: str, pose: np.ndarray, points: np.ndarray) -> str:
+    """A view of what is near, from behind the sensor, and following it.
+
+    `pose` takes the points from the sensor's frame to the fixed one.
+    """
+    ranges, ahead = length(points), unit(points).mean(axis=0)
+    ahead = pose[:3, :3] @ (ahead if length(ahead) > CAMERA_FIELD else (1, 0, 0))
+    offsets, radius = points @ pose[:3, :3].T, scene_radius(points)
+    middle = np.median(offsets[ranges <= np.percentile(ranges, NEAR_PERCENT)], axis=0)
+
     config = yaml.safe_load((share_directory() / 'rviz' / 'perception.rviz').read_text())
-    middle = np.median(points, axis=0)
-    radius = np.percentile(np.linalg.norm(points - middle, axis=1), 75)
     manager = config['Visualization Manager']
     manager['Global Options']['Fixed Frame'] = frame
     manager['Views']['Current'] |= {
+        'Target Frame': sensor_frame,
         'Focal Point': dict(zip('XYZ', middle.tolist(), strict=True)),
-        'Distance': float(max(2.5 * radius, 0.1)),
-        'Yaw': float(np.arctan2(-middle[1], -middle[0])),
+        'Distance': float(max(3 * radius, 1.4 * length(middle))),
+        'Yaw': float(np.arctan2(-ahead[1], -ahead[0])),
     }
+    cell, lowest = 10 ** np.round(np.log10(radius / 4)), np.percentile(offsets[:, 2], 2)
+    grid = next(display for display in manager['Displays'] if display['Name'] == 'Grid')
+    place = pose[:3, 3] + (middle[0], middle[1], lowest - 0.01 * radius)
+    grid |= {'Cell Size': float(cell), 'Offset': dict(zip('XYZ', place.tolist(), strict=True))}
     return yaml.safe_dump(config, sort_keys=False)
 
 
@@ -54,24 +73,31 @@ class FirstView(ConfiguredNode[LifecycleParameters]):
     def __init__(self, config: Path, link: Path) -> None:
         super().__init__('first_view', LifecycleParameters())
         self._config, self._link = config, link
-        self._sensor_frame: str | None = None
+        self._segments: PointCloud2 | None = None
+        self._poses: PoseLookup | None = None
         self.create_subscription(PointCloud2, 'gng/segments', self._on_segments, 1)
         self.create_subscription(PointCloud2, 'gng/graph', self._on_graph, 1)
 
     def _on_segments(self, segments: PointCloud2) -> None:
-        self._sensor_frame = segments.header.frame_id
+        self._segments = segments
 
     def _on_graph(self, message: PointCloud2) -> None:
         graph, frame = graph_from_message(message), message.header.frame_id
-        if self._sensor_frame is None or not len(graph.ids):
+        if self._segments is None or not len(graph.ids) or not len(xyz_of(self._segments)):
             return
-        points = graph.positions
-        if frame == self._sensor_frame:
+        sensor_frame, points = self._segments.header.frame_id, xyz_of(self._segments).astype(float)
+        if frame == sensor_frame:
             # A new child frame cannot disturb the robot's TF tree.
             pose, leaf = upright(graph), f'{self.get_namespace()}/gng_view'.lstrip('/')
             self._link.write_text(json.dumps([frame, leaf, pose.tolist()]))
-            frame, points = leaf, transform(inverse(pose), points)
-        self._config.write_text(rviz_config(frame, points))
+            frame, pose = leaf, inverse(pose)
+        else:
+            try:
+                self._poses = self._poses or PoseLookup(self)
+                pose = self._poses.pose(frame, Header(sensor_frame, 0), 0.2)
+            except ValueError:  # its first transforms have yet to come
+                return
+        self._config.write_text(rviz_config(frame, sensor_frame, pose, points))
         signal.raise_signal(signal.SIGINT)
 
 

@@ -28,7 +28,8 @@ from gng_perception.ros.output import POLL_PERIOD, Output
 from gng_perception.ros.poses import PoseLookup
 from gng_perception.ros.robot_description import RobotDescription
 from gng_perception.ros.subscription import LatestSubscription
-from gng_perception.scene import SceneGraph, SceneModel, SceneParameters, Segments
+from gng_perception.scene import SceneGraph, SceneModel, SceneParameters
+from gng_perception.viz.markers import OverlayRecorder
 
 
 class GngNode(ConfiguredNode[GngNodeParameters]):
@@ -49,7 +50,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             Output(self, PointCloud2, topic, partial(self._build_cloud, build))
             for topic, build in scene_messages.CLOUD_TOPICS.items()
         ]
-        self._map = MapPublisher(self)
+        self._map, self._overlays = MapPublisher(self), OverlayRecorder()
         self._lists = [Output(self, PointCloud2, '~/tracks', self._build_tracks)]
         try:
             from vision_msgs.msg import Detection3DArray as Objects
@@ -131,10 +132,10 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         assert self._poses
         return self._poses.pose(frame_id, header, self.settings.transform_timeout)
 
-    def _build_cloud(self, build: Callable[[Header, Segments], bytes]) -> bytes:
+    def _build_cloud(self, build: Callable[[Header, SceneModel], bytes]) -> bytes:
         frame = self._pipeline.frame
         header = Header(frame.frame_id, frame.nanoseconds)
-        return build(header, self._scene.segments)
+        return build(header, self._scene)
 
     def _build_objects(self) -> bytes:
         header, objects, _ = self._listed
@@ -149,7 +150,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         pipeline, scene, objects = self._pipeline, self._scene, self._scene.objects
         if pipeline.frame_id or pipeline.frame.points.size:
             header = Header(pipeline.frame_id, pipeline.frame.nanoseconds)
-            self._map.show(MapState(header, scene.snapshot(), objects))
+            self._map.show(MapState(header, scene.snapshot(), self._overlays.next(scene)))
             self._listed = header, pipeline.objects, scene.remembered_objects
             for output in self._lists:
                 output.publish()

@@ -15,7 +15,8 @@ from gng_perception.io import scene_messages
 from gng_perception.io.cdr import Header, MarkerStream
 from gng_perception.mapping.graph_map import Snapshot
 from gng_perception.ros.output import POLL_PERIOD, Output
-from gng_perception.scene import SceneGraph, TrackedObject
+from gng_perception.scene import SceneGraph
+from gng_perception.viz.markers import Overlay, scene_markers
 
 # Messages that take longer than this many CPU seconds to build are published more seldom, so that
 # they take about this share of the time.
@@ -26,7 +27,7 @@ QUICK, DUTY = 0.02, 0.1
 class MapState:
     header: Header
     snapshot: Snapshot
-    objects: list[TrackedObject]
+    overlay: Overlay
 
     @cached_property
     def graph(self) -> SceneGraph:
@@ -71,6 +72,5 @@ class MapPublisher:
         return scene_messages.graph_message(self._shown.header, self._shown.graph)
 
     def _build_markers(self) -> bytes:
-        markers = scene_messages.graph_markers(self._shown.graph)
-        markers += scene_messages.object_markers(self._shown.objects)
+        markers = scene_markers(self._shown.graph, self._shown.overlay)
         return self._markers.next(self._shown.header, markers)

@@ -19,6 +19,7 @@ from gng_perception.ros.poses import PoseLookup
 from gng_perception.ros.recall_parameters import ShapeRecallNodeParameters
 from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.shapes import Detection, LibraryParameters, TemplateLibrary
+from gng_perception.viz.markers import Scale, recall_markers
 from gng_perception.world import NamedObjects, WorldObject
 
 
@@ -27,7 +28,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         super().__init__('shape_recall', ShapeRecallNodeParameters(), **options)
         self._library = TemplateLibrary(**self.settings.only(LibraryParameters))
         self._lock = threading.Lock()  # for the library, the recall and the lists
-        self._marker_stream = MarkerStream()
+        self._marker_stream, self._scale = MarkerStream(), Scale()
         self._poses: PoseLookup | None = None
         self._frames: Any = None
         self._said = ''
@@ -92,6 +93,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
                 points, labels, header.nanoseconds, pose, sensor=header.frame_id
             )
             self._header = header
+            self._scale.update(points)
             objects = self._publish_list()
         for output in self._outputs:
             output.publish()
@@ -136,7 +138,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         return recall_messages.occupancy_message(self._header, self._detections)
 
     def _build_markers(self) -> bytes:
-        markers = recall_messages.recall_markers(self._detections)
+        markers = recall_markers(self._detections, self._scale.radius)
         return self._marker_stream.next(self._header, markers)
 
     def _reload(self) -> str:

@@ -21,7 +21,7 @@ def draw_markers(markers: Sequence[Any], path: Path) -> None:
     for marker, points in zip(markers, places, strict=True):
         flat = viewpoint.project(points)
         colours = np.array([[c.r, c.g, c.b, c.a] for c in marker.colors or [marker.color]])
-        if marker.type == Shape.LINE_LIST:
+        if marker.type in (Shape.LINE_LIST, Shape.ARROW):
             pictures.draw_lines(axes, flat.reshape(-1, 2, 2), colours[::2])
         elif marker.type == Shape.TEXT:
             pictures.draw_text(axes, flat[0], marker.text, colours[0])

@@ -27,6 +27,13 @@ def object_colours(ids: np.ndarray | int) -> np.ndarray:
     return _OBJECTS.take(np.mod(ids, len(_OBJECTS)), axis=0)
 
 
+def packed_rgb(labels: np.ndarray) -> np.ndarray:
+    """Each object's colour, and grey for 0, as PCL and RViz pack an `rgb` field."""
+    red, green, blue, _ = (255 * np.vstack([_OBJECTS, _SURFACES[0]])).round().astype(np.uint32).T
+    rows = np.where(labels, labels % len(_OBJECTS), -1)
+    return (red << 16 | green << 8 | blue).take(rows).view(np.float32)
+
+
 def node_colours(graph: SceneGraph) -> np.ndarray:
     """(k, 4) RGBA: an object's own colour, or that of the node's class."""
     rows = np.where(graph.labels, graph.labels % len(_OBJECTS) + len(_SURFACES), graph.surfaces)

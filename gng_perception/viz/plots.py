@@ -22,7 +22,7 @@ from gng_perception.formats.optional import require
 from gng_perception.gas import Graph
 from gng_perception.geometry import inverse, transform
 from gng_perception.io.clouds import returns_only
-from gng_perception.io.scene_messages import WIREFRAME
+from gng_perception.viz.markers import WIREFRAME
 from gng_perception.viz.palette import BACKGROUND, node_colours, object_colours
 from gng_perception.viz.pictures import Viewpoint, canvas, draw_dots, draw_lines, draw_text, save
 

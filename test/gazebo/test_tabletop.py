@@ -53,7 +53,9 @@ def look(simulation):
             position = simulation.in_world(np.array([at.x, at.y, at.z]), header_of(marker))
             model = min(true, key=lambda name: np.linalg.norm((true[name] - position)[:2]))
             if namespace == 'names':
-                sighting.names.setdefault(model, []).append(marker.text)
+                sighting.names.setdefault(model, []).append(
+                    'unknown' if marker.text == str(key) else marker.text
+                )
                 sighting.ids[model] = key
                 sighting.captions.append((marker.text, position))
             else:

@@ -39,7 +39,13 @@ def test_it_learns_the_players_scene_and_ends_quietly(bench):
         lambda: markers and segments and statuses and figures(statuses[-1])['objects'] == '5'
     )
 
-    assert {marker.ns for marker in markers[-1].markers} == {'nodes', 'edges', 'boxes', 'ids'}
+    assert {marker.ns for marker in markers[-1].markers} - {'velocities'} == {
+        'nodes',
+        'edges',
+        'boxes',
+        'ids',
+        'sensors',
+    }
     assert segments[-1].header.frame_id == 'camera'
     assert len(set(field_of(segments[-1], 'label'))) == 1 + 5
     shown = figures(statuses[-1])

@@ -16,6 +16,7 @@ from gng_perception.io import scene_messages
 from gng_perception.io.cdr import Header, Marker, MarkerStream, Shape, marker_array, point_cloud
 from gng_perception.io.cloud_view import CloudView
 from gng_perception.io.tabletop import things
+from gng_perception.viz.markers import Overlay, OverlayRecorder, scene_markers
 
 deserialize = ros_package('rclpy.serialization').deserialize_message
 MarkerArray = ros_package('visualization_msgs.msg').MarkerArray
@@ -57,10 +58,10 @@ def test_markers_arrive_as_they_were_built(frame, namespace, text, count):
 
 def test_the_markers_show_the_graph_and_the_objects(scene):
     graph = scene.graph
-    markers = scene_messages.graph_markers(graph) + scene_messages.object_markers(scene.objects)
+    markers = scene_markers(graph, OverlayRecorder().next(scene))
     received = deserialize(marker_array(HEADER, markers), MarkerArray).markers
     by_key = {(marker.ns, marker.id): marker for marker in received}
-    assert len(by_key) == len(received) == 2 + 2 * 5
+    assert len(by_key) == len(received) == 2 + 2 * 5 + 2
 
     nodes, edges = by_key['nodes', 0], by_key['edges', 0]
     assert len(nodes.points) == len(nodes.colors) == len(graph.ids)
@@ -68,12 +69,14 @@ def test_the_markers_show_the_graph_and_the_objects(scene):
     assert len({(c.r, c.g, c.b) for c in nodes.colors}) >= 5 + 2
     for found in scene.objects:
         assert by_key['ids', found.id].text == str(found.id)
-        corners = [[p.x, p.y, p.z] for p in by_key['boxes', found.id].points]
-        np.testing.assert_allclose(np.mean(corners, axis=0), found.centre, atol=1e-9)
+        box = by_key['boxes', found.id]
+        corners, at = [[p.x, p.y, p.z] for p in box.points], box.pose.position
+        np.testing.assert_allclose(np.ptp(corners, axis=0), found.size, atol=1e-9)
+        np.testing.assert_allclose([at.x, at.y, at.z], found.centre, atol=1e-9)
 
 
 def test_the_markers_of_an_object_that_has_gone_are_deleted(scene):
-    stream, markers = MarkerStream(), scene_messages.object_markers(scene.objects[:1])
+    stream, markers = MarkerStream(), scene_markers(scene.graph, Overlay(1, scene.objects[:1]))[2:]
     stream.next(HEADER, markers)
     later = [deserialize(stream.next(HEADER, []), MarkerArray).markers for _ in range(40)]
     assert {(m.ns, m.action) for m in later[0]} == {('boxes', 2), ('ids', 2)}
@@ -116,9 +119,7 @@ def test_map_coordinates_keep_their_millimetres():
 def test_sensor_msgs_py_reads_the_segments(scene):
     read_points = ros_package('sensor_msgs_py.point_cloud2').read_points
     segments = scene.segments
-    records = read_points(
-        deserialize(scene_messages.segments_message(HEADER, segments), PointCloud2)
-    )
+    records = read_points(deserialize(scene_messages.segments_message(HEADER, scene), PointCloud2))
     assert records.dtype == np.dtype([('x', 'f4'), ('y', 'f4'), ('z', 'f4'), ('label', 'u4')])
     np.testing.assert_array_equal(records['z'], segments.points[:, 2])
     np.testing.assert_array_equal(records['label'], segments.labels)

@@ -45,7 +45,7 @@ def test_a_first_run_names_and_completes_the_built_in_shapes(ros):
         ros.collect(PointCloud2, 'shape_recall/occupancy'),
     )
     statuses = ros.statuses('shape_recall')
-    ros.show(segments([CAN, BAR]), lambda: clouds and names(ros) == {1: 'can', 2: 'unknown'})
+    ros.show(segments([CAN, BAR]), lambda: clouds and names(ros) == {1: 'can', 2: '2'})
     header = clouds[-1].header
     assert (header.frame_id, header.stamp.sec, header.stamp.nanosec) == ('camera', 12, 345)
     labels = field_of(clouds[-1], 'label')
@@ -81,7 +81,7 @@ def test_detections_carry_the_id_the_name_the_pose_and_the_box(ros):
 
 def test_it_learns_from_gng_teach_and_from_its_folder_without_a_restart(ros, tmp_path):
     node, cloud = ros.start('shape_recall_node', templates=tmp_path), segments([CAN, BAR])
-    ros.show(cloud, lambda: names(ros) == {1: 'unknown', 2: 'unknown'})
+    ros.show(cloud, lambda: names(ros) == {1: '1', 2: '2'})
 
     code = 'from gng_perception.cli.main import main; main()'
     arguments = [
@@ -125,7 +125,7 @@ def test_each_frame_id_keeps_its_own_names_when_sensors_take_turns(ros):
     ros.start('shape_recall_node')
     hidden = segments([CAN, Solid('box', (0.005, 0.2, 0.3), (-0.12, 0.21, 0))])
     ros.show(segments([CAN]), lambda: names(ros) == {1: 'can'})
-    ros.show(segments([BAR], Header('other', 0)), lambda: names(ros) == {1: 'unknown'})
+    ros.show(segments([BAR], Header('other', 0)), lambda: names(ros) == {1: '1'})
     ros.show(hidden, lambda: len(names(ros)) == 2)
     assert names(ros)[1] == 'can'  # too hidden to be given the name, but not to keep it
 
@@ -134,5 +134,5 @@ def test_a_cloud_without_labels_is_skipped_with_the_reason(ros):
     node = ros.start('shape_recall_node')
     ros.show(point_cloud(HEADER, np.ones((5, 3))), lambda: "no field 'label'" in node.log)
     assert ros.set_parameter('shape_recall', 'min_score', 1).successful
-    ros.show(segments([CAN]), lambda: names(ros) == {1: 'unknown'})
+    ros.show(segments([CAN]), lambda: names(ros) == {1: '1'})
     assert node.log.count('vision_msgs') <= 1

@@ -1,0 +1,157 @@
+"""The markers for RViz. Their lines and text grow with the scene, from a desk to a street."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gng_perception.boxes import Box
+from gng_perception.geometry import inverse, length, make_pose, transform
+from gng_perception.io.cdr import Marker, Shape
+from gng_perception.scene import SceneGraph, SceneModel, TrackedObject
+from gng_perception.sensing.filters import subsample_returns
+from gng_perception.shapes import Detection
+from gng_perception.viz.palette import node_colours, object_colours
+
+_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
+# The ends of a unit cube's twelve edges.
+WIREFRAME = _CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for end in (a, a | k)]]
+
+# In scene radii.
+NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.007, 0.002, 0.0025, 0.005, 0.04, 0.065
+SENSOR, TRAIL_STEP = 0.05, 0.01
+DIM, CELL_OPACITY = 0.45, 0.45
+WHITE = 1.0, 1.0, 1.0, 1.0
+TRAIL_POINTS = 500
+# The share of the way to each cloud's radius that the drawing goes, so that text does not jitter.
+EASING = 0.1
+
+
+def scene_radius(points: np.ndarray) -> float:
+    """Half of the points are within it of their middle."""
+    some = subsample_returns(points, 300)
+    return max(float(np.median(length(some - np.median(some, axis=0)))), 0.1) if len(some) else 1.0
+
+
+class Scale:
+    """The radius of what the sensors see."""
+
+    def __init__(self) -> None:
+        self.radius = 0.0  # until there are points
+
+    def update(self, points: np.ndarray) -> float:
+        if len(points):
+            self.radius += (EASING if self.radius else 1) * (scene_radius(points) - self.radius)
+        return self.radius
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """What is drawn over the graph."""
+
+    radius: float = 0.0  # 0 if no sensor has seen anything
+    objects: Sequence[TrackedObject] = ()
+    trails: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)  # to each sensor
+
+
+class OverlayRecorder:
+    def __init__(self) -> None:
+        self._scale = Scale()
+        self._trails: dict[str, deque[np.ndarray]] = {}
+
+    def next(self, scene: SceneModel) -> Overlay:
+        """After each cloud."""
+        radius, places = self._scale.update(scene.samples[0]), scene.sensor_positions
+        self._trails = {name: self._trails.get(name, deque(maxlen=TRAIL_POINTS)) for name in places}
+        for name, trail in self._trails.items():
+            if not trail or length(places[name] - trail[-1]) > TRAIL_STEP * radius:
+                trail.append(places[name])
+        trails = {name: [*trail, places[name]] for name, trail in self._trails.items()}
+        return Overlay(radius, scene.objects, trails)
+
+
+def scene_markers(graph: SceneGraph, overlay: Overlay) -> list[Marker]:
+    """All of `gng_node`'s."""
+    radius = overlay.radius or scene_radius(graph.positions)
+    return [
+        *graph_markers(graph, radius),
+        *(marker for found in overlay.objects for marker in _object_markers(found, radius)),
+        *_sensor_markers([np.array(trail) for trail in overlay.trails.values()], radius),
+    ]
+
+
+def graph_markers(graph: SceneGraph, radius: float) -> list[Marker]:
+    """The namespaces `nodes` and `edges`, coloured by object."""
+    ends, colours = graph.edges.ravel(), node_colours(graph)
+    size, width = (NODE * radius,) * 3, (EDGE * radius, 0, 0)
+    lines, line_colours = graph.positions.take(ends, axis=0), colours.take(ends, axis=0)
+    return [
+        Marker('nodes', 0, Shape.SPHERE_LIST, size, points=graph.positions, colours=colours),
+        Marker('edges', 0, Shape.LINE_LIST, width, points=lines, colours=line_colours),
+    ]
+
+
+def _object_markers(found: TrackedObject, radius: float) -> list[Marker]:
+    """The namespaces `boxes` and `ids`; and `velocities`, to where it will be in a second."""
+    key, box = found.id % 2**31, Box(found.pose, found.size)
+    red, green, blue, _ = colour = tuple(object_colours(found.id))
+    markers = [
+        _outline(key, box, DIM_LINE * radius, (red, green, blue, DIM)),
+        _label('ids', key, str(found.id), box, found.pose[:3, 2], ID_HEIGHT * radius, colour),
+    ]
+    if found.velocity.any():
+        way, width = np.array([found.centre, found.centre + found.velocity]), 2 * LINE * radius
+        scale = width, 3 * width, min(4 * width, 0.5 * float(length(found.velocity)))
+        markers.append(Marker('velocities', key, Shape.ARROW, scale, colour, points=way))
+    return markers
+
+
+def _sensor_markers(trails: Sequence[np.ndarray], radius: float) -> list[Marker]:
+    """The namespace `sensors`: a ball for each, and the way that they came."""
+    if not trails:
+        return []
+    places = np.array([trail[-1] for trail in trails])
+    lines = np.concatenate([trail.repeat(2, axis=0)[1:-1] for trail in trails])
+    return [
+        Marker('sensors', 0, Shape.SPHERE_LIST, (SENSOR * radius,) * 3, WHITE, points=places),
+        Marker('sensors', 1, Shape.LINE_LIST, (LINE * radius, 0, 0), WHITE, points=lines),
+    ]
+
+
+def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marker]:
+    """`names` has each object's name, or else its id. The named also have `boxes` and `cells`."""
+    markers = []
+    for found in detections:
+        key, box = found.object_id % 2**31, found.box
+        red, green, blue, _ = colour = tuple(object_colours(found.object_id))
+        if found.name:
+            text = '\n'.join(found.name.split())  # RViz draws a space very wide
+            cells, side = transform(inverse(box.pose), found.cells), (0.85 * found.cell_size,) * 3
+            faint = red, green, blue, CELL_OPACITY
+            markers += [
+                _label('names', key, text, box, found.up, NAME_HEIGHT * radius, WHITE),
+                _outline(key, box, LINE * radius, colour),
+                Marker('cells', key, Shape.CUBE_LIST, side, faint, box.pose, cells),
+            ]
+        elif found.part_of is None:
+            text = str(found.object_id)
+            markers.append(_label('names', key, text, box, found.up, ID_HEIGHT * radius, colour))
+    return markers
+
+
+def _outline(key: int, box: Box, width: float, colour: tuple) -> Marker:
+    return Marker(
+        'boxes', key, Shape.LINE_LIST, (width, 0, 0), colour, box.pose, WIREFRAME * box.size
+    )
+
+
+def _label(
+    namespace: str, key: int, text: str, box: Box, up: np.ndarray, height: float, colour: tuple
+) -> Marker:
+    """Just above the box."""
+    rise = np.abs(up @ box.pose[:3, :3]) @ box.size / 2 + (0.7 + text.count('\n') / 2) * height
+    above = make_pose(box.pose[:3, 3] + rise * up)
+    return Marker(namespace, key, Shape.TEXT, (0, 0, height), colour, above, text=text)
