@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gng_perception.geometry import inverse, length
+from gng_perception.boxes import Box
+from gng_perception.geometry import inverse, length, make_pose
 from gng_perception.sensing.filters import as_pose
 from gng_perception.shapes import Detection, ShapeMemory, SteadyRecall
 from gng_perception.shapes.cloud import LabelledCloud
+from gng_perception.shapes.model import FOOT, UnknownShape
 from gng_perception.shapes.pieces import ON_SURFACE, PIECE_SHARE
 from gng_perception.shapes.steady import HOLD
+from gng_perception.shapes.support import Support
 from gng_perception.world.objects import WorldObject, lies_in
 
 MAX_SENSORS = 32
@@ -40,6 +43,7 @@ class NamedObjects:
         self.memory = memory
         self._recalls: dict[str, SteadyRecall] = {}  # by sensor, the least recent first
         self._sightings: dict[int, _Sighting] = {}
+        self._supports: dict[int, Support] = {}  # what each unknown object was seen to stand on
         self._in_view: list[int] = []
 
     def update(
@@ -85,6 +89,7 @@ class NamedObjects:
         """
         kept = {*self._in_view, *(each.id for each in remembered or ())}
         self._sightings = {key: each for key, each in self._sightings.items() if key in kept}
+        self._supports = {key: each for key, each in self._supports.items() if key in kept}
         if remembered is None:
             seen = (self._sightings[key] for key in self._in_view)
             remembered = [WorldObject.of(each.detection, each.nanoseconds) for each in seen]
@@ -106,18 +111,39 @@ class NamedObjects:
         found = last.detection
         if not self.memory.recalls(found):
             score = 1.0 if found.name else 1 - found.score
-            return replace(listed, name=None, pose=listed.box.pose, score=score)
+            box = self._down_to_support(listed, found)
+            return replace(listed, name=None, box=box, pose=box.pose, score=score)
         # Recall may skip the last clouds that showed it, and it may have moved in those.
         current = listed.id in self._in_view or listed.nanoseconds == last.nanoseconds
         if current or lies_in(listed.box, found.box, OVERHANG * found.box.size.max()):
             return WorldObject.of(found, last.nanoseconds)
         return listed
 
+    def _down_to_support(self, listed: WorldObject, found: Detection) -> Box:
+        """The scene's box lacks the foot, whose points pass for the support's."""
+        box = listed.box
+        bottom = box.pose[:3, 3] - box.size[2] / 2 * box.pose[:3, 2]
+        # A glimpse may show no support, or take the object's own top for one.
+        for support in filter(None, (_support_of(found), self._supports.get(listed.id))):
+            gap = float(support.plane.heights(bottom))
+            if 0 < gap < support.thickness + FOOT:
+                self._supports[listed.id] = support
+                return Box(box.pose @ make_pose((0, 0, -gap / 2)), np.add(box.size, (0, 0, gap)))
+        return box
+
     def _is_piece(self, listed: WorldObject, objects: dict[int, WorldObject]) -> bool:
         last = self._sightings.get(listed.id)
         whole = objects.get(last.detection.part_of or 0) if last else None
         margin = OVERHANG * whole.box.size.max() if whole else 0
         return bool(whole and whole.name and lies_in(listed.box, whole.box, margin))
+
+
+def _support_of(found: Detection) -> Support | None:
+    """What an unknown object rests on, in the frame in which it was recalled."""
+    if not isinstance(found.shape, UnknownShape):
+        return None
+    seen = found.shape.observation
+    return seen.resting_on.moved(seen.segment.pose) if seen.resting_on else None
 
 
 def _shows(cloud: LabelledCloud, found: Detection, distance: float) -> bool:

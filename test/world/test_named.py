@@ -52,6 +52,17 @@ def test_an_object_has_the_exact_stamp_of_the_cloud_that_last_showed_it(memory):
     assert {each.nanoseconds for each in [*listed(cell), *on_the_table(cell.objects)]} == {seen}
 
 
+@pytest.mark.parametrize('lift', [0, 0.04])
+def test_an_unknown_things_box_reaches_the_table_only_if_it_stands_there(memory, lift):
+    cell, bar = Workcell(memory), Solid('box', (0.22, 0.05, 0.05), (0, 0, TABLE_HEIGHT + lift), 0.5)
+    cell.look([bar], *[AT_TABLE] * 3)
+    for pose in [*pan(), AWAY]:
+        cell.look([bar], pose)
+        (found,) = listed(cell)
+        bottom = found.box.pose[2, 3] - found.box.size[2] / 2
+        assert bottom == pytest.approx(TABLE_HEIGHT + lift, abs=0.004 if lift else 0.001)
+
+
 def test_a_round_thing_starts_in_line_with_the_world_from_any_side(memory):
     for eye in (-0.7, 0, 1.25), (0.3, 0.6, 1.2):
         cell = Workcell(memory)
