@@ -96,7 +96,7 @@ def test_a_sensor_frame_needs_tf_that_leads_to_it(in_base):
 
 def test_recall_is_told_where_the_rays_start(monkeypatch):
     origins = []
-    monkeypatch.setattr(SteadyRecall, 'update', lambda *given: origins.append(given[3]) or [])
+    monkeypatch.setattr(SteadyRecall, 'detect', lambda _, cloud: origins.append(cloud.origin) or [])
     write_labelled_cloud('in.pcd', IN_BASE[::7], VIEW.solids[::7], origin=CAMERA_POSE[:3, 3])
     gng('replay', 'in.pcd')
     assert_allclose(origins, [CAMERA_POSE[:3, 3]])

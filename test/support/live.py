@@ -30,6 +30,8 @@ os.environ.update(large_cloud_environment())
 class Process:
     def __init__(self, command):
         self._output = tempfile.NamedTemporaryFile('r')  # noqa: SIM115
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        command = ['env', '--default-signal=INT', *command]
         with open(self._output.name, 'a') as output:
             self.popen = subprocess.Popen(command, stdout=output, stderr=output)
 
