@@ -2,6 +2,8 @@
 # Builds and tests the package with colcon. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# Each node that a test starts would otherwise compile numpy and scipy again.
+unset PYTHONDONTWRITEBYTECODE
 
 out=$PWD/.build/colcon${GNG_BOUNDS_CHECKS:+-bounds}
 bases=(--base-paths . --build-base "$out/build" --install-base "$out/install")

@@ -2,6 +2,8 @@
 # Runs the Gazebo worlds headless into the nodes. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# Each node that a test starts would otherwise compile numpy and scipy again.
+unset PYTHONDONTWRITEBYTECODE
 
 python=$PWD/.venv/bin/python
 gazebo=${GNG_GAZEBO_PREFIX:-$PWD/.build/gazebo}
