@@ -1,13 +1,16 @@
 # Every target sets up what it needs: on a sourced ROS 2 if there is one, else on the ROS wheels.
 BIN := .venv/bin
 DATA ?= ../shared/data
+LOCK := uv pip compile --quiet --python-version 3.11 --python-platform x86_64-manylinux_2_35 \
+	--generate-hashes --no-header --no-annotate
 
 .PHONY: setup demo test test-bounds test-gazebo test-install lint bench config lock
 
 setup:
 	@scripts/setup.sh
 
-demo: setup
+demo:
+	@scripts/setup.sh demo
 	@$(BIN)/gng demo
 
 test: setup
@@ -35,6 +38,5 @@ config: setup
 	$(BIN)/python -m gng_perception.ros.reference
 
 lock:
-	uv pip compile --quiet requirements/dev.in --output-file requirements/dev.txt \
-		--python-version 3.11 --python-platform x86_64-manylinux_2_35 \
-		--generate-hashes --no-header --no-annotate
+	$(LOCK) requirements/dev.in --output-file requirements/dev.txt
+	$(LOCK) requirements/demo.in --output-file requirements/demo.txt -c requirements/dev.txt

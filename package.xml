@@ -2,12 +2,14 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gng_perception</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Point clouds as a live Growing Neural Gas graph, with objects and shape recall</description>
   <maintainer email="maintainers@gng-perception.example">gng_perception maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <build_depend>cython3</build_depend>
+  <!-- Ubuntu 22.04's own Cython is too old. -->
+  <build_depend condition="$ROS_DISTRO != humble">cython3</build_depend>
+  <build_depend condition="$ROS_DISTRO == humble">python-cython-pip</build_depend>
   <build_depend>python3-dev</build_depend>
   <build_depend>python3-setuptools</build_depend>
 
@@ -19,7 +21,6 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>mcap-ros2-support</exec_depend>
-  <exec_depend>moveit_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python-lzf-pip</exec_depend>
   <exec_depend>python3-click</exec_depend>
@@ -34,11 +35,7 @@
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
-  <exec_depend>robot_state_publisher</exec_depend>
   <exec_depend>ros2launch</exec_depend>
-  <exec_depend>ros_gz_bridge</exec_depend>
-  <exec_depend>ros_gz_sim</exec_depend>
-  <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>sensor_msgs_py</exec_depend>
   <exec_depend>shape_msgs</exec_depend>
@@ -51,8 +48,16 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <!-- A robot needs none of these. Set GNG_DESKTOP=1 for rosdep to install them. -->
+  <exec_depend condition="$GNG_DESKTOP == 1">moveit_msgs</exec_depend>
+  <exec_depend condition="$GNG_DESKTOP == 1">robot_state_publisher</exec_depend>
+  <exec_depend condition="$GNG_DESKTOP == 1">ros_gz_bridge</exec_depend>
+  <exec_depend condition="$GNG_DESKTOP == 1">ros_gz_sim</exec_depend>
+  <exec_depend condition="$GNG_DESKTOP == 1">rviz2</exec_depend>
+
   <test_depend>launch_testing</test_depend>
   <test_depend>launch_testing_ros</test_depend>
+  <test_depend>python3-catkin-pkg-modules</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
 

@@ -14,9 +14,7 @@ class BuildCython(build_ext):
     """Translates the .pyx files when they are built, not each time colcon reads this file."""
 
     def build_extensions(self) -> None:
-        from Cython import __version__
         from Cython.Build import cythonize
-        from Cython.Compiler import Errors, ExprNodes
 
         directives = {
             'language_level': 3,
@@ -25,13 +23,6 @@ class BuildCython(build_ext):
             'wraparound': False,
             'cdivision': True,
         }
-        # Ubuntu 22.04's Cython has no `noexcept` keyword, so the sources leave it implicit.
-        if __version__.startswith('0.'):
-            # It also takes the field names in `Point(x, y, z)` for Python strings.
-            ExprNodes.StringNode.nogil_check = None
-        else:
-            directives['legacy_implicit_noexcept'] = True
-            Errors.LEVEL = 3  # or each function earns a warning
         for extension in self.extensions:
             (translated,) = cythonize(
                 extension, build_dir=self.build_temp, compiler_directives=directives, quiet=True
@@ -49,20 +40,14 @@ def compiled(source: str) -> Extension:
         include_dirs=[f'{PACKAGE}/gas', f'{PACKAGE}/mapping'],
         depends=glob(f'{os.path.dirname(source)}/*.h'),
         # Without fused multiply-adds a seed gives the same graph on x86 and on Arm.
-        extra_compile_args=[
-            '-O3',
-            '-g0',
-            '-ffp-contract=off',
-            '-fno-math-errno',
-            '-Wno-unused-function',
-        ],
+        extra_compile_args=['-O3', '-g0', '-ffp-contract=off', '-fno-math-errno'],
         define_macros=[('_GLIBCXX_ASSERTIONS', '1')] if BOUNDS_CHECKS else [],
     )
 
 
 setup(
     name=PACKAGE,
-    version='0.1.0',
+    version='0.2.0',
     description='Point clouds as a live Growing Neural Gas graph, with objects and shape recall',
     maintainer='gng_perception maintainers',
     maintainer_email='maintainers@gng-perception.example',

@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, or all of them."""
+"""Runs the benchmarks that are named, or all but `endurance`, which takes an hour."""
 
 import os
 import sys
@@ -40,7 +40,7 @@ def main(data: Path, names: tuple[str, ...]) -> None:
         ROS_DOMAIN_ID='19',
     )
     sys.path.append(str(Path(__file__).parents[1] / 'test' / 'support'))
-    for name in names or NAMES:
+    for name in names or [name for name in NAMES if name != 'endurance']:
         import_module(f'benchmarks.{name}').run(data)
 
 

@@ -1,44 +1,64 @@
-"""Whether a scene lasts: its time, error and memory over a long run."""
+"""Whether the nodes last: an hour of two real, moving LiDARs, with objects and routes."""
 
 from __future__ import annotations
 
-import itertools
-import multiprocessing
 import time
 from pathlib import Path
 
+import live
 import numpy as np
-from stage import Stage, parade
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path as Route
+from street_scans import clips
+from visualization_msgs.msg import MarkerArray
 
+from benchmarks.driver import WORLD, Driver, cpu_seconds_of
 from benchmarks.report import megabytes, table
-from gng_perception import SceneModel
-from gng_perception.io.camera import DepthCamera
+from gng_perception.geometry import make_pose
+
+MINUTES, REPORTS, RATE = 60, 6, 1
+# The scan of the recording at which each starts. The robot follows the leader.
+LIDARS = {'robot': 0, 'leader': 20}
+UNDER_LIDAR = make_pose((0, 0, -1.73))
 
 
 def run(data: Path) -> None:
-    # It has a process to itself, so that its memory is its own.
-    with multiprocessing.get_context('spawn').Pool(1) as pool:
-        table(
-            '20,000 changing frames of 320×240',
-            ['frames', 'update', 'error', 'nodes', 'memory of the process'],
-            pool.apply(endurance),
+    with live.bench() as bench:
+        driver = Driver(bench, [scan.frame for scan in next(clips(data / 'streets' / 'drive'))])
+        for lidar in LIDARS:
+            driver.prepare(lidar)
+        nodes = {
+            'gng': bench.start('gng_node', target_frame=WORLD),
+            'shape_recall': bench.start('shape_recall_node', target_frame=WORLD),
+            'route': bench.start('route_node'),
+        }
+        for name in nodes:
+            bench.node.create_subscription(MarkerArray, f'{name}/markers', id, 1, raw=True)
+        routes, goals = [], bench.node.create_publisher(PoseStamped, 'goal_pose', 1)
+        bench.node.create_subscription(
+            Route, 'route/path', lambda r: routes.append(bool(r.poses)), 1
         )
+        goal = PoseStamped()
+        goal.header.frame_id, goal.pose.position.z = 'leader', UNDER_LIDAR[2, 3]
+        bench.until(driver.publisher.get_subscription_count)
 
-
-def endurance(frames: int = 20_000, reports: int = 5) -> list[list[str]]:
-    """The parade, in which the others also come and go, with fresh noise in every frame."""
-    stage, scene, rng = Stage(DepthCamera(320, 240)), SceneModel(), np.random.default_rng(0)
-    script = enumerate(parade(frames))
-    rows, absent = [], 0
-    for report in range(1, reports + 1):
-        measures = []
-        for frame, solids in itertools.islice(script, frames // reports):
-            absent = rng.integers(len(solids)) if frame % 20 == 0 else absent
-            points = stage.view(*solids[:absent], *solids[absent + 1 :]).points
-            start = time.process_time()
-            scene.update(points, frame / 30)
-            measures.append((time.process_time() - start, scene.error, len(scene)))
-        seconds, error, nodes = np.mean(measures, axis=0)
-        figures = f'{1000 * seconds:.1f} ms', f'{1000 * error:.1f} mm', f'{nodes:.0f}'
-        rows.append([f'to {report * frames // reports:,}', *figures, f'{megabytes():.0f} MB'])
-    return rows
+        rows, start, used = [], time.monotonic(), np.zeros(len(nodes))
+        seconds = 60 * MINUTES // REPORTS
+        for number in range(RATE * seconds * REPORTS):
+            for turn, (lidar, first) in enumerate(LIDARS.items()):
+                while (wait := start + (number + turn / 2) / RATE - time.monotonic()) > 0:
+                    bench.executor.spin_once(timeout_sec=wait)
+                now, robot = time.time_ns(), driver.frame(2 * number).pose @ UNDER_LIDAR
+                driver.place('base_link', robot, now)
+                driver.publish(lidar, first + 2 * number, now)
+            if number % (10 * RATE) == 0:
+                goals.publish(goal)
+            if (number + 1) % (RATE * seconds) == 0:
+                before, used = used, np.array([cpu_seconds_of(node) for node in nodes.values()])
+                costs = [
+                    f'{share:.0%}, {megabytes(pid=node.popen.pid):.0f} MB'
+                    for share, node in zip((used - before) / seconds, nodes.values(), strict=True)
+                ]
+                rows.append([(number + 1) // RATE // 60, *costs, sum(routes)])
+                routes.clear()
+    table('The share of a core and the memory of each node', ['minutes', *nodes, 'routes'], rows)

@@ -32,8 +32,8 @@ def run(data: Path) -> None:
         update_times(read_cloud(data / KINECT).astype(np.float32)),
     )
     table(
-        'SceneModel.update with objects, on a real camera that moves over a cluttered desk',
-        ['poses', 'median', '90th percentile'],
+        'A real camera that moves over a cluttered desk, with its poses',
+        ['work', 'mean', 'ratio', 'median', 'ratio'],
         moving_times(data),
     )
     table(
@@ -68,11 +68,25 @@ def update_times(points: np.ndarray) -> Iterator[list[str]]:
 
 
 def moving_times(data: Path) -> Iterator[list[str]]:
-    frames = [(f.points.astype('f4'), f.stamp, f.pose) for f in open_source(data / 'tum_desk')]
-    for given, arguments in ('given', 3), ('not given', 2):
-        update = SceneModel().update
-        times = [1000 * cpu_seconds(partial(update, *frame[:arguments]), 1) for frame in frames]
-        yield [given, *(f'{ms:.0f} ms' for ms in np.percentile(times, [50, 90]))]
+    """The methods take turns on each frame, to be under the same load."""
+    from benchmarks.osd import open3d_cloud
+
+    scene, few, many = SceneModel(), SceneModel(view_nodes=1000), SceneModel(view_nodes=3000)
+    times = []
+    for frame in open_source(data / 'tum_desk'):
+        given = (points := frame.points.astype('f4')), frame.stamp, frame.pose
+        work = {
+            'voxel_down_sample': partial(open3d_cloud(points).voxel_down_sample, 0.005),
+            'update': partial(scene.update, *given),
+            'labels': partial(scene.labels, points),
+            'update, view_nodes 1,000': partial(few.update, *given),
+            'update, view_nodes 3,000': partial(many.update, *given),
+        }
+        times.append([1000 * cpu_seconds(each, 1) for each in work.values()])
+    means, medians = np.mean(times[10:], axis=0), np.median(times[10:], axis=0)
+    for name, mean, median in zip(work, means, medians, strict=True):
+        ratios = f'{mean / means[0]:.2f}×', f'{median / medians[0]:.2f}×'
+        yield [name, f'{mean:.1f} ms', ratios[0], f'{median:.1f} ms', ratios[1]]
 
 
 def following() -> Iterator[list[str]]:

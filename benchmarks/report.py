@@ -18,9 +18,9 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return sorted(times)[len(times) // 2]
 
 
-def megabytes(kind: str = 'VmRSS') -> float:
-    """This process's resident memory, or with VmHWM its peak."""
-    return int(re.findall(rf'{kind}:\s*(\d+)', Path('/proc/self/status').read_text())[0]) / 1024
+def megabytes(kind: str = 'VmRSS', pid: int | str = 'self') -> float:
+    """A process's resident memory, or with VmHWM its peak."""
+    return int(re.findall(rf'{kind}:\s*(\d+)', Path(f'/proc/{pid}/status').read_text())[0]) / 1024
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

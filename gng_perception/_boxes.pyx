@@ -70,7 +70,7 @@ def fit(
     return yaws.base, corners.base
 
 
-cdef double best_yaw(const vector[Point]& points, double preferred) nogil:
+cdef double best_yaw(const vector[Point]& points, double preferred) noexcept nogil:
     """The yaw at which the points lie closest to the box's sides, with x along the longer side.
 
     The least area would as readily put a box that shows only two sides on its diagonal.
@@ -93,13 +93,13 @@ cdef double best_yaw(const vector[Point]& points, double preferred) nogil:
     return best + M_PI / 2 * (box[1].x - box[0].x < margin * (box[1].y - box[0].y))
 
 
-cdef double area(const vector[Point]& points, double yaw) nogil:
+cdef double area(const vector[Point]& points, double yaw) noexcept nogil:
     cdef Point box[2]
     enclose(points, 1, yaw, box)
     return (box[1].x - box[0].x) * (box[1].y - box[0].y)
 
 
-cdef double distance_to_sides(const vector[Point]& points, double yaw) nogil:
+cdef double distance_to_sides(const vector[Point]& points, double yaw) noexcept nogil:
     cdef Point box[2]
     cdef size_t i = 0, stride = 1 + points.size() // SCORING_POINTS
     cdef double c = cos(yaw), s = sin(yaw), x, y, total = 0
@@ -111,7 +111,9 @@ cdef double distance_to_sides(const vector[Point]& points, double yaw) nogil:
     return total
 
 
-cdef void enclose(const vector[Point]& points, size_t stride, double yaw, Point* box) nogil:
+cdef void enclose(
+    const vector[Point]& points, size_t stride, double yaw, Point* box
+) noexcept nogil:
     cdef Point p, low = Point(INFINITY, INFINITY, INFINITY)
     cdef Point high = Point(-INFINITY, -INFINITY, -INFINITY)
     cdef double c = cos(yaw), s = sin(yaw)

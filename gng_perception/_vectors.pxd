@@ -10,28 +10,30 @@ cdef struct Moments:
     double weight, x, y, z, xx, xy, xz, yy, yz, zz
 
 
-cdef inline const Point* at(const double[:, ::1] rows, Py_ssize_t row) nogil:
+cdef inline const Point* at(const double[:, ::1] rows, Py_ssize_t row) noexcept nogil:
     return <const Point*>&rows[row, 0]
 
 
-cdef inline double dot(const Point* a, const Point* b) nogil:
+cdef inline double dot(const Point* a, const Point* b) noexcept nogil:
     return a.x * b.x + a.y * b.y + a.z * b.z
 
 
-cdef inline double squared_distance(const Point* a, const Point* b) nogil:
+cdef inline double squared_distance(const Point* a, const Point* b) noexcept nogil:
     cdef double x = a.x - b.x, y = a.y - b.y, z = a.z - b.z
     return x * x + y * y + z * z
 
 
-cdef inline Point minus(const Point* a, const Point* b) nogil:
+cdef inline Point minus(const Point* a, const Point* b) noexcept nogil:
     return Point(a.x - b.x, a.y - b.y, a.z - b.z)
 
 
-cdef inline Point cross(Point a, Point b) nogil:
+cdef inline Point cross(Point a, Point b) noexcept nogil:
     return Point(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
 
 
-cdef inline void add(Moments* total, const Moments* m, const Point* about, const Point* to) nogil:
+cdef inline void add(
+    Moments* total, const Moments* m, const Point* about, const Point* to
+) noexcept nogil:
     """Add moments taken about one point to those taken about another."""
     cdef double x = about.x - to.x, y = about.y - to.y, z = about.z - to.z
     cdef double sx = m.x + m.weight * x, sy = m.y + m.weight * y, sz = m.z + m.weight * z
@@ -47,7 +49,7 @@ cdef inline void add(Moments* total, const Moments* m, const Point* about, const
     total.yz += m.yz + y * sz + z * m.y
 
 
-cdef inline void decompose(const Moments* m, Point* normal, double* spreads) nogil:
+cdef inline void decompose(const Moments* m, Point* normal, double* spreads) noexcept nogil:
     """The covariance's eigenvalues in closed form (Smith, 1961), and the least's eigenvector."""
     cdef double w = 1 / m.weight, x = m.x * w, y = m.y * w, z = m.z * w
     cdef double xy = m.xy * w - x * y, xz = m.xz * w - x * z, yz = m.yz * w - y * z
@@ -76,6 +78,8 @@ cdef inline void decompose(const Moments* m, Point* normal, double* spreads) nog
         normal[0] = Point(best.x / scale, best.y / scale, best.z / scale)
 
 
-cdef inline void add_point(Moments* total, const Point* point, const Point* to, double weight) nogil:
+cdef inline void add_point(
+    Moments* total, const Point* point, const Point* to, double weight
+) noexcept nogil:
     cdef Moments single = Moments(weight, 0, 0, 0, 0, 0, 0, 0, 0, 0)
     add(total, &single, point, to)

@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from ament_index_python import get_package_share_directory
+from ament_index_python import get_package_share_directory, get_packages_with_prefixes
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     AppendEnvironmentVariable,
@@ -59,6 +59,8 @@ def gazebo(instance: Instance, world: World) -> Action:
 
 
 def start(context: LaunchContext) -> list[Action]:
+    if missing := {'ros_gz_bridge', 'ros_gz_sim'} - get_packages_with_prefixes().keys():
+        raise ValueError(f'{min(missing)} is not installed: run rosdep with GNG_DESKTOP=1 set')
     instance, share = Instance(context, OWN_CLOCK_AND_TF, use_sim_time=True), share_directory()
     world = read_world(instance.text('world'))
     files = instance.parameter_files(world.preset, world.fixed_frame, world.parameter_files)

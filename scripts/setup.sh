@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Makes .venv and compiles the package into it. Does only what is out of date.
+# With the argument `demo`, it leaves out what only the tests and the benchmarks need.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 unset _ROS_WHEELS_BOOTSTRAP_COMPLETE
+purpose=${1:-dev}
 
 fail() {
     printf '%s\n' "$@" >&2
@@ -40,7 +42,7 @@ install_system_packages() {
     # Open3D loads these as it is imported.
     for pair in libusb-1.0.so.0:libusb-1.0-0 libGL.so.1:libgl1 libEGL.so.1:libegl1 \
         libgomp.so.1:libgomp1 libidn2.so.0:libidn2-0 libudev.so.1:libudev1; do
-        [[ $libraries == *"${pair%:*}"* ]] || missing+=("${pair#*:}")
+        [[ $purpose == demo || $libraries == *"${pair%:*}"* ]] || missing+=("${pair#*:}")
     done
     command -v g++ >/dev/null || missing+=(g++)
     missing+=($("$python" -c '
@@ -60,13 +62,21 @@ venv_on_ros() {
         >"$(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/ros.pth"
     # ROS's own scipy and cv_bridge were built against its numpy, so that must not be upgraded.
     "$python" -c 'import numpy; print("numpy==" + numpy.__version__)' >.venv/keep.txt
-    .venv/bin/python -m pip install --quiet -r requirements/tools.in -c .venv/keep.txt
+}
+
+install_on_ros() {
+    local list=tools
+    [ "$purpose" != demo ] || list=nodes
+    .venv/bin/python -m pip install --quiet -r "requirements/$list.in" -c .venv/keep.txt
 }
 
 venv_on_wheels() {
     "$python" -m venv --clear .venv
+}
+
+install_on_wheels() {
     .venv/bin/python -m pip install --quiet --no-compile --require-hashes --no-deps \
-        -r requirements/dev.txt
+        -r "requirements/$purpose.txt"
 }
 
 if [ -n "${ROS_DISTRO:-}" ] && python3 -c 'import rclpy' 2>/dev/null; then
@@ -83,9 +93,13 @@ install_system_packages
 
 environment="$kind ${ROS_DISTRO:-} $PWD $(cat requirements/* | cksum)"
 if [ "$(cat .venv/environment 2>/dev/null)" != "$environment" ]; then
-    echo "Making .venv on $kind; this takes a minute or two."
     "venv_on_$kind"
     echo "$environment" >.venv/environment
+fi
+if [ ! -f .venv/has-dev ] && [ ! -f ".venv/has-$purpose" ]; then
+    echo "Installing Python packages into .venv, on $kind."
+    "install_on_$kind"
+    touch ".venv/has-$purpose"
 fi
 
 sources=$(cat setup.py gng_perception/*.{pyx,pxd} gng_perception/*/*.{pyx,pxd,h} | cksum)

@@ -17,6 +17,13 @@ defaults:
     shell: bash
 
 jobs:
+  lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - run: make lint
+
   # What a user does on a robot: rosdep, then the tests, none of which may skip for want of ROS.
   ros:
     name: ${{ matrix.distro }}
@@ -32,6 +39,7 @@ jobs:
       options: --shm-size=2g
     env:
       DEBIAN_FRONTEND: noninteractive
+      GNG_DESKTOP: '1'
       GNG_REQUIRE_ROS: '1'
     steps:
       - uses: actions/checkout@v4
@@ -46,7 +54,7 @@ jobs:
           # shellcheck disable=SC1090
           source "/opt/ros/$ROS_DISTRO/setup.bash"
           make test
-      - name: Run both Gazebo worlds
+      - name: Run the Gazebo worlds
         run: |
           # shellcheck disable=SC1090
           source "/opt/ros/$ROS_DISTRO/setup.bash"

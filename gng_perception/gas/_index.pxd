@@ -43,28 +43,32 @@ cdef class Index:
     cdef double horizon  # squared; if the runner-up is farther than this, any two nodes will do
     cdef int64_t waste  # distances computed since the last rebuild, beyond a fair share a query
 
-    cdef int add(self, Point position) nogil
-    cdef void remove(self, int node) nogil
-    cdef void relist(self, int node) nogil
-    cdef void renumber(self, const vector[int]& rows) nogil
-    cdef void locate(self, const Point* points, int count, int* leaves) nogil
-    cdef Pair nearest_two(self, const Point* point, int leaf) nogil
-    cdef Pair search(self, const Point* point) nogil
-    cdef void retune(self) nogil
+    cdef int add(self, Point position) noexcept nogil
+    cdef void remove(self, int node) noexcept nogil
+    cdef void relist(self, int node) noexcept nogil
+    cdef void renumber(self, const vector[int]& rows) noexcept nogil
+    cdef void locate(self, const Point* points, int count, int* leaves) noexcept nogil
+    cdef Pair nearest_two(self, const Point* point, int leaf) noexcept nogil
+    cdef Pair search(self, const Point* point) noexcept nogil
+    cdef void retune(self) noexcept nogil
 
-    cdef NearestTwo _search_instead(self, const Point* point, int leaf, NearestTwo best) nogil
-    cdef void _rebuild(self) nogil
-    cdef void _divide(self, int branch, int* nodes, int count, Box cell) nogil
-    cdef void _add_margins(self) nogil
-    cdef void _widen(self, int leaf, const Point* centre, double radius) nogil
-    cdef void _bound(self, int leaf, const Point* centre, double radius) nogil
-    cdef void _gather(self, int branch, const Box* box, const Box* old, vector[int]* nodes) nogil
-    cdef void _list(self, int branch, int node, bint listed) nogil
-    cdef void _search(self, int branch, const Point* point, NearestTwo* best) nogil
-    cdef int _leaf_of(self, const Point* point) nogil
+    cdef NearestTwo _search_instead(
+        self, const Point* point, int leaf, NearestTwo best
+    ) noexcept nogil
+    cdef void _rebuild(self) noexcept nogil
+    cdef void _divide(self, int branch, int* nodes, int count, Box cell) noexcept nogil
+    cdef void _add_margins(self) noexcept nogil
+    cdef void _widen(self, int leaf, const Point* centre, double radius) noexcept nogil
+    cdef void _bound(self, int leaf, const Point* centre, double radius) noexcept nogil
+    cdef void _gather(
+        self, int branch, const Box* box, const Box* old, vector[int]* nodes
+    ) noexcept nogil
+    cdef void _list(self, int branch, int node, bint listed) noexcept nogil
+    cdef void _search(self, int branch, const Point* point, NearestTwo* best) noexcept nogil
+    cdef int _leaf_of(self, const Point* point) noexcept nogil
 
 
-cdef inline bint move(Site* site, Point target, double rate) nogil:
+cdef inline bint move(Site* site, Point target, double rate) noexcept nogil:
     """Move a node by `rate` of the way to `target`. Return whether it must be relisted."""
     cdef Point to = site.position
     to.x += rate * (target.x - to.x)

@@ -30,16 +30,16 @@ cdef enum:
     LONGEST_LIST = 64  # beyond this a search is quicker than a wider reach
     RARE = 40  # a search once in this many answers costs less than a wider reach
 
-cdef inline double along(const Point* point, int axis) nogil:
+cdef inline double along(const Point* point, int axis) noexcept nogil:
     return (<const double*>point)[axis]
 
 
-cdef inline double relevant(NearestTwo best, double horizon) nogil:
+cdef inline double relevant(NearestTwo best, double horizon) noexcept nogil:
     """The squared distance within which a node could change the answer."""
     return min(upper_bound(best.second), horizon) if best.second < INFINITY else INFINITY
 
 
-cdef inline double squared_gap(const Point* point, const Box* box) nogil:
+cdef inline double squared_gap(const Point* point, const Box* box) noexcept nogil:
     cdef int axis
     cdef double gap, squared = 0
     for axis in range(3):
@@ -48,11 +48,11 @@ cdef inline double squared_gap(const Point* point, const Box* box) nogil:
     return squared
 
 
-cdef inline bint may_enter(const Site* site, const Box* box) nogil:
+cdef inline bint may_enter(const Site* site, const Box* box) noexcept nogil:
     return squared_gap(&site.anchor, box) <= site.slack * site.slack
 
 
-cdef inline Box box_around(const Point* centre, double radius) nogil:
+cdef inline Box box_around(const Point* centre, double radius) noexcept nogil:
     cdef Box box
     cdef int axis
     for axis in range(3):
@@ -60,7 +60,7 @@ cdef inline Box box_around(const Point* centre, double radius) nogil:
     return box
 
 
-cdef inline int* place_of(int node, vector[int]* nodes) nogil:
+cdef inline int* place_of(int node, vector[int]* nodes) noexcept nogil:
     cdef size_t k
     for k in range(nodes.size()):
         if nodes[0][k] == node:
@@ -68,7 +68,7 @@ cdef inline int* place_of(int node, vector[int]* nodes) nogil:
     return NULL
 
 
-cdef inline void enclose(Box* box, const Box* other) nogil:
+cdef inline void enclose(Box* box, const Box* other) noexcept nogil:
     cdef int axis
     for axis in range(3):
         box.low[axis] = min(box.low[axis], other.low[axis])
@@ -81,19 +81,19 @@ cdef class Index:
         self.horizon = INFINITY
         self._rebuild()
 
-    cdef int add(self, Point position) nogil:
+    cdef int add(self, Point position) noexcept nogil:
         cdef int node = self.sites.size()
         self.sites.push_back(Site(position, position, -1, 0))
         self.size += 1
         self.relist(node)
         return node
 
-    cdef void remove(self, int node) nogil:
+    cdef void remove(self, int node) noexcept nogil:
         self._list(1, node, False)
         self.sites[node].slack = -1
         self.size -= 1
 
-    cdef void relist(self, int node) nogil:
+    cdef void relist(self, int node) noexcept nogil:
         """Anchor a node where it now is."""
         cdef Site* site = &self.sites[node]
         if site.slack >= 0:
@@ -104,7 +104,7 @@ cdef class Index:
         self._bound(leaf, &site.anchor, site.slack)
         self._list(1, node, True)
 
-    cdef void renumber(self, const vector[int]& rows) nogil:
+    cdef void renumber(self, const vector[int]& rows) noexcept nogil:
         """Close the gaps that removed nodes left: node i becomes `rows[i]`."""
         cdef size_t node, leaf, k
         for node in range(rows.size()):
@@ -115,7 +115,7 @@ cdef class Index:
             for k in range(self.lists[leaf].size()):
                 self.lists[leaf][k] = rows[self.lists[leaf][k]]
 
-    cdef void locate(self, const Point* points, int count, int* leaves) nogil:
+    cdef void locate(self, const Point* points, int count, int* leaves) noexcept nogil:
         """Find the leaves of several points. Descending side by side hides the memory's latency."""
         cdef int i, _level, start = 0, end
         cdef const Split* splits = self.splits.data()
@@ -132,7 +132,7 @@ cdef class Index:
                 leaves[i] -= self.first_leaf
             start = end
 
-    cdef Pair nearest_two(self, const Point* point, int leaf) nogil:
+    cdef Pair nearest_two(self, const Point* point, int leaf) noexcept nogil:
         """There must be two nodes, and `leaf` must be from `locate` since the last `retune`."""
         cdef NearestTwo best = rank_all(point, self.sites.data(), self.lists[leaf])
         self.waste += <int>self.lists[leaf].size() - FAIR_LIST
@@ -148,19 +148,21 @@ cdef class Index:
             best = self._search_instead(point, leaf, best)
         return Pair(row_of(best.first), row_of(best.second))
 
-    cdef Pair search(self, const Point* point) nogil:
+    cdef Pair search(self, const Point* point) noexcept nogil:
         """`nearest_two` for a single point."""
         self.retune()
         return self.nearest_two(point, self._leaf_of(point))
 
-    cdef void retune(self) nogil:
+    cdef void retune(self) noexcept nogil:
         """Rebuild once queries have wasted as much work as a rebuild costs."""
         cdef int64_t rebuild_cost = 1000 * <int64_t>(self.size + 8)
         self.waste = max(self.waste, 0)
         if self.waste > rebuild_cost or self.size > 1.4 * self.built_size + 8:
             self._rebuild()
 
-    cdef NearestTwo _search_instead(self, const Point* point, int leaf, NearestTwo best) nogil:
+    cdef NearestTwo _search_instead(
+        self, const Point* point, int leaf, NearestTwo best
+    ) noexcept nogil:
         """Answer a query that its list could not, and consider whether the list should have."""
         cdef Leaf* state = &self.leaves[leaf]
         cdef int64_t waste = self.waste
@@ -175,7 +177,7 @@ cdef class Index:
         state.proven = 0
         return best
 
-    cdef void _rebuild(self) nogil:
+    cdef void _rebuild(self) noexcept nogil:
         cdef vector[int] nodes
         cdef int node
         cdef Point origin = Point(0, 0, 0)
@@ -204,7 +206,7 @@ cdef class Index:
         self.built_size = self.size
         self.waste = 0
 
-    cdef void _divide(self, int branch, int* nodes, int count, Box cell) nogil:
+    cdef void _divide(self, int branch, int* nodes, int count, Box cell) noexcept nogil:
         """Halve the nodes across their widest axis, down to leaves that list only their own."""
         cdef int i, axis, widest = 0, half = count // 2
         cdef double low, high, width = -1
@@ -239,7 +241,7 @@ cdef class Index:
         self._divide(2 * branch, nodes, half, lower)
         self._divide(2 * branch + 1, nodes + half, count - half, upper)
 
-    cdef void _add_margins(self) nogil:
+    cdef void _add_margins(self) noexcept nogil:
         """Measure each leaf's spacing, turn its cell into its reach, and empty its list."""
         cdef int branch, leaf, node, axis
         cdef NearestTwo best
@@ -257,7 +259,7 @@ cdef class Index:
             self.reach[branch] = self.reach[2 * branch]
             enclose(&self.reach[branch], &self.reach[2 * branch + 1])
 
-    cdef void _widen(self, int leaf, const Point* centre, double radius) nogil:
+    cdef void _widen(self, int leaf, const Point* centre, double radius) noexcept nogil:
         """Let a leaf's reach take in a ball, unless its list would grow too long."""
         cdef int branch = self.first_leaf + leaf
         cdef Box wider = box_around(centre, radius)
@@ -273,14 +275,16 @@ cdef class Index:
             enclose(&self.reach[branch], &wider)
             branch //= 2
 
-    cdef void _bound(self, int leaf, const Point* centre, double radius) nogil:
+    cdef void _bound(self, int leaf, const Point* centre, double radius) noexcept nogil:
         cdef Box box = box_around(centre, radius)
         cdef int branch = self.first_leaf + leaf
         while branch:
             enclose(&self.bounds[branch], &box)
             branch //= 2
 
-    cdef void _gather(self, int branch, const Box* box, const Box* old, vector[int]* nodes) nogil:
+    cdef void _gather(
+        self, int branch, const Box* box, const Box* old, vector[int]* nodes
+    ) noexcept nogil:
         """Collect the nodes that may enter `box` but not `old`, until they are too many."""
         cdef int node
         cdef const Split* split
@@ -296,7 +300,7 @@ cdef class Index:
             if box.high[split.axis] >= split.value:
                 self._gather(2 * branch + 1, box, old, nodes)
 
-    cdef void _list(self, int branch, int node, bint listed) nogil:
+    cdef void _list(self, int branch, int node, bint listed) noexcept nogil:
         """Enter a node in, or strike it from, every list whose reach it may enter."""
         if not may_enter(&self.sites[node], &self.reach[branch]):
             return
@@ -311,7 +315,7 @@ cdef class Index:
             place_of(node, nodes)[0] = nodes.back()
             nodes.pop_back()
 
-    cdef void _search(self, int branch, const Point* point, NearestTwo* best) nogil:
+    cdef void _search(self, int branch, const Point* point, NearestTwo* best) noexcept nogil:
         """Improve `best` from the nodes that are anchored under `branch`."""
         cdef int node, near
         if squared_gap(point, &self.bounds[branch]) > relevant(best[0], self.horizon):
@@ -325,7 +329,7 @@ cdef class Index:
         self._search(near, point, best)
         self._search(near ^ 1, point, best)
 
-    cdef int _leaf_of(self, const Point* point) nogil:
+    cdef int _leaf_of(self, const Point* point) noexcept nogil:
         cdef int leaf
         self.locate(point, 1, &leaf)
         return leaf

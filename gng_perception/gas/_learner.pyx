@@ -70,7 +70,7 @@ cdef class Learner:
         """The samples of the last sorted batch, in the order in which they were learned."""
         return np.array([(each.sample.x, each.sample.y, each.sample.z) for each in self.visits])
 
-    cdef inline void step(self, Point sample, int leaf) nogil:
+    cdef inline void step(self, Point sample, int leaf) noexcept nogil:
         cdef Pair nearest = self.index.nearest_two(&sample, leaf)
         cdef int winner = nearest.winner, runner_up = nearest.runner_up
         cdef Site* sites = self.index.sites.data()
@@ -106,7 +106,7 @@ cdef class Learner:
                 self.insert_node()
         self.decay_errors()
 
-    cdef void insert_node(self) nogil:
+    cdef void insert_node(self) noexcept nogil:
         """Split an edge of the node with the largest error, and share out the error."""
         cdef int worst = self.largest_error(), other = -1, middle
         cdef double score, best = -1
@@ -133,15 +133,15 @@ cdef class Learner:
         self.block_errors.resize(middle // BLOCK + 1)
         self.add_error(middle, self.node(worst).error / self.gain)
 
-    cdef inline Node* node(self, int row) nogil:
+    cdef inline Node* node(self, int row) noexcept nogil:
         return &self.network.nodes[row]
 
-    cdef inline void add_error(self, int node, double error) nogil:
+    cdef inline void add_error(self, int node, double error) noexcept nogil:
         error = self.node(node).error + error * self.gain
         self.node(node).error = error
         self.block_errors[node // BLOCK] = max(self.block_errors[node // BLOCK], error)
 
-    cdef inline void decay_errors(self) nogil:
+    cdef inline void decay_errors(self) noexcept nogil:
         cdef size_t node
         self.gain *= 1 + 1 / (self.error_memory * self.index.size)
         if self.gain > 1e30:
@@ -149,7 +149,7 @@ cdef class Learner:
                 self.node(node).error /= self.gain
             self.gain = 1
 
-    cdef int largest_error(self) nogil:
+    cdef int largest_error(self) noexcept nogil:
         cdef size_t block, top, node, worst
         while True:
             top = 0
@@ -164,7 +164,7 @@ cdef class Learner:
                 return worst
             self.block_errors[top] = self.node(worst).error
 
-    cdef inline void look_ahead(self, int visit, int count) nogil:
+    cdef inline void look_ahead(self, int visit, int count) noexcept nogil:
         """Fetch what the coming leaves need, in a graph too large for the cache."""
         cdef int node, leaf = self.visits[visit].leaf
         cdef vector[int]* nodes
@@ -181,7 +181,7 @@ cdef class Learner:
             for node in nodes[0]:
                 prefetch(self.network.links[node].data())
 
-    cdef void sort_by_leaf(self) nogil:
+    cdef void sort_by_leaf(self) noexcept nogil:
         """Fill `visits` from `samples`, keeping their order within each leaf."""
         cdef int i, leaf, count = self.samples.size()
         self.leaves.resize(count)

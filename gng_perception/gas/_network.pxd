@@ -21,12 +21,12 @@ cdef class Network:
     cdef public uint32_t next_id
     cdef vector[uint32_t] taken  # the ids alive when the count last wrapped, the lowest last
 
-    cdef uint32_t new_id(self) nogil
-    cdef int add_node(self, Point position) nogil
-    cdef void remove_node(self, int node) nogil
-    cdef Edge* find_edge(self, int node, int to) nogil
-    cdef void connect(self, int a, int b) nogil
-    cdef void disconnect(self, int a, int b) nogil
-    cdef void drop_old_edges(self, int node, uint32_t max_age) nogil
-    cdef void close_gaps(self) nogil
-    cdef void _unlink(self, int node, int to) nogil
+    cdef uint32_t new_id(self) noexcept nogil
+    cdef int add_node(self, Point position) noexcept nogil
+    cdef void remove_node(self, int node) noexcept nogil
+    cdef Edge* find_edge(self, int node, int to) noexcept nogil
+    cdef void connect(self, int a, int b) noexcept nogil
+    cdef void disconnect(self, int a, int b) noexcept nogil
+    cdef void drop_old_edges(self, int node, uint32_t max_age) noexcept nogil
+    cdef void close_gaps(self) noexcept nogil
+    cdef void _unlink(self, int node, int to) noexcept nogil

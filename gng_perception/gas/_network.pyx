@@ -77,7 +77,7 @@ cdef class Network:
             for edge in self.links[node]:
                 ends[0], ends[1] = node, edge.to
                 ends += 2 * (node < edge.to)
-        return edges.base[:-1]
+        return edges.base[: count // 2]
 
     def neighbours(self, int node):
         return [edge.to for edge in self.links.at(node)]
@@ -155,7 +155,7 @@ cdef class Network:
         for i in range(edges.shape[0]):
             self.disconnect(edges[i, 0], edges[i, 1])
 
-    cdef uint32_t new_id(self) nogil:
+    cdef uint32_t new_id(self) noexcept nogil:
         """Ids count up. When the count wraps, it passes over those that are still in use."""
         cdef size_t node
         if self.next_id == 0:
@@ -169,26 +169,26 @@ cdef class Network:
         self.next_id += 1
         return self.next_id - 1
 
-    cdef int add_node(self, Point position) nogil:
+    cdef int add_node(self, Point position) noexcept nogil:
         self.nodes.push_back(Node(0, 0, self.new_id()))
         self.links.resize(self.nodes.size())
         return self.index.add(position)
 
-    cdef void remove_node(self, int node) nogil:
+    cdef void remove_node(self, int node) noexcept nogil:
         """Its row stays, as a gap, until `close_gaps`."""
         while not self.links[node].empty():
             self.disconnect(node, self.links[node].back().to)
         self.nodes[node].error = 0
         self.index.remove(node)
 
-    cdef Edge* find_edge(self, int node, int to) nogil:
+    cdef Edge* find_edge(self, int node, int to) noexcept nogil:
         cdef size_t k
         cdef Edge* found = NULL
         for k in range(self.links[node].size()):
             found = &self.links[node][k] if self.links[node][k].to == to else found
         return found
 
-    cdef void connect(self, int a, int b) nogil:
+    cdef void connect(self, int a, int b) noexcept nogil:
         """Make or renew an edge. Only `a`'s end is renewed, to keep `b`'s out of the cache."""
         cdef uint32_t now = self.nodes[a].wins + self.nodes[b].wins
         cdef Edge* edge = self.find_edge(a, b)
@@ -198,11 +198,11 @@ cdef class Network:
             self.links[a].push_back(Edge(b, now))
             self.links[b].push_back(Edge(a, now))
 
-    cdef void disconnect(self, int a, int b) nogil:
+    cdef void disconnect(self, int a, int b) noexcept nogil:
         self._unlink(a, b)
         self._unlink(b, a)
 
-    cdef void drop_old_edges(self, int node, uint32_t max_age) nogil:
+    cdef void drop_old_edges(self, int node, uint32_t max_age) noexcept nogil:
         """Drop the node's edges that are old at both ends, and the neighbours that this strands."""
         cdef int k, to
         cdef uint32_t now
@@ -218,7 +218,7 @@ cdef class Network:
                 if self.links[to].empty():
                     self.remove_node(to)
 
-    cdef void close_gaps(self) nogil:
+    cdef void close_gaps(self) noexcept nogil:
         if <int>self.nodes.size() == self.index.size:
             return
         cdef vector[int] rows = vector[int](self.nodes.size(), -1)
@@ -236,6 +236,6 @@ cdef class Network:
                 self.links[node][k].to = rows[self.links[node][k].to]
         self.index.renumber(rows)
 
-    cdef void _unlink(self, int node, int to) nogil:
+    cdef void _unlink(self, int node, int to) noexcept nogil:
         self.find_edge(node, to)[0] = self.links[node].back()
         self.links[node].pop_back()

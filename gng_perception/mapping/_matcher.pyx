@@ -132,7 +132,7 @@ cdef class Matcher:
                     break
         return found.base
 
-    cdef void offer(self, int node, Point position, const int* bin, double reach) nogil:
+    cdef void offer(self, int node, Point position, const int* bin, double reach) noexcept nogil:
         cdef double sine = reach / max(sqrt(dot(&position, &position)), 1e-9)
         cdef int rows = <int>((1.1 * sine if sine < 0.7 else 2) / self.bin_angle + 0.5)
         # Columns narrow toward the poles.
@@ -149,7 +149,9 @@ cdef class Matcher:
             if wrapped:
                 self.offer_between(node, position, reach, starts[0], starts[wrapped])
 
-    cdef inline void offer_between(self, int node, Point to, double reach, int start, int end) nogil:
+    cdef inline void offer_between(
+        self, int node, Point to, double reach, int start, int end
+    ) noexcept nogil:
         cdef Quad* quads = self.quads.data()
         if start < end:
             offer_to(quads + start // 4, quads + (end + 3) // 4, node, to.x, to.y, to.z, reach * reach)

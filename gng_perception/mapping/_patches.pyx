@@ -61,7 +61,9 @@ def assign(
     return owners.base, inliers.base.view(bool)
 
 
-cdef inline double off(const Point* point, const double[:, ::1] planes, Py_ssize_t row) nogil:
+cdef inline double off(
+    const Point* point, const double[:, ::1] planes, Py_ssize_t row
+) noexcept nogil:
     return fabs(dot(point, at(planes, row)) - planes[row, 3])
 
 
@@ -208,7 +210,7 @@ def fit(
     return totals.base, on_plane.base.view(bool), own.base[:, 1:4], radii.base, fitted.base, spreads.base
 
 
-cdef inline void extrude(Moments* m, const Point* axis) nogil:
+cdef inline void extrude(Moments* m, const Point* axis) noexcept nogil:
     cdef double spread = m.xx + m.yy + m.zz - (m.x * m.x + m.y * m.y + m.z * m.z) / m.weight
     m.xx += spread * axis.x * axis.x
     m.yy += spread * axis.y * axis.y
@@ -225,7 +227,7 @@ cdef inline void borrow(
     Py_ssize_t node,
     Py_ssize_t lender,
     double share,
-) nogil:
+) noexcept nogil:
     cdef Moments part
     cdef int k
     for k in range(10):

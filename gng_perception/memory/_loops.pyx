@@ -31,7 +31,7 @@ def sweep_pairwise(
 
 cdef double soft_maximum(
     const double[::1] overlaps, const int8_t* row, double step, double sharpness
-) nogil:
+) noexcept nogil:
     """Of the overlaps as they would be after one cell, with that row of values, took a step."""
     cdef Py_ssize_t pattern
     cdef double largest = -INFINITY, total = 0

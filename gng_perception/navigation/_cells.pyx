@@ -50,7 +50,7 @@ cdef class Cells:
         for i in range(<Py_ssize_t>self.cells.size()):
             self.block(self.cells[i].x, self.cells[i].y, self.cells[i].z, self.cells[i].z)
 
-    cdef inline int column(self, int x, int y, bint create):
+    cdef inline int column(self, int x, int y, bint create) noexcept:
         """Its place in `columns`, or -1."""
         cdef int64_t key = <int64_t>(x >> TILE_BITS) * (<int64_t>1 << 32) + (y >> TILE_BITS)
         if key != self.last_key or (create and self.last_tile < 0):
@@ -62,11 +62,11 @@ cdef class Cells:
             return -1
         return self.last_tile + ((y & TILE_MASK) << TILE_BITS) + (x & TILE_MASK)
 
-    cdef inline int first(self, int x, int y):
+    cdef inline int first(self, int x, int y) noexcept:
         cdef int column = self.column(x, y, False)
         return self.columns[column] if column >= 0 else -1
 
-    cdef inline int nearest(self, int x, int y, double z, double reach):
+    cdef inline int nearest(self, int x, int y, double z, double reach) noexcept:
         cdef int cell = self.first(x, y), best = -1
         while cell >= 0:
             if fabs(self.cells[cell].z - z) <= reach:
@@ -74,7 +74,7 @@ cdef class Cells:
             cell = self.cells[cell].next
         return best
 
-    cdef void fill(self, const double* a, const double* b, const double* c):
+    cdef void fill(self, const double* a, const double* b, const double* c) noexcept:
         cdef double area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]), u, v, z
         cdef int x, y
         cdef int left = <int>ceil(min(a[0], b[0], c[0])), right = <int>floor(max(a[0], b[0], c[0]))
@@ -90,27 +90,27 @@ cdef class Cells:
                 z = a[2] + u * (b[2] - a[2]) + v * (c[2] - a[2])
                 self.add(x, y, z)
 
-    cdef inline void add(self, int x, int y, double z):
+    cdef inline void add(self, int x, int y, double z) noexcept:
         cdef int column
         if self.nearest(x, y, z, self.step) < 0:
             column = self.column(x, y, True)
             self.cells.push_back(Cell(x, y, self.columns[column], z))
             self.columns[column] = self.cells.size() - 1
 
-    cdef inline int empty_run(self, int x, int y, double z, int dx, int dy, int limit):
+    cdef inline int empty_run(self, int x, int y, double z, int dx, int dy, int limit) noexcept:
         """How many columns beyond this one have no cell at this height, up to `limit` + 1."""
         cdef int k = 1
         while k <= limit + 1 and self.nearest(x + k * dx, y + k * dy, z, self.step) < 0:
             k += 1
         return k - 1
 
-    cdef void fill_hole(self, Cell cell, int gap):
+    cdef void fill_hole(self, Cell cell, int gap) noexcept:
         cdef int x, y = cell.y, run = self.empty_run(cell.x, y, cell.z, 1, 0, gap)
         for x in range(cell.x + 1, cell.x + 1 + (run if run <= gap else 0)):
             if self.empty_run(x, y, cell.z, 0, 1, gap) + self.empty_run(x, y, cell.z, 0, -1, gap) < gap:
                 self.add(x, y, cell.z)
 
-    cdef inline void block(self, double x, double y, double low, double high):
+    cdef inline void block(self, double x, double y, double low, double high) noexcept:
         """Block the cells that have something between these heights in their way."""
         cdef int cell = self.first(<int>floor(x + 0.5), <int>floor(y + 0.5))
         while cell >= 0:
@@ -118,7 +118,7 @@ cdef class Cells:
                 self.marks[cell] = True
             cell = self.cells[cell].next
 
-    cdef void block_line(self, const double* a, const double* b, double foot, double top):
+    cdef void block_line(self, const double* a, const double* b, double foot, double top) noexcept:
         cdef int k, count = 1 + <int>(hypot(b[0] - a[0], b[1] - a[1]) / STRIDE)
         cdef double share, z, slack = fabs(b[2] - a[2]) / count / 2
         for k in range(count):

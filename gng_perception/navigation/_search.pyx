@@ -102,7 +102,7 @@ cdef int walk(
     double to_x,
     double to_y,
     double* cost,
-):
+) noexcept:
     """Follow a line from a point in `cell`. Return the last cell, or -1 if the line is barred."""
     cdef double dx = to_x - x, dy = to_y - y, span = hypot(dx, dy), done = 0, until
     # The shares of the line at which it leaves the cell's column, and its row.

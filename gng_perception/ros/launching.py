@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ament_index_python import get_packages_with_prefixes
 from launch import Action, LaunchContext
 from launch.actions import DeclareLaunchArgument, LogInfo, Shutdown
 from launch.events.process import ProcessExited
@@ -31,6 +32,7 @@ OWN_TF = {'/tf': 'tf', '/tf_static': 'tf_static'}
 OWN_CLOCK_AND_TF = {'/clock': 'clock', **OWN_TF}
 
 _SCREEN = str(any(map(os.environ.get, ['DISPLAY', 'WAYLAND_DISPLAY']))).lower()
+_RVIZ = _SCREEN if 'rviz2' in get_packages_with_prefixes() else 'false'
 
 # An empty default means "not given": the parameter files decide.
 _ARGUMENTS = {
@@ -50,7 +52,7 @@ _ARGUMENTS = {
     'planning_scene': ('false', "true to keep MoveIt's planning scene in step with the objects."),
     'paused': ('false', 'true to start the simulation paused.'),
     'gui': (_SCREEN, "Open Gazebo's window. The default is true where there is a screen."),
-    'rviz': (_SCREEN, 'Open RViz. The default is true where there is a screen.'),
+    'rviz': (_RVIZ, 'Open RViz. The default is true where there is a screen, and RViz.'),
 }
 _PRESETS = 'depth_camera', 'lidar', 'map'
 

@@ -16,11 +16,11 @@ from gng_perception._vectors cimport Moments, Point, add_point, at, decompose, d
 cdef double AGREEMENT = NORMAL_AGREEMENT
 
 
-cdef inline double distance(const Point* point, const double* plane) nogil:
+cdef inline double distance(const Point* point, const double* plane) noexcept nogil:
     return fabs(dot(point, <const Point*>plane) - plane[3])
 
 
-cdef inline bint fits(const double* node, const double* plane, double reach) nogil:
+cdef inline bint fits(const double* node, const double* plane, double reach) noexcept nogil:
     cdef const Point* normal = <const Point*>node + 1
     return (distance(<const Point*>node, plane) < reach * node[7]) & (
         (dot(normal, <const Point*>plane) > AGREEMENT) | (dot(normal, normal) == 0)

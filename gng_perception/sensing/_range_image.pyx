@@ -186,7 +186,7 @@ cdef class RangeImage:
                 self.bins[bin_of(self.rays[i], level)] = Bin(-1, 0)
         return flying.base.view(bool)
 
-    cdef inline bint is_flying(self, Ray ray, int level, const double* counts) nogil:
+    cdef inline bint is_flying(self, Ray ray, int level, const double* counts) noexcept nogil:
         cdef float nearest = INFINITY, farthest = 0, depth = SAME_SURFACE * ray.range, other
         cdef float jump = 0
         cdef double own = 0, before = 0, behind = 0
@@ -214,7 +214,7 @@ cdef class RangeImage:
                 i = self.following[i]
         return own < FLYING_SHARE * max(before, behind)
 
-    cdef inline Window window(self, Ray ray, int level) nogil:
+    cdef inline Window window(self, Ray ray, int level) noexcept nogil:
         cdef const float* nearest = self.nearest[level].data()
         cdef Window window = Window(INFINITY, 0, False)
         cdef int bins[9]
@@ -232,7 +232,9 @@ cdef class RangeImage:
             window.surrounded = hits & 0o007 and hits & 0o700 and hits & 0o111 and hits & 0o444
         return window
 
-    cdef inline void add_to_cell(self, const Point* point, double distance, int* row) nogil:
+    cdef inline void add_to_cell(
+        self, const Point* point, double distance, int* row
+    ) noexcept nogil:
         if row[0] < 0:
             row[0] = self.cells.size()
             self.cells.resize(row[0] + 1)
@@ -243,7 +245,7 @@ cdef class RangeImage:
             cell.farthest = distance
             cell.direction = Point(point.x / distance, point.y / distance, point.z / distance)
 
-    cdef inline Ray ray_to(self, const Point* point) nogil:
+    cdef inline Ray ray_to(self, const Point* point) noexcept nogil:
         cdef double x = dot(point, &self.ahead), y = dot(point, &self.aside)
         cdef double z = dot(point, &self.pole)
         cdef double distance = sqrt(x * x + y * y + z * z) + 1e-12
@@ -258,11 +260,11 @@ cdef class RangeImage:
         )
 
 
-cdef inline int bin_of(Ray ray, int level) nogil:
+cdef inline int bin_of(Ray ray, int level) noexcept nogil:
     return (ray.row >> level) * (COLUMNS >> level) + (ray.column >> level)
 
 
-cdef inline void bins_around(Ray ray, int level, int* bins) nogil:
+cdef inline void bins_around(Ray ray, int level, int* bins) noexcept nogil:
     cdef int k, width = COLUMNS >> level, column = ray.column >> level
     for k in range(3):
         bins[3 * k + 1] = bin_of(ray, level) + (k - 1) * width

@@ -85,7 +85,7 @@ cdef class VoxelGrid:
                 start = end
         return rows.base
 
-    cdef inline bint locate(self, double x, double y, double z, Voxel* voxel) nogil:
+    cdef inline bint locate(self, double x, double y, double z, Voxel* voxel) noexcept nogil:
         """Make a voxel of one point, unless that is NaN, inf or zero, which mean "no return"."""
         if x == 0 and y == 0 and z == 0:
             return False
@@ -108,7 +108,7 @@ cdef class VoxelGrid:
         voxel[0] = Voxel(key, x, y, z, 1)
         return True
 
-    cdef void merge_batch(self, int count) nogil:
+    cdef void merge_batch(self, int count) noexcept nogil:
         cdef int i
         cdef int* slot
         cdef Voxel* voxel
@@ -126,13 +126,13 @@ cdef class VoxelGrid:
         if 3 * self.voxels.size() > self.table.size():
             self.make_room(self.voxels.size())
 
-    cdef inline int* slot_of(self, uint64_t key) nogil:
+    cdef inline int* slot_of(self, uint64_t key) noexcept nogil:
         cdef size_t slot = key >> self.shift
         while self.table[slot] >= 0 and self.voxels[self.table[slot]].key != key:
             slot = (slot + 1) & (self.table.size() - 1)
         return &self.table[slot]
 
-    cdef void make_room(self, size_t voxels) nogil:
+    cdef void make_room(self, size_t voxels) noexcept nogil:
         cdef size_t row, size = 1024
         self.shift = 54
         while size < 5 * voxels:

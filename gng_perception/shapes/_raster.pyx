@@ -56,7 +56,7 @@ def signed_distances(const double[:, ::1] depths):
 
 cdef inline float reached(
     float[:, ::1] image, const double[:, ::1] depths, Py_ssize_t row, Py_ssize_t column, bint inside
-) nogil:
+) noexcept nogil:
     return image[row, column] if (depths[row, column] < INFINITY) == inside else -0.5
 
 

@@ -39,7 +39,7 @@ cdef class DiscGrid:
         self.density, self.size, self.corners = 1 / spacing, size, corners
         self.radius = 0.8 * spacing  # discs this large leave no gaps
 
-    cdef Contact contact(self, const double* point, const double* eye, bint exact) nogil:
+    cdef Contact contact(self, const double* point, const double* eye, bint exact) noexcept nogil:
         """Against the disc of the nearest node, or if `exact` the best of the eight around.
 
         A disc that faces away from the `eye`, if one is given, yields to the one across its wall.
@@ -140,7 +140,7 @@ cdef class DiscGrid:
         const double* support,
         bint front_only,
         bint exact,
-    ) nogil:
+    ) noexcept nogil:
         """One Gauss-Newton step under the Geman-McClure loss. Returns the mean loss before it."""
         cdef double system[6][8]
         cdef double update[6]
@@ -181,7 +181,7 @@ cdef class DiscGrid:
         const double* support,
         double count,
         double scale,
-    ) nogil:
+    ) noexcept nogil:
         """Add springs that keep the surface on its support, and upright if it nearly is."""
         cdef bint taught = self.observed < self.discs.shape[0]
         cdef double up[3]
@@ -212,7 +212,7 @@ cdef class DiscGrid:
                     system[i][j] += weight * up[i] * up[j]
 
 
-cdef inline void move(const double* pose, const double* point, double* moved) nogil:
+cdef inline void move(const double* pose, const double* point, double* moved) noexcept nogil:
     cdef int axis
     for axis in range(3):
         moved[axis] = (
@@ -225,7 +225,7 @@ cdef inline void move(const double* pose, const double* point, double* moved) no
 
 cdef inline void constrain(
     double[6][8] system, const double* point, const double* normal, double error, double weight
-) nogil:
+) noexcept nogil:
     """Add to the normal equations that `point` should move by -`error` along `normal`."""
     cdef double row[8]
     cdef int i, j
@@ -240,7 +240,7 @@ cdef inline void constrain(
             system[i][j] += weight * row[i] * row[j]
 
 
-cdef void solve(double[6][8] system, double* step) nogil:
+cdef void solve(double[6][8] system, double* step) noexcept nogil:
     """Gaussian elimination of a positive definite system, given by its upper triangle."""
     cdef int i, j, k
     for i in range(6):
@@ -254,7 +254,7 @@ cdef void solve(double[6][8] system, double* step) nogil:
         step[i] /= system[i][i]
 
 
-cdef void advance(double* pose, const double* step) nogil:
+cdef void advance(double* pose, const double* step) noexcept nogil:
     """Turn the pose by the small rotation step[3:], in Cayley's form, and shift it by step[:3]."""
     cdef double x = step[3] / 2, y = step[4] / 2, z = step[5] / 2
     cdef double scale = 2 / (1 + x * x + y * y + z * z)

@@ -30,7 +30,7 @@ def object_colours(ids: np.ndarray | int) -> np.ndarray:
 def packed_rgb(labels: np.ndarray) -> np.ndarray:
     """Each object's colour, and grey for 0, as PCL and RViz pack an `rgb` field."""
     red, green, blue, _ = (255 * np.vstack([_OBJECTS, _SURFACES[0]])).round().astype(np.uint32).T
-    rows = np.where(labels, labels % len(_OBJECTS), -1)
+    rows = np.where(labels, labels % len(_OBJECTS), len(_OBJECTS))
     return (red << 16 | green << 8 | blue).take(rows).view(np.float32)
 
 
