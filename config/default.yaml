@@ -34,8 +34,8 @@
     seed: 0
     # Find planes and objects. Without, all nodes are of class object, and have no label.
     find_objects: true
-    # A flat surface this long is a support or a wall, not the side of an object. It grows in scenes
-    # larger than a room. [m]
+    # A flat surface this long is a support or a wall, even with nothing on it, unless it is the
+    # face of a carton. It grows in scenes larger than a room. [m]
     min_plane_size: 0.55
     # How long an object that has gone from sight may return under its id. [s]
     occlusion_time: 2.0

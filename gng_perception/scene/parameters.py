@@ -15,8 +15,8 @@ class SceneParameters(MapParameters):
     )
     min_plane_size: float = parameter(
         0.55,
-        'A flat surface this long is a support or a wall, not the side of an object. It grows in '
-        'scenes larger than a room.',
+        'A flat surface this long is a support or a wall, even with nothing on it, unless it is '
+        'the face of a carton. It grows in scenes larger than a room.',
         unit='m',
         low=0,
     )
