@@ -21,6 +21,8 @@ from gng_perception.view import GraphView, Samples
 MAX_STOWED = 1000
 # Seconds for which a new thing must be seen to be an object: three frames at 30 Hz, one at 10 Hz.
 CONFIRMATION = 0.09
+# A part is no new thing if this share of its nodes was in objects. A fast one's are mostly new.
+KNOWN_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,7 @@ class Tracker:
         )
         tracks = [matched.get(row) or Track(0, bounds[row], look.time) for row in range(count)]
         # A piece of a known thing has lasted already.
-        labelled = np.bincount(parts, graph.labels > 0)[1:] > sizes / 2
+        labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * sizes
         self._confirm(tracks, labelled | look.new_view, look.time)
         self._last_cut = look.time
         return self._measure(graph, parts, tracks, bounds, samples, own, up, look)
