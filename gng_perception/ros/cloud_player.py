@@ -85,7 +85,7 @@ class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
         os.kill(os.getpid(), signal.SIGINT)
 
     def _publish(self, frame: Frame) -> None:
-        now = self.get_clock().now()
+        now = self.now()
         if self._broadcaster and frame.pose is not None:
             self._broadcaster.sendTransform(self._transform(frame, now))
         self._publisher.publish(point_cloud(Header(frame.frame_id, now.nanoseconds), frame.points))

@@ -36,7 +36,7 @@ def publish_diagnostics(
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
         message = DiagnosticArray(status=[status])
-        message.header.stamp = node.get_clock().now().to_msg()
+        message.header.stamp = node.now().to_msg()
         publisher.publish(message)
 
     node.every(1.0, report, always=True)

@@ -96,7 +96,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
 
     def _learn(self, topic: str, serialised: bytes) -> None:
         cloud, settings = CloudView(serialised), self.settings
-        header, received = cloud.header, self.get_clock().now().nanoseconds
+        header, received = cloud.header, self.now().nanoseconds
         if not header.frame_id:
             self.warn('the clouds have no frame_id, so RViz cannot show the graph')
         name, sensor = settings.sensor_for(topic, header.frame_id)

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from lifecycle_msgs.srv import ChangeState
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidHandle
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.time import Time
+from rclpy.time_source import CLOCK_TOPIC
+
+from gng_perception.ros.polled import Polled
 
 
 class ManagedNode(LifecycleNode):
+    _simulated_time: Any = None  # rclpy's subscription, which its constructor may make
+
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self.active = False
@@ -26,6 +34,22 @@ class ManagedNode(LifecycleNode):
 
     def cleanup(self) -> None:
         """Called on the way back, to forget what the node has received."""
+
+    def create_subscription(self, kind: type, topic: str, *arguments: Any, **options: Any) -> Any:
+        """A simulator sends its time up to 1,000 times a second, so only `now` reads it."""
+        if topic != CLOCK_TOPIC:
+            return super().create_subscription(kind, topic, *arguments, **options)
+        options['callback_group'] = Polled()
+        self._simulated_time = super().create_subscription(kind, topic, *arguments, **options)
+        return self._simulated_time
+
+    def now(self) -> Time:
+        """ROS time, which `get_clock` alone does not keep up in a simulation."""
+        if subscription := self._simulated_time:
+            with suppress(InvalidHandle), subscription.handle:  # use_sim_time may have been unset
+                if taken := subscription.handle.take_message(subscription.msg_type, False):
+                    subscription.callback(taken[0])
+        return self.get_clock().now()
 
     def while_active(self, start: Callable[[], object], stop: Callable[[], object]) -> None:
         """Call these on each activation and deactivation. The last to start stops first."""

@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
 from rclpy.time import Time
@@ -18,6 +17,7 @@ from gng_perception.geometry import make_pose
 from gng_perception.io.cdr import Header
 from gng_perception.io.tf_log import TfLog
 from gng_perception.ros.lifecycle import ManagedNode
+from gng_perception.ros.polled import Polled
 
 # Nanoseconds. Two sensors on one topic step back by less than this; a loop or a reset, by more.
 JUMP = 250_000_000
@@ -28,13 +28,6 @@ STOPPED = 1_000_000_000
 # DDS holds this many /tf messages, which are fetched for each lookup and every so many seconds.
 QUEUE, FETCH_PERIOD = 400, 0.1
 RETRY_PERIOD = 0.003
-
-
-class _Polled(ReentrantCallbackGroup):
-    """The executor leaves this group alone. Waking it for each message costs more than the rest."""
-
-    def can_execute(self, entity: Any) -> bool:
-        return False
 
 
 class PoseLookup:
@@ -110,7 +103,7 @@ class PoseLookup:
 
     def _start(self) -> None:
         self._subscription = self._node.create_subscription(
-            self._kind, '/tf', lambda _: None, QUEUE, callback_group=_Polled(), raw=True
+            self._kind, '/tf', lambda _: None, QUEUE, callback_group=Polled(), raw=True
         )
 
     def _stop(self) -> None:

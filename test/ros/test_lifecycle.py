@@ -100,3 +100,21 @@ def test_the_follower_stops_the_robot_when_it_is_deactivated(bench):
     bench.until(lambda: commands and commands[-1].linear.x > 0, lambda: odometry.publish(at_rest))
     go(bench, 'path_follower', 'deactivate')
     bench.until(lambda: commands[-1] == Twist())
+
+
+def test_simulated_time_is_read_on_demand_and_does_not_wake_the_executor(bench, node):
+    clock = ros_package('rosgraph_msgs.msg').Clock()
+    clock.clock.sec = 42
+    publisher = bench.node.create_publisher(type(clock), '/clock', 1)
+    assert bench.set_parameter('probe', 'use_sim_time', True).successful
+    bench.until(lambda: node.now().nanoseconds == 42e9, lambda: publisher.publish(clock))
+
+    clock.clock.sec = 43
+    for _ in range(10):
+        publisher.publish(clock)
+        bench.executor.spin_once(timeout_sec=0.01)
+    assert node.get_clock().now().nanoseconds == 42e9
+    bench.until(lambda: node.now().nanoseconds == 43e9, lambda: publisher.publish(clock))
+
+    assert bench.set_parameter('probe', 'use_sim_time', False).successful
+    assert node.now().nanoseconds > 1e18
