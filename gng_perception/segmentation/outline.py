@@ -30,7 +30,10 @@ class Outline:
     def __init__(self, graph: GraphView, plane: Plane, members: np.ndarray) -> None:
         self._graph, self._plane, self._areas = graph, plane, graph.spacings**2
         parts = connected_parts(len(graph), edges_among(graph.edges, members))
-        self.nodes = parts == np.bincount(parts, self._areas * members).argmax()
+        # Where most are fine, a few far and rough ones must not outweigh a table.
+        fine = members & ~graph.coarse
+        counted = fine if 2 * fine.sum() > members.sum() else members
+        self.nodes = parts == np.bincount(parts, self._areas * counted).argmax()
         self.points = graph.positions.compress(self.nodes, axis=0)
         self.width, self.extent = flat_size(self.points)
 

@@ -7,8 +7,10 @@ from functools import cache, cached_property
 
 import numpy as np
 import pytest
+from labelled import table_scenes
 
 from gng_perception import SceneModel, ShapeMemory
+from gng_perception.shapes import SteadyRecall
 
 MIN_PIXELS = 100
 UPDATES = 8
@@ -81,7 +83,7 @@ def meshes(data):
     ('folder', 'step', 'source', 'least_named'),
     [
         ('ycbv', 3, 'true masks', 0.9),
-        ('ycbv', 3, 'own segments', 0.35),
+        ('ycbv', 3, 'own segments', 0.62),
         ('realsense', 1, 'true masks', 0.84),
         ('realsense', 1, 'own segments', 0.76),
     ],
@@ -109,7 +111,7 @@ def test_objects_whose_mesh_is_left_out_stay_unknown(data, meshes):
 
 @pytest.mark.parametrize(
     ('source', 'least_named', 'most_wrong'),
-    [('true masks', 0.3, 0.05), ('own segments', 0.17, 0.04)],
+    [('true masks', 0.3, 0.05), ('own segments', 0.28, 0.04)],
 )
 def test_objects_taught_from_one_view_are_named_in_other_scenes(
     data, source, least_named, most_wrong
@@ -129,3 +131,17 @@ def test_objects_taught_from_one_view_are_named_in_other_scenes(
     )
     assert named >= least_named
     assert wrong <= most_wrong
+
+
+def test_a_mug_in_a_moving_hand_is_taught_and_followed(data):
+    model, memory, named = SceneModel(), ShapeMemory(), []
+    recall = SteadyRecall(memory)
+    for frame, scene in enumerate(table_scenes(data / 'tables' / 'hand')):
+        model.update(scene.points, frame / 30)
+        if frame == 34:
+            mug = model.labels(scene.points).reshape(480, 640)[270, 210]
+            memory.teach('mug', *model.samples, int(mug))
+        if frame >= 34:
+            named.append(sum(bool(found.name) for found in recall.update(*model.samples)))
+    assert max(named) == 1
+    assert np.mean(named) >= 0.75

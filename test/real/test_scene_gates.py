@@ -29,11 +29,11 @@ def test_the_objects_of_osd_are_segmented(data):
 @pytest.mark.parametrize(
     ('folder', 'step', 'least_f'),
     [
-        ('ycbv', 5, 0.71),
+        ('ycbv', 5, 0.85),
         ('realsense', 1, 0.85),
-        ('dexycb', 1, 0.6),
-        ('hots', 6, 0.59),
-        ('bin', 8, 0.41),
+        ('dexycb', 1, 0.8),
+        ('hots', 6, 0.76),
+        ('bin', 8, 0.72),
         ('stereo', 2, 0.915),
     ],
 )
@@ -58,6 +58,14 @@ def test_streets_are_told_into_ground_vehicles_and_buildings(
     assert found['vehicles'] >= least_vehicles
     if most_building is not None:
         assert found['building in objects'] <= most_building
+
+
+def test_a_table_before_a_large_room_stays_a_support(data):
+    (scene,), model, found = table_scenes(data / 'tables' / 'dexycb'), SceneModel(), []
+    for _ in range(40):
+        model.update(scene.points)
+        found.append(scores(model.labels(scene.points), scene.truth, all_labelled=False)[0])
+    assert min(found[UPDATES:]) >= 0.75
 
 
 def test_the_objects_on_a_still_desk_are_steady(data):
