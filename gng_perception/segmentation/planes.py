@@ -91,9 +91,9 @@ class _Search:
         self.areas = graph.spacings**2
         self.rules = PlaneRules(graph, scan, up, size)
         thicknesses = np.maximum(graph.thicknesses, 1e-9)
-        self.table = np.column_stack(
-            [graph.positions, graph.normals, self.areas / thicknesses, thicknesses]
-        )
+        # A camera's far nodes are mostly noise, and are weighted by its variance.
+        weights = self.areas / thicknesses ** (2 if scan.is_camera else 1)
+        self.table = np.column_stack([graph.positions, graph.normals, weights, thicknesses])
         self.free, self.untried = graph.seen.copy(), graph.seen.copy()
         self.ids = np.where(graph.seen, np.uint32(0), graph.planes)
 
