@@ -60,7 +60,7 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         self.every(PERIOD, self._send)
         self.every(REPORT_PERIOD, self._ask)
         self.every(1.0, self._refresh)
-        publish_diagnostics(self, self._lists, lambda: self._scene.figures, self._problems)
+        publish_diagnostics(self, self._lists, self._figures, self._problems)
 
     def cleanup(self) -> None:
         self._scene = PlanningScene(self._library.memory, self.settings.id_prefix)
@@ -127,6 +127,10 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
                 self.settings.only(FolderParameters)
             )
             self._library.refresh()
+
+    def _figures(self) -> dict[str, object]:
+        graphs = {f'graph: {key}': value for key, value in self._graphs.figures().items()}
+        return {**self._scene.figures, **graphs}
 
     def _problems(self) -> list[str]:
         unheard = f'nothing subscribes to {self._publisher.topic_name}; is move_group running?'
