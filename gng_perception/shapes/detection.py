@@ -26,6 +26,7 @@ class Detection:
     reason: str = ''  # why it is unknown
     shape: Model | UnknownShape | None = field(default=None, repr=False)
     part_of: int | None = None  # the id of the named object that it is a piece of
+    candidate: str | None = None  # a name that this frame bears out, but that has not yet lasted
 
     @classmethod
     def unknown(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -222,7 +222,8 @@ class SteadyRecall:
         if now.name:
             reason = f'perhaps {now.name}, if that lasts'
             score = track.beliefs[now.name]
-            return Detection.unknown(findings.object_id, findings.observation, score, reason)
+            unknown = Detection.unknown(findings.object_id, findings.observation, score, reason)
+            return replace(unknown, candidate=now.name)
         return now
 
 

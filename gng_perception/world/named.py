@@ -100,7 +100,7 @@ class NamedObjects:
         """Whether an earlier name should stand against a view that gives none, or another."""
         if not self.memory.recalls(last.detection) or now.detection.part_of is not None:
             return False
-        if now.area < GLIMPSE * last.area:
+        if now.area < GLIMPSE * last.area or now.detection.candidate == last.detection.name:
             return True
         close = now.detection.score >= HOLD * self.memory.parameters.min_score
         return not now.detection.name and (close or now.sensor != last.sensor)

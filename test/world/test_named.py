@@ -109,6 +109,22 @@ def test_a_second_sensors_glimpse_leaves_a_name_alone(memory):
     assert [(each.name, each.nanoseconds) for each in named.listed()] == [('can', 2)]
 
 
+def test_a_name_stands_while_recall_is_still_making_sure_of_it_again(memory):
+    named, can = NamedObjects(memory), replace(CAN, position=(0, 0, 0))
+    named.update(*photograph([can]), 1, SENSOR)
+    before = named.listed()
+    for _ in range(40):
+        named.update(*photograph([]), 2, SENSOR)
+    points, labels = photograph([can])
+    edge = points[:, 0] < np.quantile(points[labels == 1, 0], 0.1)
+    candidates = []
+    for shown in [edge] * 20 + [np.ones_like(edge)] * 8:
+        (found,) = named.update(points[shown], labels[shown], 3, SENSOR)
+        candidates.append(found.candidate)
+        assert [each.name for each in named.listed(before)] == ['can']
+    assert 'can' in candidates
+
+
 def test_the_pieces_of_a_named_object_are_not_listed():
     front, back = (
         Solid('box', (0.02, 0.1, h), (x, 0, 0)) for x, h in ((-0.03, 0.06), (0.03, 0.09))
