@@ -6,9 +6,9 @@ import numpy as np
 
 from gng_perception.view import GraphView
 
-# Seconds by which the frames that ask for a change must outlast those that do not: at most, and as
-# a share of the object's age. Longer is steadier, and slower to tell a thing lifted from a pile.
-PATIENCE, AGE_SHARE = 0.4, 0.5
+# Seconds by which the frames that ask for a change must outlast those that do not: at least, at
+# most, and as a share of the object's age. Longer is steadier, and slower to tell a lifted thing.
+LEAST_PATIENCE, PATIENCE, AGE_SHARE = 0.05, 0.4, 0.5
 # An object with fewer nodes in view does not resist.
 LEAST_NODES = 3
 # A part has split from an object that had this share of its nodes.
@@ -75,7 +75,7 @@ def _waiting(
     return {
         key: time
         for key, time in times.items()
-        if 0 < time < min(PATIENCE, AGE_SHARE * ages.get(key, 0))
+        if 0 < time < min(PATIENCE, max(LEAST_PATIENCE, AGE_SHARE * ages.get(key, 0)))
     }
 
 
