@@ -22,8 +22,9 @@ from gng_perception.sensing.scan import Scan
 CHECK_PERIOD = 0.085
 # Beyond this many objects, the longest unseen go.
 MAX_OBJECTS = 1000
-# An object keeps a point in each cube of about this share of its diagonal. Finer is slower.
-CELL = 1 / 22
+# An object keeps a point in each cube of about this share of its size. Finer is slower, and keeps
+# more of the noise.
+CELL = 1 / 16
 # Metres, and a share of the range: how far a point may be off, beyond noise, as poses err.
 TOLERANCE, POSE_ERROR = 0.004, 0.005
 # Metres. Something this thin, on a face of another object's box, is a piece of that.
@@ -159,7 +160,7 @@ class ObjectMemory:
             elif look.time - entry.time < 2 * CHECK_PERIOD:
                 entry.stamp = stamp
         if changing:
-            self._add(changing, _by_label(scan, labels, changing), {}, stamp, look.time)
+            self._add(scan, changing, _by_label(scan, labels, changing), {}, stamp, look.time)
         return []
 
     def _check(
@@ -212,7 +213,7 @@ class ObjectMemory:
             elif agrees:
                 earlier[key] = entry.points.compress(~outdated[part], axis=0)
 
-        self._add([tracked[key] for key in samples], samples, earlier, stamp, time)
+        self._add(scan, [tracked[key] for key in samples], samples, earlier, stamp, time)
         for key in list(self._entries)[: -max(MAX_OBJECTS, len(tracked))]:
             del self._entries[key]
         return swapped
@@ -223,17 +224,19 @@ class ObjectMemory:
             if 2 * np.count_nonzero(unwanted(entry.points[:, :3])) > len(entry.points):
                 del self._entries[key]
 
-    def _is_part_of_a_face(self, entry: _Entry) -> bool:
+    def _is_part_of_a_face(self, entry: _Entry, scan: Scan) -> bool:
         """Seen edge on, a strip of an object's side may be segmented apart from the rest."""
         if entry.size.min() > THIN:
             return False
         others = [each for each in self._entries.values() if each.size.min() > THIN]
         centres = np.array([each.pose[:3, 3] for each in others]).reshape(-1, 3)
         radii = length(np.array([each.size for each in others]).reshape(-1, 3)) / 2
+        # Noise makes a box larger than its object, so the strip may lie that far inside.
+        depth = _tolerances(scan, length(entry.pose[:3, 3] - scan.origin))
         for other in compress(others, length(centres - entry.pose[:3, 3]) < radii):
             local = transform(inverse(other.pose), entry.points[:, :3])
             beyond = (np.abs(local) - other.size / 2).max(axis=1)
-            if np.mean(np.abs(beyond) < THIN / 2) > 1 - VACATED:
+            if np.mean((beyond > -depth) & (beyond < THIN / 2)) > 1 - VACATED:
                 return True
         return False
 
@@ -252,6 +255,7 @@ class ObjectMemory:
 
     def _add(
         self,
+        scan: Scan,
         objects: list[TrackedObject],
         samples: dict[int, np.ndarray],
         earlier: dict[int, np.ndarray],
@@ -273,7 +277,7 @@ class ObjectMemory:
         positions, up = np.ascontiguousarray(rows[:, :3]), objects[0].pose[:3, 2].copy()
         boxes = fit_boxes(positions, groups, len(objects), up, np.array(headings))
         # Cubes come in steps of size, so that their borders stay put.
-        sides = CELL * length(np.array([box.size for box in boxes])).clip(0.01)
+        sides = CELL * np.array([box.size for box in boxes]).max(axis=1).clip(0.01)
         kept = thin_groups(positions, groups, 2 ** np.round(np.log2(sides)))
         rows, ends = rows.take(kept, axis=0), np.cumsum(np.bincount(groups[kept])).tolist()
         parts = [rows[start:end] for start, end in pairwise(ends)]
@@ -290,7 +294,7 @@ class ObjectMemory:
                 entry.agreed + 1 if entry else 0,
             )
         for each in objects:
-            if self._is_part_of_a_face(self._entries[each.id]):
+            if self._is_part_of_a_face(self._entries[each.id], scan):
                 del self._entries[each.id]
 
 
