@@ -156,6 +156,6 @@ def test_the_files_extra_reads_laz_and_bags(environments):
 
 
 def test_with_the_ros_wheels_added_the_demo_runs(environments):
-    wheels = re.findall(r'^ros-\S+', (ROOT / 'requirements' / 'dev.in').read_text(), re.MULTILINE)
+    wheels = re.findall(r'^ros-\S+', (ROOT / 'requirements' / 'demo.in').read_text(), re.MULTILINE)
     environment = environments['wheel'].install(*wheels)
     assert 'cone' in environment.run('gng', 'demo')

@@ -133,15 +133,22 @@ def test_objects_taught_from_one_view_are_named_in_other_scenes(
     assert wrong <= most_wrong
 
 
-def test_a_mug_in_a_moving_hand_is_taught_and_followed(data):
-    model, memory, named = SceneModel(), ShapeMemory(), []
-    recall = SteadyRecall(memory)
-    for frame, scene in enumerate(table_scenes(data / 'tables' / 'hand')):
-        model.update(scene.points, frame / 30)
+def mugs_named(folder, seed):
+    """How many objects get the name in each frame, from the one in which it is taught."""
+    model, memory = SceneModel(seed=seed), ShapeMemory()
+    recall, paths = SteadyRecall(memory), sorted(folder.glob('*.npz'))
+    for frame, (path, scene) in enumerate(zip(paths, table_scenes(folder), strict=True)):
+        with np.load(path) as file:
+            model.update(scene.points, float(file['stamp']))
         if frame == 34:
             mug = model.labels(scene.points).reshape(480, 640)[270, 210]
             memory.teach('mug', *model.samples, int(mug))
         if frame >= 34:
-            named.append(sum(bool(found.name) for found in recall.update(*model.samples)))
+            yield sum(bool(found.name) for found in recall.update(*model.samples))
+
+
+def test_a_mug_in_a_moving_hand_is_taught_and_followed(data):
+    """How long the mug stays apart from the hand is partly chance, so it takes several runs."""
+    named = [count for seed in range(3) for count in mugs_named(data / 'tables' / 'hand', seed)]
     assert max(named) == 1
     assert np.mean(named) >= 0.75
