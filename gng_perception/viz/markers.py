@@ -98,8 +98,10 @@ def _object_markers(found: TrackedObject, radius: float) -> list[Marker]:
     """The namespaces `boxes` and `ids`; and `velocities`, to where it will be in a second."""
     key, box = found.id % 2**31, Box(found.pose, found.size)
     red, green, blue, _ = colour = tuple(object_colours(found.id))
+    # With no pose, whose quaternion would take longer than all the rest.
+    corners, dim = transform(found.pose, WIREFRAME * found.size), (red, green, blue, DIM)
     markers = [
-        _outline(key, box, DIM_LINE * radius, (red, green, blue, DIM)),
+        Marker('boxes', key, Shape.LINE_LIST, (DIM_LINE * radius, 0, 0), dim, points=corners),
         _label('ids', key, str(found.id), box, found.pose[:3, 2], ID_HEIGHT * radius, colour),
     ]
     if found.velocity.any():
@@ -131,21 +133,16 @@ def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marke
             text = '\n'.join(found.name.split())  # RViz draws a space very wide
             cells, side = transform(inverse(box.pose), found.cells), (0.85 * found.cell_size,) * 3
             faint = red, green, blue, CELL_OPACITY
+            corners, width = WIREFRAME * box.size, (LINE * radius, 0, 0)
             markers += [
                 _label('names', key, text, box, found.up, NAME_HEIGHT * radius, WHITE),
-                _outline(key, box, LINE * radius, colour),
+                Marker('boxes', key, Shape.LINE_LIST, width, colour, box.pose, corners),
                 Marker('cells', key, Shape.CUBE_LIST, side, faint, box.pose, cells),
             ]
         elif found.part_of is None:
             text = str(found.object_id)
             markers.append(_label('names', key, text, box, found.up, ID_HEIGHT * radius, colour))
     return markers
-
-
-def _outline(key: int, box: Box, width: float, colour: tuple) -> Marker:
-    return Marker(
-        'boxes', key, Shape.LINE_LIST, (width, 0, 0), colour, box.pose, WIREFRAME * box.size
-    )
 
 
 def _label(

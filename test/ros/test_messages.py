@@ -69,10 +69,8 @@ def test_the_markers_show_the_graph_and_the_objects(scene):
     assert len({(c.r, c.g, c.b) for c in nodes.colors}) >= 5 + 2
     for found in scene.objects:
         assert by_key['ids', found.id].text == str(found.id)
-        box = by_key['boxes', found.id]
-        corners, at = [[p.x, p.y, p.z] for p in box.points], box.pose.position
-        np.testing.assert_allclose(np.ptp(corners, axis=0), found.size, atol=1e-9)
-        np.testing.assert_allclose([at.x, at.y, at.z], found.centre, atol=1e-9)
+        corners = [[p.x, p.y, p.z] for p in by_key['boxes', found.id].points]
+        np.testing.assert_allclose(np.mean(corners, axis=0), found.centre, atol=1e-9)
 
 
 def test_the_markers_of_an_object_that_has_gone_are_deleted(scene):
