@@ -120,10 +120,9 @@ class Pipeline:
     def recall(self) -> None:
         """Name the objects of the last cloud."""
         if self._named:
-            frame, segments = self.frame, self.scene.segments
+            frame = self.frame
             self.detections = self._named.update(
-                segments.points,
-                segments.labels,
+                *self.scene.samples,
                 frame.nanoseconds,
                 frame.pose,
                 sensor=frame.frame_id,

@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable
 
 from ament_index_python import get_package_share_directory
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
 from gng_perception.io.cdr import Header
 from gng_perception.ros.lifecycle import ManagedNode
+from gng_perception.ros.output import LATCHED
 from gng_perception.ros.poses import PoseLookup
 from gng_perception.sensing.body import PlacedBody, RobotBody
 
@@ -25,8 +25,7 @@ class RobotDescription:
         self._lock = threading.Lock()  # for reading it, which holds up all clouds
         self._body: RobotBody | None = None
         self._reading_problem = self._placing_problem = ''
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        node.subscribe(String, 'robot_description', self._receive, latched)
+        node.subscribe(String, 'robot_description', self._receive, LATCHED)
 
     @property
     def problems(self) -> list[str]:
