@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 from gng_perception import _boxes
 from gng_perception.geometry import frame_around
 
+# Of a unit cube about its centre. The bits of a row's number are its x, y and z.
+CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Box:

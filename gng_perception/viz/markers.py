@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gng_perception.boxes import Box
+from gng_perception.boxes import CORNERS, Box
 from gng_perception.geometry import inverse, length, make_pose, transform
 from gng_perception.io.cdr import Marker, Shape
 from gng_perception.scene import SceneGraph, SceneModel, TrackedObject
@@ -16,9 +16,8 @@ from gng_perception.sensing.filters import subsample_returns
 from gng_perception.shapes import Detection
 from gng_perception.viz.palette import node_colours, object_colours
 
-_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
 # The ends of a unit cube's twelve edges.
-WIREFRAME = _CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for end in (a, a | k)]]
+WIREFRAME = CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for end in (a, a | k)]]
 
 # In scene radii.
 NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.007, 0.002, 0.0025, 0.005, 0.04, 0.065
