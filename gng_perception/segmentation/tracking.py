@@ -129,7 +129,8 @@ class Tracker:
         count, ids = len(tracks), [track.id * track.confirmed for track in tracks]
         resolutions = np.bincount(parts, graph.resolutions)[1:] / np.bincount(parts)[1:]
         own_bounds = group_bounds(own.points, parts.take(own.owners), count)
-        measure_motion(tracks, bounds, own_bounds, resolutions, look)
+        known = [*self._candidates, *self._tracks.values()]
+        measure_motion(tracks, bounds, own_bounds, resolutions, known, look)
         headings = np.array([track.heading for track in tracks]).reshape(-1, 3)
         boxes = fit_boxes(samples.points, parts.take(samples.owners), count, up, headings)
         diameters = length(bounds[:, 1] - bounds[:, 0]).tolist()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -46,13 +47,21 @@ class Track:
 
 
 def measure_motion(
-    tracks: list[Track], bounds: np.ndarray, own: np.ndarray, resolutions: np.ndarray, look: Look
+    tracks: list[Track],
+    bounds: np.ndarray,
+    own: np.ndarray,
+    resolutions: np.ndarray,
+    known: list[Track],
+    look: Look,
 ) -> None:
-    """`bounds` are of all that the sensors see of each track, and `own` of what this one does."""
+    """`bounds` are of all that the sensors see of each track, and `own` of what this one does.
+
+    `known` has those that are out of view too.
+    """
     margins = resolutions * MARGIN * (1 if look.still else MOVING_SENSOR)
     rows = np.flatnonzero(np.isfinite(own[:, 0, 0]))
     _measure([tracks[row] for row in rows], own[rows], margins[rows], look)
-    _share(tracks, bounds, margins)
+    _share(tracks, bounds, margins, known, look)
 
 
 def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, look: Look) -> None:
@@ -84,11 +93,18 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, look:
         track.sightings += 1
 
 
-def _share(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray) -> None:
-    """A new piece within the bounds of a moving thing has split from it, and moves with it."""
-    new = [row for row, track in enumerate(tracks) if track.sightings == 1]
-    for mover, (low, high), margin in zip(tracks, bounds, margins, strict=True):
-        if mover.moving and new:
-            apart = np.maximum(bounds[new, 0] - high, low - bounds[new, 1]).max(axis=1)
-            for row in np.compress(apart < 2 * margin, new):
-                tracks[row].velocity, tracks[row].moving = mover.velocity, True
+def _share(
+    tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, known: list[Track], look: Look
+) -> None:
+    """What was seen just once, where a moving thing was then, is a piece of it and moves too."""
+    pieces = [t for t in known if t.sightings == 1 and t.first_seen > look.time - BASELINE]
+    times = np.array([piece.first_seen for piece in pieces])
+    corners = np.array([piece.bounds for piece in pieces])
+    for mover, latest, margin in zip(tracks, bounds, margins, strict=True):
+        if mover.moving and pieces:
+            places = dict(mover.history.get(look.sensor, ())) | {look.time: latest}
+            for time in places.keys() & set(times):
+                low, high = places[time]
+                apart = np.maximum(corners[:, 0] - high, low - corners[:, 1]).max(axis=1)
+                for piece in compress(pieces, (times == time) & (apart < 2 * margin)):
+                    piece.velocity, piece.moving = mover.velocity, True
