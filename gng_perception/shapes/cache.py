@@ -20,6 +20,7 @@ from gng_perception.shapes.templates import Taught, Template, build_models
 from gng_perception.shapes.view_patterns import ViewPatterns
 
 MAX_AGE = 30 * 86400  # seconds without use, after which a file is deleted
+NAME_DIGITS = 32
 
 
 def cached_models(template: Template, folder: Path) -> list[Model]:
@@ -45,7 +46,7 @@ def cached_models(template: Template, folder: Path) -> list[Model]:
     with suppress(OSError):
         with replacing(path) as scratch:
             np.savez(scratch, count=len(models), **contents)
-        for other in folder.glob('*.npz'):
+        for other in folder.glob('[0-9a-f]' * NAME_DIGITS + '.npz'):  # and no file of the user's
             if other.stat().st_mtime < time.time() - MAX_AGE:
                 other.unlink()
     return models
@@ -68,7 +69,7 @@ def _digest(template: Template) -> str:
         arrays = list(template.mesh())
     for array in arrays:
         digest.update(f'{np.shape(array)}'.encode() + np.asarray(array, float).tobytes())
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:NAME_DIGITS]
 
 
 @cache

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -187,6 +188,16 @@ def test_a_library_builds_each_template_once_and_survives_a_spoilt_cache(
     shutil.rmtree(cache)
     cache.touch()  # so that nothing can be written there
     np.testing.assert_array_equal(poses(), built)
+
+
+def test_a_cache_deletes_its_own_old_files_and_no_others(tmp_path):
+    ShapeMemory(cache=tmp_path).add('ball', BALL)
+    (cached,) = tmp_path.iterdir()
+    stored = TemplateStore(tmp_path).save('stairs', STAIRS)
+    for path in cached, stored:
+        os.utime(path, (0, 0))
+    ShapeMemory(cache=tmp_path).add('marble', Primitive('sphere', (0.03,)))
+    assert (cached.exists(), stored.exists()) == (False, True)
 
 
 def test_the_built_in_shapes_stay_until_a_folder_is_named(tmp_path, monkeypatch):
