@@ -109,7 +109,10 @@ def test_a_second_sensors_glimpse_leaves_a_name_alone(memory):
     assert [(each.name, each.nanoseconds) for each in named.listed()] == [('can', 2)]
 
 
-def test_a_name_stands_while_recall_is_still_making_sure_of_it_again(memory):
+@pytest.mark.parametrize('min_score', [0.5, 0.9])
+def test_a_name_stands_while_recall_is_still_making_sure_of_it_again(min_score):
+    """At 0.9 the first whole view leaves the score too low to keep the name by itself."""
+    memory = TemplateLibrary(builtin='always', min_score=min_score).memory
     named, can = NamedObjects(memory), replace(CAN, position=(0, 0, 0))
     named.update(*photograph([can]), 1, SENSOR)
     before = named.listed()
