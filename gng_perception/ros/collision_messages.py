@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
-from geometry_msgs.msg import Point, Pose, Quaternion
+from geometry_msgs.msg import Point
 from moveit_msgs.msg import AttachedCollisionObject, CollisionObject, PlanningSceneComponents
 from moveit_msgs.srv import GetPlanningScene
 from shape_msgs.msg import Mesh, MeshTriangle, SolidPrimitive
 
 from gng_perception.boxes import Box
-from gng_perception.geometry import make_pose, quaternion_of, transform
+from gng_perception.geometry import transform
+from gng_perception.ros.route_messages import pose_message, pose_of
 from gng_perception.world.collision import Solid, bounds
 from gng_perception.world.planning_scene import Change, Operation
 
@@ -31,18 +32,18 @@ def collision_object(change: Change) -> CollisionObject:
     )
     message.header.frame_id = change.frame_id
     if body := change.body:
-        message.pose = _pose(body.pose)
+        message.pose = pose_message(body.pose)
     if body and change.operation is Operation.ADD:
         message.type.key = body.name
         for solid in body.solids:
             sizes = list(map(float, solid.dimensions))
             message.primitives.append(SolidPrimitive(type=TYPES[solid.kind], dimensions=sizes))
-            message.primitive_poses.append(_pose(solid.pose))
+            message.primitive_poses.append(pose_message(solid.pose))
         for mesh in body.meshes:
             vertices = [Point(x=x, y=y, z=z) for x, y, z in mesh.vertices.tolist()]
             triangles = [MeshTriangle(vertex_indices=row) for row in mesh.triangles.astype('u4')]
             message.meshes.append(Mesh(vertices=vertices, triangles=triangles))
-            message.mesh_poses.append(_pose(np.eye(4)))
+            message.mesh_poses.append(pose_message(np.eye(4)))
     return message
 
 
@@ -56,24 +57,13 @@ def scene_request() -> GetPlanningScene.Request:
 def box_of(body: CollisionObject) -> Box | None:
     """Around its primitives and meshes, in the frame of its header."""
     solids = [
-        Solid(KINDS[shape.type], tuple(shape.dimensions), _matrix(pose))
+        Solid(KINDS[shape.type], tuple(shape.dimensions), pose_of(pose))
         for shape, pose in zip(body.primitives, body.primitive_poses, strict=False)
         if shape.type in KINDS
     ]
     meshes = [
-        transform(_matrix(pose), np.array([(v.x, v.y, v.z) for v in mesh.vertices]).reshape(-1, 3))
+        transform(pose_of(pose), np.array([(v.x, v.y, v.z) for v in mesh.vertices]).reshape(-1, 3))
         for mesh, pose in zip(body.meshes, body.mesh_poses, strict=False)
     ]
     vertices = np.vstack([np.empty((0, 3)), *meshes])
-    return bounds(solids, vertices).moved(_matrix(body.pose)) if solids or len(vertices) else None
-
-
-def _pose(matrix: np.ndarray) -> Pose:
-    (x, y, z), turn = matrix[:3, 3].tolist(), quaternion_of(matrix).tolist()
-    orientation = Quaternion(**dict(zip('xyzw', turn, strict=True)))
-    return Pose(position=Point(x=x, y=y, z=z), orientation=orientation)
-
-
-def _matrix(pose: Pose) -> np.ndarray:
-    shift, turn = pose.position, pose.orientation
-    return make_pose((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w))
+    return bounds(solids, vertices).moved(pose_of(body.pose)) if solids or len(vertices) else None

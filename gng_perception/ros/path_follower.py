@@ -10,7 +10,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gng_perception.navigation.following import steer
 from gng_perception.ros.node import ConfiguredNode, run
-from gng_perception.ros.route_messages import LATCHED, pose_of, route_of
+from gng_perception.ros.output import LATCHED
+from gng_perception.ros.route_messages import pose_of, route_of
 from gng_perception.ros.route_parameters import PathFollowerParameters
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 from rclpy.serialization import deserialize_message
@@ -112,11 +113,12 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
 
     def _compare(self, scene: Any) -> None:
         bodies = [each.object for each in scene.robot_state.attached_collision_objects]
-        self._held = {
-            body.id: (body.header.frame_id, box)
-            for body in bodies
-            if (box := self._moveit.box_of(body))
-        }
+        held = {}
+        for body in bodies:
+            with suppress(ValueError):  # a pose that is not finite must not end the node
+                if box := self._moveit.box_of(body):
+                    held[body.id] = body.header.frame_id, box
+        self._held = held
         with self._lock:
             world = [body.id for body in scene.world.collision_objects]
             self._scene.compare(world, [body.id for body in bodies])

@@ -1,4 +1,4 @@
-"""Between the navigation's arrays and ROS messages."""
+"""Between arrays and the ROS messages for grids, paths and poses."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import array
 import numpy as np
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
 from nav_msgs.msg import OccupancyGrid, Path
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from std_msgs.msg import Header as HeaderMessage
 
@@ -15,14 +14,12 @@ from gng_perception.geometry import make_pose, quaternion_of
 from gng_perception.io.cdr import Header
 from gng_perception.navigation.grid import Grid
 
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-
 
 def grid_message(header: Header, grid: Grid) -> OccupancyGrid:
     message = OccupancyGrid(header=_header(header))
     message.info.map_load_time, message.info.resolution = message.header.stamp, grid.resolution
     message.info.height, message.info.width = grid.values.shape
-    message.info.origin = _pose(grid.corner, np.array([0.0, 0, 0, 1]))
+    message.info.origin = pose_message(make_pose(grid.corner))
     message.data = array.array('b', grid.values.tobytes())
     return message
 
@@ -43,6 +40,10 @@ def path_message(header: Header, route: np.ndarray, goal: np.ndarray) -> Path:
 def route_of(path: Path) -> np.ndarray:
     points = (each.pose.position for each in path.poses)
     return np.array([(point.x, point.y, point.z) for point in points]).reshape(-1, 3)
+
+
+def pose_message(pose: np.ndarray) -> Pose:
+    return _pose(pose[:3, 3], quaternion_of(pose))
 
 
 def pose_of(message: Pose) -> np.ndarray:

@@ -24,9 +24,9 @@ from gng_perception.navigation.following import Navigator, route_length
 from gng_perception.navigation.grid import level_grid
 from gng_perception.ros.diagnostics import publish_diagnostics
 from gng_perception.ros.node import ConfiguredNode, run
-from gng_perception.ros.output import Output
+from gng_perception.ros.output import LATCHED, Output
 from gng_perception.ros.poses import PoseLookup
-from gng_perception.ros.route_messages import LATCHED, grid_message, path_message, pose_of
+from gng_perception.ros.route_messages import grid_message, path_message, pose_of
 from gng_perception.ros.route_parameters import RouteNodeParameters
 from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.scene import SceneGraph

@@ -13,9 +13,16 @@ from nav_msgs.srv import GetPlan  # noqa: E402
 from sensor_msgs.msg import PointCloud2  # noqa: E402
 from visualization_msgs.msg import MarkerArray  # noqa: E402
 
+from gng_perception.geometry import look_at  # noqa: E402
 from gng_perception.io.cdr import Header  # noqa: E402
 from gng_perception.io.scene_messages import graph_message  # noqa: E402
-from gng_perception.ros.route_messages import LATCHED, path_message, route_of  # noqa: E402
+from gng_perception.ros.output import LATCHED  # noqa: E402
+from gng_perception.ros.route_messages import (  # noqa: E402
+    path_message,
+    pose_message,
+    pose_of,
+    route_of,
+)
 
 
 def pose(x, y, frame_id='map'):
@@ -28,6 +35,11 @@ def pose(x, y, frame_id='map'):
 def graphs(bench):
     publisher = bench.node.create_publisher(PointCloud2, 'gng/graph', LATCHED)
     return lambda graph: publisher.publish(graph_message(Header('map', 0), graph))
+
+
+def test_a_pose_comes_back_from_its_message():
+    given = look_at((1, 2, 3), (0, 0, 0))
+    np.testing.assert_allclose(pose_of(pose_message(given)), given, atol=1e-12)
 
 
 def test_it_publishes_a_latched_grid_and_costs_and_plans_on_request(bench):

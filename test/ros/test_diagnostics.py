@@ -11,7 +11,7 @@ from sensor_msgs.msg import PointCloud2  # noqa: E402
 from std_msgs.msg import String  # noqa: E402
 
 from gng_perception.ros.diagnostics import publish_diagnostics  # noqa: E402
-from gng_perception.ros.route_messages import LATCHED  # noqa: E402
+from gng_perception.ros.output import LATCHED  # noqa: E402
 from gng_perception.ros.subscription import LatestSubscription  # noqa: E402
 
 

@@ -13,7 +13,8 @@ services = ros_package('lifecycle_msgs.srv')
 from geometry_msgs.msg import Twist  # noqa: E402
 from nav_msgs.msg import Odometry, Path  # noqa: E402
 
-from gng_perception.ros.route_messages import LATCHED, path_message  # noqa: E402
+from gng_perception.ros.output import LATCHED  # noqa: E402
+from gng_perception.ros.route_messages import path_message  # noqa: E402
 
 GOALS = {
     'configure': 'inactive',
