@@ -106,3 +106,12 @@ snapshot_options = _together(
     ),
     click.option('--plot', type=Output(*PICTURES), help='Draw the objects to this picture.'),
 )
+folder_option = click.option(
+    '--templates',
+    'folder',
+    type=click.Path(file_okay=False, path_type=Path),
+    help='The folder of templates.  [default: ~/.ros/gng_perception/templates]',
+)
+replace_option = click.option(
+    '--replace', is_flag=True, help='Overwrite the template of that name, if there is one.'
+)

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from gng_perception.cli.options import snapshot_options
-from gng_perception.cli.templates import folder_option
+from gng_perception.cli.options import folder_option, snapshot_options
 
 
 @click.command()
@@ -17,7 +16,7 @@ def recall(**options: Any) -> None:
     """Name the objects in a cloud, and give their poses.
 
     SOURCE is as for `gng segment`. The names are those stored by `gng templates` and `gng teach`,
-    or until there are any, the built-in box, can, cone and ball.
+    and without --templates, the built-in box, can, cone and ball for what none of those fits.
 
     \b
     Examples:

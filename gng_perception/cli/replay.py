@@ -9,8 +9,14 @@ from typing import Any
 
 import click
 
-from gng_perception.cli.options import GRAPHS, PICTURES, Output, check_outputs, source_options
-from gng_perception.cli.templates import folder_option
+from gng_perception.cli.options import (
+    GRAPHS,
+    PICTURES,
+    Output,
+    check_outputs,
+    folder_option,
+    source_options,
+)
 
 
 @click.command()

@@ -10,8 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gng_perception.cli.options import depth_options, parameter_options
-from gng_perception.cli.templates import folder_option, replace_option
+from gng_perception.cli.options import (
+    depth_options,
+    folder_option,
+    parameter_options,
+    replace_option,
+)
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,15 +6,7 @@ from pathlib import Path
 
 import click
 
-folder_option = click.option(
-    '--templates',
-    'folder',
-    type=click.Path(file_okay=False, path_type=Path),
-    help='The folder of templates.  [default: ~/.ros/gng_perception/templates]',
-)
-replace_option = click.option(
-    '--replace', is_flag=True, help='Overwrite the template of that name, if there is one.'
-)
+from gng_perception.cli.options import folder_option, replace_option
 
 
 @click.group()
