@@ -1,1 +1,1 @@
-"""One reader for each file type. `read_cloud` and `read_mesh` choose among them."""
+"""One reader for each file type. `meshes.read_mesh` chooses among them."""

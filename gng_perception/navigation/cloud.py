@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import cKDTree
 
-from gng_perception.gas import Graph
-from gng_perception.gas._network import Network
+from gng_perception.gas import Graph, Network
 from gng_perception.geometry import dot, unit
 from gng_perception.navigation.drivable import upward_normals
 

@@ -46,11 +46,11 @@ class RobotDescription:
         self._placing_problem = ''
         if missing := [link for link in body.links if link not in poses]:
             self._placing_problem = (
-                f'no transform leads from {_some(missing)} to {header.frame_id!r}. Publish it, or '
-                'set filter_body to false'
+                f'no transform leads from {_first_few(missing)} to {header.frame_id!r}. '
+                'Publish it, or set filter_body to false'
             )
         elif late:
-            self._placing_problem = f"{_some(late)} had no transform at the cloud's stamp"
+            self._placing_problem = f"{_first_few(late)} had no transform at the cloud's stamp"
         return body.at(poses, padding)
 
     def _receive(self, message: String) -> None:
@@ -69,9 +69,9 @@ class RobotDescription:
             self._node.get_logger().info(f"the robot's body has {len(self._body.links)} links")
         except (ValueError, ImportError) as error:
             problems = [str(error)]
-        self._reading_problem = _some(problems) and f'robot_description: {_some(problems)}'
+        self._reading_problem = f'robot_description: {_first_few(problems)}' if problems else ''
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     more = len(names) - MAX_NAMED
     return ', '.join(names[:MAX_NAMED]) + f' and {more} more' * (more > 0)

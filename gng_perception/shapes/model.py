@@ -74,13 +74,13 @@ class UnknownShape:
         upright = self._fit(points, up)
         if self._stands(upright):
             return self._fit(np.vstack([points, points[0] - seen.heights[0] * up]), up)
-        some = subsample(points, 300)
+        sample = subsample(points, 300)
         boxes = [
             self._fit(points, axis if axis @ up >= 0 else -axis)
-            for axis in _own_axes(some, 0.001 + 2 * seen.noise)
+            for axis in _own_axes(sample, 0.001 + 2 * seen.noise)
         ]
-        gaps = [_distance_to_faces(box, some) for box in boxes]
-        level = UPRIGHT_PREFERENCE * _distance_to_faces(upright, some)
+        gaps = [_distance_to_faces(box, sample) for box in boxes]
+        level = UPRIGHT_PREFERENCE * _distance_to_faces(upright, sample)
         return upright if seen.supports and level < min(gaps) else boxes[int(np.argmin(gaps))]
 
     def _stands(self, box: Box) -> bool:
@@ -98,8 +98,8 @@ class UnknownShape:
         best = fit_box(points, up)
         if self.heading is None:
             return best
-        kept, some = fit_box(points, up, self.heading), subsample(points, 300)
-        if _distance_to_faces(best, some) > HEADING_PREFERENCE * _distance_to_faces(kept, some):
+        kept, sample = fit_box(points, up, self.heading), subsample(points, 300)
+        if _distance_to_faces(best, sample) > HEADING_PREFERENCE * _distance_to_faces(kept, sample):
             return kept
         sides = np.vstack([best.pose[:3, :2].T, -best.pose[:3, :2].T])
         return fit_box(points, up, sides[np.argmax(sides @ self.heading)])

@@ -140,10 +140,6 @@ class SteadyRecall:
         self._hand_over(cloud)
         return detect_all(cloud, self._detect)
 
-    def reset(self) -> None:
-        self._tracks.clear()
-        self._viewpoint = None
-
     def _hand_over(self, cloud: LabelledCloud) -> None:
         """Pass the name of an id that has gone to the unnamed object that is now in its place."""
         tracks = self._tracks[0]

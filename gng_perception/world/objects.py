@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.boxes import Box
+from gng_perception.boxes import CORNERS, Box
 from gng_perception.geometry import inverse, transform
 from gng_perception.shapes import Detection
 
 MAX_NAME_IN_FRAME = 40  # characters
-CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5  # of a unit cube
 _FACE_CENTRES = np.vstack([np.eye(3), -np.eye(3)]) / 2
 
 

@@ -14,7 +14,7 @@ from gng_perception.planes import fit_plane, ransac_plane
 from gng_perception.scene import SceneGraph, Surface
 
 UP = np.array([0.0, 0, 1])
-LEVEL = 0.9  # the least z of a node's normal; a table's rim and legs are left out
+MIN_NORMAL_Z = 0.9  # of a node, so that a table's rim and legs are left out
 MAX_PLANES, FEWEST_NODES = 12, 8
 TOLERANCE = 0.012  # metres from its plane, for a node
 THICKNESS = 0.02  # metres
@@ -51,7 +51,7 @@ class Supports:
 def _flat_pieces(graph: SceneGraph) -> Iterator[tuple[np.ndarray, float]]:
     """The nodes of each, and how far apart they are."""
     positions, rng = graph.positions, np.random.default_rng(0)
-    left = (graph.surfaces == Surface.SUPPORT) & (graph.normals[:, 2] > LEVEL)
+    left = (graph.surfaces == Surface.SUPPORT) & (graph.normals[:, 2] > MIN_NORMAL_Z)
     for _ in range(MAX_PLANES):
         if np.count_nonzero(left) < FEWEST_NODES:
             return
@@ -73,8 +73,8 @@ def _slab(points: np.ndarray, spacing: float) -> Box:
     """Nodes lie about half an edge inside a surface's rim."""
     plane = fit_plane(points, points[0] + UP)
     box = fit_box(points, plane.normal)
-    sunk = float(plane.heights(box.pose[:3, 3])) + CLEARANCE + THICKNESS / 2
-    return Box(box.pose @ make_pose((0, 0, -sunk)), np.append(box.size[:2] + spacing, THICKNESS))
+    depth = float(plane.heights(box.pose[:3, 3])) + CLEARANCE + THICKNESS / 2
+    return Box(box.pose @ make_pose((0, 0, -depth)), np.append(box.size[:2] + spacing, THICKNESS))
 
 
 def _heights(slab: Box, points: np.ndarray) -> np.ndarray:
