@@ -24,7 +24,8 @@
     # it for a smaller map. [m]
     min_node_spacing: 0.0
     # How fast the graph adapts: for every ten steps, a cloud may move one node from where it is
-    # least useful to where the error is largest. 0 turns learning off, leaving the cover.
+    # least useful to where the error is largest. About ten clouds a second do. 0 turns learning
+    # off, leaving the cover.
     steps_per_frame: 2000
     # How long a node that is hidden or out of view is remembered. A loaded one is kept. [s]
     memory_time: 60.0
@@ -130,7 +131,7 @@
     max_slope: 0.35
     # The highest step that it drives up or down. Under 0.02 counts as 0.02, for noise. [m]
     max_step: 0.05
-    # The side of a cell of the grid. It is doubled until the ground fits in about 2 million. [m]
+    # The side of a cell of the grid. It is doubled until the ground fits in 2.5 million. [m]
     resolution: 0.05
     # Configure and activate itself. If false, it waits for a lifecycle manager.
     autostart: true

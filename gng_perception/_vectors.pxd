@@ -81,5 +81,15 @@ cdef inline void decompose(const Moments* m, Point* normal, double* spreads) noe
 cdef inline void add_point(
     Moments* total, const Point* point, const Point* to, double weight
 ) noexcept nogil:
-    cdef Moments single = Moments(weight, 0, 0, 0, 0, 0, 0, 0, 0, 0)
-    add(total, &single, point, to)
+    cdef double x = point.x - to.x, y = point.y - to.y, z = point.z - to.z
+    cdef double sx = weight * x, sy = weight * y, sz = weight * z
+    total.weight += weight
+    total.x += sx
+    total.y += sy
+    total.z += sz
+    total.xx += x * sx
+    total.xy += x * sy
+    total.xz += x * sz
+    total.yy += y * sy
+    total.yz += y * sz
+    total.zz += z * sz

@@ -62,3 +62,8 @@ def thin_groups(points: np.ndarray, groups: np.ndarray, sides: np.ndarray) -> np
     The groups count from 1, come one after the other, and are under 32 cubes long.
     """
     return _boxes.one_a_cube(points, groups, sides)
+
+
+def rows_by_id(labels: np.ndarray, ids: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have each of these rising ids as their label, and where each id's rows end."""
+    return _boxes.rows_by_id(labels, np.array(ids, np.uint32))

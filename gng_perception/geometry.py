@@ -1,12 +1,17 @@
-"""Rigid poses, as 4×4 matrices."""
+"""Rigid poses, as 4×4 matrices, and arithmetic on vectors."""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from gng_perception import _rows
+
+# Metres from the origin beyond which float32 loses millimetres.
+FLOAT32_RANGE = 8000
 
 
 def make_pose(position: ArrayLike, quaternion: ArrayLike | None = None) -> np.ndarray:
@@ -83,6 +88,8 @@ def patch_normals(patches: np.ndarray) -> np.ndarray:
 def frame_around(up: np.ndarray) -> np.ndarray:
     """A rotation whose third column is the unit vector `up`."""
     x, y, z = up.tolist()
-    cross_up = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    side = unit(cross_up[:, np.argmin(np.abs(up))])
-    return np.array([side, cross_up @ side, up]).T
+    # Its cross product with the axis that it leans toward least.
+    a, b, c = [(0, z, -y), (-z, 0, x), (y, -x, 0)][np.abs(up).argmin()]
+    size = max(math.hypot(a, b, c), 1e-300)
+    a, b, c = a / size, b / size, c / size
+    return np.array([[a, y * c - z * b, x], [b, z * a - x * c, y], [c, x * b - y * a, z]])

@@ -14,6 +14,7 @@ from gng_perception.io.frames import Frame
 from gng_perception.io.graph_file import SavedGraph
 from gng_perception.scene import SceneModel, TrackedObject
 from gng_perception.shapes import Detection, ShapeMemory
+from gng_perception.view import MAX_SENSORS
 from gng_perception.world import NamedObjects, WorldObject
 
 # Clouds in another frame are strays until they have come this often in a row, and either for this
@@ -83,7 +84,7 @@ class Pipeline:
             body=frame.body,
         )
 
-        self._stamps = {**dict(list(self._stamps.items())[-32:]), sensor: frame.stamp}
+        self._stamps = {**dict(list(self._stamps.items())[-MAX_SENSORS:]), sensor: frame.stamp}
         self.frame_id, self.frame, self.detections = frame_id, frame, []
         self._clouds, self._strays, self._any_frame = self._clouds + 1, 0, False
         self._list_objects(frame.nanoseconds)

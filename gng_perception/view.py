@@ -8,6 +8,8 @@ import numpy as np
 
 # Metres. At a coarser resolution, the creases between things that touch do not show.
 COARSE = 0.03
+# Beyond this many sensors, the one that has been silent longest is dropped.
+MAX_SENSORS = 32
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ from gng_perception.cli.run import Run
 from gng_perception.formats.atomic import replacing
 from gng_perception.io import object_messages, recall_messages, scene_messages
 from gng_perception.io.bag_writer import new_bag, transform_message
-from gng_perception.io.cdr import Header, MarkerStream
+from gng_perception.io.cdr import Header
+from gng_perception.io.marker_messages import MarkerStream
 from gng_perception.viz.markers import OverlayRecorder, recall_markers, scene_markers
 
 Recorder = Callable[[Run], None]

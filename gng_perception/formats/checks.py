@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,16 +39,3 @@ def check_count(points: int) -> None:
 def check_complete(found: int, expected: int, what: str = 'points') -> None:
     if found < expected:
         raise ValueError(f'{DAMAGED}: it has {found:,} of {expected:,} {what}')
-
-
-@contextlib.contextmanager
-def no_native_stderr() -> Iterator[None]:
-    """Silence native libraries, which write straight to the descriptor."""
-    original = os.dup(2)
-    try:
-        with open(os.devnull, 'wb') as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)

@@ -6,7 +6,11 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t
 from libcpp.vector cimport vector
 
-from gng_perception._vectors cimport at, squared_distance
+from gng_perception._vectors cimport Point, at, minus, squared_distance
+
+cdef struct Step:
+    int to
+    double cost
 
 
 def lengths(const int64_t[:, ::1] edges, const double[:, ::1] positions):
@@ -15,6 +19,14 @@ def lengths(const int64_t[:, ::1] edges, const double[:, ::1] positions):
     for i in range(edges.shape[0]):
         lengths[i] = sqrt(squared_distance(at(positions, edges[i, 0]), at(positions, edges[i, 1])))
     return lengths.base
+
+
+def vectors(const int64_t[:, ::1] edges, const double[:, ::1] positions):
+    cdef double[:, ::1] vectors = np.empty((edges.shape[0], 3))
+    cdef Py_ssize_t i
+    for i in range(edges.shape[0]):
+        (<Point*>&vectors[i, 0])[0] = minus(at(positions, edges[i, 0]), at(positions, edges[i, 1]))
+    return vectors.base
 
 
 def among(const int64_t[:, ::1] edges, const uint8_t[::1] chosen):
@@ -91,30 +103,33 @@ def spread(double[::1] values, const int64_t[:, ::1] edges, const double[::1] co
 
     Return, for each node, the one from which its value came. It is Bellman-Ford with a queue.
     """
-    cdef int count = values.shape[0]
+    cdef int node, other, end, count = values.shape[0]
     cdef int64_t[::1] sources = np.arange(count, dtype=np.int64)
-    # A list for each node of its ends of edges; 2 i and 2 i + 1 are those of edge i.
-    cdef vector[int] first = vector[int](count, -1), following = vector[int](2 * edges.shape[0])
-    cdef vector[char] waiting = vector[char](count, False)
-    cdef vector[int] queue
     cdef const int64_t* ends = &edges[0, 0] if edges.shape[0] else NULL
-    cdef int node, other, end
-    cdef size_t done = 0
+    cdef vector[int] starts = vector[int](count + 2), queue = vector[int](count + 1)
+    cdef vector[Step] steps = vector[Step](2 * edges.shape[0])  # by the node that they leave
+    cdef vector[char] waiting = vector[char](count)
+    cdef int head = 0, tail = 0  # the queue is a ring
+    cdef double value
     for end in range(2 * edges.shape[0]):
-        node = ends[end]
-        following[end], first[node] = first[node], end
-        if values[node] + costs[end // 2] < values[ends[end ^ 1]] and not waiting[node]:
-            waiting[node] = True
-            queue.push_back(node)
-    while done < queue.size():
-        node, done = queue[done], done + 1
-        waiting[node], end = False, first[node]
-        while end >= 0:
-            other = ends[end ^ 1]
-            if values[node] + costs[end // 2] < values[other]:
-                values[other], sources[other] = values[node] + costs[end // 2], sources[node]
-                if not waiting[other]:
-                    waiting[other] = True
-                    queue.push_back(other)
-            end = following[end]
+        starts[ends[end] + 2] += 1
+    for node in range(count):
+        starts[node + 2] += starts[node + 1]
+    for end in range(2 * edges.shape[0]):
+        node, other = ends[end], ends[end ^ 1]
+        steps[starts[node + 1]] = Step(other, costs[end >> 1])
+        starts[node + 1] += 1
+        waiting[node] |= values[node] + costs[end >> 1] < values[other]
+    for node in range(count):
+        queue[tail] = node
+        tail += waiting[node]
+    while head != tail:
+        node, head = queue[head], head + 1 if head < count else 0
+        waiting[node] = False
+        for end in range(starts[node], starts[node + 1]):
+            other, value = steps[end].to, values[node] + steps[end].cost
+            if value < values[other]:
+                values[other], sources[other], queue[tail] = value, sources[node], other
+                tail += not waiting[other]
+                tail, waiting[other] = tail if tail <= count else 0, True
     return sources.base

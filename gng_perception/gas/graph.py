@@ -39,6 +39,11 @@ def edge_lengths(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return _edges.lengths(edges, positions)
 
 
+def edge_vectors(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """From the second end of each to the first."""
+    return _edges.vectors(edges, positions)
+
+
 def edges_among(edges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The edges with both ends chosen."""
     return _edges.among(edges, chosen.view(np.uint8))

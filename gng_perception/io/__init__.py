@@ -1,1 +1,1 @@
-"""Clouds, meshes, bags, saved graphs, pictures and the built-in camera."""
+"""Clouds, recordings, saved graphs, messages and the ray-cast sensors."""

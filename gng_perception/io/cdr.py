@@ -1,4 +1,4 @@
-"""PointCloud2 and MarkerArray, serialised straight from arrays.
+"""Serialised messages, written straight from arrays and read in place.
 
 rclpy needs a Python object for each point of a marker, but it publishes ready-made bytes as they
 are, and a bag stores the same bytes. The tests hold them against rclpy's own deserialiser.
@@ -7,47 +7,23 @@ are, and a bag stores the same bytes. The tests hold them against rclpy's own de
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import IntEnum
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gng_perception.formats.point_layout import DATATYPES
-from gng_perception.geometry import make_pose, quaternion_of
+from gng_perception.geometry import FLOAT32_RANGE, make_pose, quaternion_of
 
 _DATATYPE_OF = {np.dtype(code): datatype for datatype, code in DATATYPES.items()}
+_SIZES = {'?': 1, 'B': 1, 'i': 4, 'I': 4, 'f': 4, 'd': 8}
 
 
 @dataclass(frozen=True)
 class Header:
     frame_id: str
     nanoseconds: int
-
-
-class Shape(IntEnum):
-    """Marker.type"""
-
-    ARROW = 0
-    CUBE = 1
-    LINE_LIST = 5
-    CUBE_LIST = 6
-    SPHERE_LIST = 7
-    TEXT = 9
-
-
-@dataclass(frozen=True, eq=False)
-class Marker:
-    namespace: str
-    id: int
-    shape: Shape
-    scale: tuple[float, float, float]
-    colour: tuple[float, float, float, float] = (1, 1, 1, 1)
-    pose: np.ndarray | None = None
-    points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
-    colours: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))  # one a point, or none
-    text: str = ''
 
 
 class Writer:
@@ -59,10 +35,11 @@ class Writer:
 
     def pack(self, code: str, *values: float) -> None:
         """Append values of the one `struct` type `code`."""
-        self._append(struct.pack(f'<{len(values)}{code}', *values), struct.calcsize(code))
+        self._append(struct.pack(f'<{len(values)}{code}', *values), _SIZES[code])
 
     def string(self, text: str) -> None:
-        self.sequence(np.frombuffer(text.encode() + b'\0', np.uint8), 'u1')
+        data = text.encode() + b'\0'
+        self._append(len(data).to_bytes(4, 'little') + data, 4)
 
     def sequence(self, rows: np.ndarray, dtype: str) -> None:
         """Append a sequence with an element for each row, whose members are all of `dtype`."""
@@ -79,7 +56,7 @@ class Writer:
         if pose is None:
             self.pack('d', 0, 0, 0, 0, 0, 0, 1)
         else:
-            self.pack('d', *pose[:3, 3], *quaternion_of(pose))
+            self.pack('d', *pose[:3, 3].tolist(), *quaternion_of(pose).tolist())
 
     def finish(self) -> bytes:
         return b''.join([*self._chunks, bytes(-self._size % 4)])
@@ -105,7 +82,7 @@ class Reader:
 
     def next(self, code: str) -> Any:
         """A value of the `struct` type `code`."""
-        size = struct.calcsize(code)
+        size = _SIZES[code]
         self.take(-self._at % size)
         return struct.unpack(self._order + code, self.take(size))[0]
 
@@ -136,7 +113,9 @@ def point_cloud(
     The points are float32, as RViz needs, unless that would cost them a millimetre.
     """
     finite = np.isfinite(points)
-    precise = points.dtype == np.float64 and np.abs(points).max(where=finite, initial=0) > 8192
+    precise = (
+        points.dtype == np.float64 and np.abs(points).max(where=finite, initial=0) > FLOAT32_RANGE
+    )
     xyz = points.astype('<f8' if precise else '<f4', copy=False)
     columns = {'x': xyz[:, 0], 'y': xyz[:, 1], 'z': xyz[:, 2], **(fields or {})}
     layout = np.dtype([(name, values.dtype, values.shape[1:]) for name, values in columns.items()])
@@ -158,57 +137,3 @@ def point_cloud(
     writer.sequence(records.view(np.uint8), 'u1')
     writer.pack('?', bool(finite.all()))  # is_dense
     return writer.finish()
-
-
-def marker_array(
-    header: Header, markers: Sequence[Marker], deleted: Sequence[Marker] = ()
-) -> bytes:
-    """A MarkerArray that shows `markers` and removes `deleted`."""
-    add, delete = 0, 2
-    writer = Writer()
-    writer.pack('I', len(markers) + len(deleted))
-    for marker in markers:
-        _write_marker(writer, header, marker, add)
-    for marker in deleted:
-        _write_marker(
-            writer, header, Marker(marker.namespace, marker.id, marker.shape, marker.scale), delete
-        )
-    return writer.finish()
-
-
-class MarkerStream:
-    """Successive MarkerArrays, each of which also removes the markers that have lately gone."""
-
-    # A removal is repeated this often, because a busy viewer drops messages.
-    REPEATS = 30
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, int], tuple[Marker, int]] = {}
-
-    def next(self, header: Header, markers: Sequence[Marker]) -> bytes:
-        self._known = {key: (m, left - 1) for key, (m, left) in self._known.items() if left}
-        self._known |= {(m.namespace, m.id): (m, self.REPEATS) for m in markers}
-        gone = [marker for marker, left in self._known.values() if left < self.REPEATS]
-        return marker_array(header, markers, gone)
-
-
-def _write_marker(writer: Writer, header: Header, marker: Marker, action: int) -> None:
-    writer.header(header)
-    writer.string(marker.namespace)
-    writer.pack('i', marker.id, marker.shape, action)
-    writer.pose(marker.pose)
-    writer.pack('d', *marker.scale)
-    writer.pack('f', *marker.colour)
-    writer.pack('i', 0, 0)  # lifetime: for ever
-    writer.pack('?', False)  # frame_locked
-    writer.sequence(marker.points, 'f8')
-    writer.sequence(marker.colours, 'f4')
-    writer.string('')  # texture_resource
-    writer.header(Header('', 0))  # texture: its header, format and data
-    writer.string('')
-    writer.pack('I', 0, 0)  # and uv_coordinates
-    writer.string(marker.text)
-    writer.string('')  # mesh_resource
-    writer.string('')  # mesh_file: its name and data
-    writer.pack('I', 0)
-    writer.pack('?', False)  # mesh_use_embedded_materials

@@ -35,4 +35,8 @@ class GraphStore:
 
 
 def digest(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+    total = hashlib.sha256()
+    with path.open('rb') as file:
+        while chunk := file.read(1 << 20):
+            total.update(chunk)
+    return total.digest()

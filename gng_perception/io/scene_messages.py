@@ -10,6 +10,7 @@ import numpy as np
 
 from gng_perception.formats.point_layout import field_of, xyz_of
 from gng_perception.io.cdr import Header, point_cloud
+from gng_perception.mapping.nodes import rows_of
 from gng_perception.scene import SceneGraph, SceneModel
 from gng_perception.viz.palette import packed_rgb
 
@@ -51,9 +52,10 @@ def _graph(
     positions: np.ndarray, field: Callable[[str], np.ndarray], neighbours: np.ndarray
 ) -> SceneGraph:
     ids = field('id')
-    order = np.argsort(ids)
     first = np.nonzero(neighbours)[0]
-    second = order[np.searchsorted(ids[order], neighbours[neighbours > 0])]
+    second = rows_of(ids, neighbours[neighbours > 0])
+    if (second < 0).any():
+        raise ValueError('the graph has a neighbour that is none of its nodes')
     return SceneGraph(
         positions=positions.astype(float),
         edges=np.column_stack([first, second])[first < second],

@@ -20,9 +20,7 @@ from gng_perception.formats.pcd import read_viewpoint
 from gng_perception.io.bags import BagSource
 from gng_perception.io.clouds import read_cloud
 from gng_perception.io.frames import Frame, Inputs, Source
-from gng_perception.io.transforms import Track
-
-__all__ = ['Frame', 'Source', 'open_source']
+from gng_perception.io.transforms import Trajectory
 
 SENSOR_FRAME = 'sensor'
 WORLD_FRAME = 'world'
@@ -100,7 +98,7 @@ class FileSource(Source):
         frame_id: str,
         topic: str,
         target_frame: str = '',
-        trajectory: Track | None = None,
+        trajectory: Trajectory | None = None,
     ) -> None:
         super().__init__(path, target_frame)
         self._entries = entries
@@ -186,8 +184,8 @@ def _tum_entries(index: Path) -> list[_Entry]:
         return [_Entry(float(stamp), index.parent / name) for stamp, name in rows]
 
 
-def _tum_trajectory(file: Path) -> Track:
-    track = Track()
+def _tum_trajectory(file: Path) -> Trajectory:
+    track = Trajectory()
     with reading(file):
         for row in np.array(_tum_rows(file, columns=8), float):
             track.add(float(row[0]), row[1:])

@@ -21,7 +21,7 @@ class NoTransformError(LookupError):
 
 
 @dataclass
-class Track:
+class Trajectory:
     """One frame's poses in another, each as x, y, z and a quaternion."""
 
     stamps: list[float] = field(default_factory=list)
@@ -57,7 +57,7 @@ class Track:
 class _Link:
     parent: str
     static: bool
-    track: Track = field(default_factory=Track)
+    track: Trajectory = field(default_factory=Trajectory)
 
 
 class TransformTree:

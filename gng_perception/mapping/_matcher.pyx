@@ -8,7 +8,7 @@ own neighbourhood. A sample that no node reaches has the winner -1.
 cimport cython
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport sqrt, sqrtf
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
@@ -21,16 +21,27 @@ cdef extern from 'offering.h' nogil:
         float z[4]
         float first[4]
         float second[4]
-        int winner[4]
-        int runner_up[4]
-    void offer_to(Quad* quad, const Quad* end, int node, float x, float y, float z, float limit)
+        float winner[4]
+        float runner_up[4]
+    void offer_to(Quad* quad, const Quad* end, float node, float x, float y, float z, float limit)
 
 cdef float UNREACHED = 1e30
+
+cdef enum:
+    SPAN_QUADS = 4
+
+cdef struct Span:  # of ranges
+    float nearest, farthest
+
+cdef struct Offer:
+    float node, x, y, z, squared_reach, nearest, farthest
+    unsigned int done  # the quads before this one have had it
 
 
 @cython.final
 cdef class Matcher:
     cdef vector[Quad] quads  # the samples by bin, relative to the sensor
+    cdef vector[Span] spans  # of each SPAN_QUADS of them: most are before a node, or behind it
     cdef vector[int] starts, places  # among those: of each bin, and of each of the scan's rows
     cdef vector[int] sorted_rows
     cdef const int[:, ::1] bins
@@ -41,6 +52,7 @@ cdef class Matcher:
     def __cinit__(
         self,
         const double[:, ::1] points,
+        const double[::1] ranges,
         const int[:, ::1] bins,
         const double[::1] origin,
         int rows,
@@ -51,10 +63,13 @@ cdef class Matcher:
         cdef int i, place, count = points.shape[0]
         cdef Point p
         cdef Quad* quad
+        cdef Span* span
+        cdef Span empty = Span(UNREACHED, 0)
         self.bins, self.rows, self.columns, self.bin_angle = bins, rows, columns, bin_angle
         self.origin = Point(origin[0], origin[1], origin[2])
         self.starts.assign(rows * columns + 2, 0)
         self.quads.resize((count + 3) // 4)
+        self.spans.assign(self.quads.size() // SPAN_QUADS + 1, empty)
         self.sorted_rows.resize(count)
         self.places.resize(count)
         for i in range(count):
@@ -67,6 +82,8 @@ cdef class Matcher:
             p = minus(at(points, i), &self.origin)
             quad, self.sorted_rows[place] = &self.quads[place // 4], i
             quad.x[place % 4], quad.y[place % 4], quad.z[place % 4] = p.x, p.y, p.z
+            span = &self.spans[place // (4 * SPAN_QUADS)]
+            span[0] = Span(min(span.nearest, <float>ranges[i]), max(span.farthest, <float>ranges[i]))
 
     def match(
         self, const double[:, ::1] positions, const int[:, ::1] bins, const double[::1] reaches
@@ -76,7 +93,7 @@ cdef class Matcher:
         with nogil:
             for i in range(4 * <Py_ssize_t>self.quads.size()):
                 self.quads[i // 4].first[i % 4] = self.quads[i // 4].second[i % 4] = UNREACHED
-                self.quads[i // 4].winner[i % 4] = self.quads[i // 4].runner_up[i % 4] = -1
+                self.quads[i // 4].winner[i % 4] = self.quads[i // 4].runner_up[i % 4] = 0
             for i in range(positions.shape[0]):
                 self.offer(i, minus(at(positions, i), &self.origin), &bins[i, 0], reaches[i])
 
@@ -112,11 +129,12 @@ cdef class Matcher:
         cdef int[:, ::1] pairs = np.empty((self.places.size(), 2), np.intc)
         cdef double[::1] distances = np.empty(self.places.size())
         cdef Quad* quad
-        cdef int row, lane
+        cdef int row, lane, winner, runner_up
         for row in range(pairs.shape[0]):
             quad, lane = &self.quads[self.places[row] // 4], self.places[row] % 4
-            pairs[row, 0], distances[row] = quad.winner[lane], sqrt(quad.first[lane])
-            pairs[row, 1] = quad.runner_up[lane] if quad.runner_up[lane] >= 0 else quad.winner[lane]
+            winner, runner_up = <int>quad.winner[lane], <int>quad.runner_up[lane]
+            pairs[row, 0], pairs[row, 1] = winner - 1, (runner_up if runner_up else winner) - 1
+            distances[row] = sqrtf(quad.first[lane])
         return pairs.base, distances.base
 
     def samples_in(self, const int[:, ::1] bins):
@@ -133,7 +151,10 @@ cdef class Matcher:
         return found.base
 
     cdef void offer(self, int node, Point position, const int* bin, double reach) noexcept nogil:
-        cdef double sine = reach / max(sqrt(dot(&position, &position)), 1e-9)
+        cdef double distance = sqrt(dot(&position, &position)), sine = reach / max(distance, 1e-9)
+        cdef Offer offer = Offer(
+            node + 1, position.x, position.y, position.z, reach**2, distance - reach, distance + reach, 0
+        )
         cdef int rows = <int>((1.1 * sine if sine < 0.7 else 2) / self.bin_angle + 0.5)
         # Columns narrow toward the poles.
         cdef double pole = (abs(bin[0] - self.rows // 2) + rows) * self.bin_angle
@@ -145,13 +166,18 @@ cdef class Matcher:
         cdef const int* starts
         for row in range(max(bin[0] - rows, 0), min(bin[0] + rows + 1, self.rows)):
             starts = &self.starts[row * self.columns]
-            self.offer_between(node, position, reach, starts[left], starts[left + count - wrapped])
             if wrapped:
-                self.offer_between(node, position, reach, starts[0], starts[wrapped])
+                self.offer_between(&offer, starts[0], starts[wrapped])
+            self.offer_between(&offer, starts[left], starts[left + count - wrapped])
 
-    cdef inline void offer_between(
-        self, int node, Point to, double reach, int start, int end
-    ) noexcept nogil:
+    cdef inline void offer_between(self, Offer* o, int start, int end) noexcept nogil:
         cdef Quad* quads = self.quads.data()
-        if start < end:
-            offer_to(quads + start // 4, quads + (end + 3) // 4, node, to.x, to.y, to.z, reach * reach)
+        cdef unsigned int stop, first = max(<unsigned int>start // 4, o.done)
+        cdef unsigned int last = <unsigned int>(end + 3) // 4 if start < end else 0
+        cdef Span span
+        while first < last:
+            span = self.spans[first // SPAN_QUADS]
+            stop = min(first - first % SPAN_QUADS + SPAN_QUADS, last)
+            if (span.nearest < o.farthest) & (span.farthest > o.nearest):
+                offer_to(quads + first, quads + stop, o.node, o.x, o.y, o.z, o.squared_reach)
+            first = o.done = stop

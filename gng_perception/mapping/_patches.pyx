@@ -45,19 +45,20 @@ def assign(
                 limits[a] = thicknesses[a]
         for i in range(samples.shape[0]):
             point, a, b = at(samples, i), pairs[i, 0], pairs[i, 1]
-            to_a, to_b = minus(point, at(positions, a)), minus(point, at(positions, b))
             in_a = off(point, local_planes, a) < limits[a]
+            if in_a & on_plane[a]:  # as most are
+                owners[i], inliers[i] = a, True
+                continue
             limit = limits[b] if on_plane[a] or not limits[a] else min(limits[a], limits[b])
             in_b = off(point, local_planes, b) < limit
             inliers[i] = in_a | in_b
             if in_a | in_b:
-                owners[i] = a if in_a and on_plane[a] else b if in_b and on_plane[b] else -1
-            elif on_plane[a] or on_plane[b]:
+                owners[i] = b if in_b & on_plane[b] else -1
+            elif on_plane[a] | on_plane[b]:
                 owners[i] = a if on_plane[b] else b
-            elif 3 * fabs(dot(&to_b, at(normals, b))) < fabs(dot(&to_a, at(normals, a))):
-                owners[i] = b
             else:
-                owners[i] = a
+                to_a, to_b = minus(point, at(positions, a)), minus(point, at(positions, b))
+                owners[i] = pairs[i, 3 * fabs(dot(&to_b, at(normals, b))) < fabs(dot(&to_a, at(normals, a)))]
     return owners.base, inliers.base.view(bool)
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.gas.graph import at_ends, edges_among
+from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.geometry import length
 from gng_perception.ids import IdCounter
 from gng_perception.mapping.clearing import outdated, specks, trails
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.matching import Matches, Ownership
+from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import Observation
 from gng_perception.mapping.tiles import (
@@ -69,7 +69,7 @@ class GraphMap:
 
     def load(self, nodes: Nodes, edges: np.ndarray) -> None:
         """Take in a stored graph, while still empty."""
-        lengths = length(np.subtract(*at_ends(edges, nodes.positions)))
+        lengths = edge_lengths(np.ascontiguousarray(edges, np.int64), nodes.positions)
         totals = np.bincount(edges.ravel(), lengths.repeat(2), len(nodes))
         degrees = np.bincount(edges.ravel(), minlength=len(nodes))
         nodes.spacings = totals / np.maximum(degrees, 1) / EDGE_A_SPACING
@@ -94,9 +94,9 @@ class GraphMap:
         self,
         seen: Observation,
         matches: Matches,
-        ownership: Ownership,
         moving: np.ndarray,
         vacating: np.ndarray,
+        key: bool,
     ) -> None:
         """Remove the nodes that are not worth keeping, and put away those that are out of reach.
 
@@ -107,10 +107,12 @@ class GraphMap:
         expired = seen.time - local.last_seen >= parameters.memory_time
         expired |= seen.of(local).ranges > parameters.memory_distance
         doomed = (unseen & expired) | ~parameters.in_box(local.positions)
-        doomed = (doomed & ~local.stored) | trails(local, seen, matches, unseen, moving, vacating)
-        doomed |= outdated(local, seen, matches)
+        doomed &= ~local.stored
+        if key:
+            doomed |= trails(local, seen, matches, unseen, moving, vacating)
+            doomed |= outdated(local, seen, matches)
         edges = edges_among(local.edges, ~doomed)
-        doomed |= specks(local, seen, ownership, edges)
+        doomed |= specks(local, seen, matches.ownership, edges)
         local.remove(doomed | self._stranded(edges_among(edges, ~doomed)))
 
         self._largest_view = max(self._largest_view, seen.budget)

@@ -9,7 +9,7 @@ from gng_perception.mapping import _patches
 from gng_perception.mapping.clearing import false_edges
 from gng_perception.mapping.fitting import fit_patches
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.matching import Matches, Ownership
+from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.observation import Observation
 
 # The weight of a sample's squared distance from its node, beside that from the node's tangent
@@ -35,18 +35,16 @@ LEAST_FILL = 0.3
 MAX_EDGE_AGE = 5
 
 
-def learn(local: LocalGraph, seen: Observation, matches: Matches) -> Ownership:
-    """Split nodes by error and drop them by utility; renew edges; move nodes; age edges."""
+def learn(local: LocalGraph, seen: Observation, matches: Matches, key: bool) -> None:
+    """Renew edges, move nodes, age edges. In a `key` frame, first split and drop nodes."""
     scan = seen.scan
-    if seen.parameters.steps_per_frame:
+    if key and seen.parameters.steps_per_frame:
         _split_and_drop(local, seen, matches)
     gaps = scan.gap_angle * scan.ranges
     local.link(_patches.witnessed(scan.points, gaps, matches.pairs, local.positions, local.planes))
-    ownership = matches.ownership()
-    well_sampled = fit_patches(local, seen, ownership)
+    well_sampled = fit_patches(local, seen, matches.assign())
     local.ages += np.logical_and(*at_ends(local.edges, well_sampled))
     local.cut((local.ages > MAX_EDGE_AGE) | false_edges(local, seen))
-    return ownership
 
 
 def _split_and_drop(local: LocalGraph, seen: Observation, matches: Matches) -> None:
@@ -61,7 +59,7 @@ def _split_and_drop(local: LocalGraph, seen: Observation, matches: Matches) -> N
     splits = np.flatnonzero(adaptable & (worst >= 0) & (wins >= LEAST_WINS))
     # Beside an object, the sample may be on a plane, where nodes are farther apart.
     least_there = seen.least_spacings(sight.ranges[splits], sight.noise[splits], True)
-    on_plane = matches.ownership(worst[splits]).on_plane
+    on_plane = matches.ownership_of(worst[splits]).on_plane
     splits = splits[~on_plane | (matches.distances[worst[splits]] > least_there)]
     splits = splits[np.argsort(-local.errors[splits])]
     whole = adaptable & ~with_neighbours(local.edges, wins == 0)  # not at the edge of the view

@@ -24,14 +24,22 @@ class Ownership:
 
     owners: np.ndarray  # the one of its two nodes whose surface it is on, or -1
     on_plane: np.ndarray  # whether that surface is a large plane
+    winners: np.ndarray
+
+    @property
+    def nearest(self) -> np.ndarray:
+        """The owner, or else the winner."""
+        return np.where(self.owners < 0, self.winners, self.owners)
 
 
 class Matches:
     """Each sample's winner and runner-up. After `drop`, it can add no nodes until `refresh`."""
 
+    ownership: Ownership  # as of the last `assign`
+
     def __init__(self, local: LocalGraph, seen: Observation) -> None:
         self._local, self._seen, scan = local, seen, seen.scan
-        self._matcher = Matcher(scan.points, scan.bins, scan.origin, *SORTING_GRID)
+        self._matcher = Matcher(scan.points, scan.ranges, scan.bins, scan.origin, *SORTING_GRID)
         self.refresh()
 
     def refresh(self) -> None:
@@ -41,14 +49,20 @@ class Matches:
         self._matcher.match(local.positions, seen.scan.bins_of(local.positions), reaches)
         self.pairs, self.distances = self._matcher.results()
 
-    def ownership(self, rows: np.ndarray | None = None) -> Ownership:
-        """Of all samples or of these, which must have a winner."""
-        local, points, pairs = self._local, self._seen.scan.points, self.pairs
-        if rows is not None:
-            points, pairs = points.take(rows, axis=0), pairs.take(rows, axis=0)
+    def assign(self) -> Ownership:
+        """Find each sample's owner. They must all have a winner."""
+        self.ownership = self._assign(self._seen.scan.points, self.pairs)
+        return self.ownership
+
+    def ownership_of(self, rows: np.ndarray) -> Ownership:
+        """Of these samples, which must have a winner."""
+        return self._assign(*(a.take(rows, axis=0) for a in (self._seen.scan.points, self.pairs)))
+
+    def _assign(self, points: np.ndarray, pairs: np.ndarray) -> Ownership:
+        local = self._local
         limits = self._seen.of(local).plane_limits(local.local_planes)
         arrays = local.positions, local.normals, local.local_planes, *limits, local.planes
-        return Ownership(*_patches.assign(points, pairs, *arrays))
+        return Ownership(*_patches.assign(points, pairs, *arrays), pairs[:, 0])
 
     def add_nodes(self, rows: np.ndarray, radii: np.ndarray) -> None:
         """Put a node on each of these samples that has none within its radius."""
@@ -58,7 +72,7 @@ class Matches:
             return
         rows, first = rows[chosen], len(local)
         known = np.flatnonzero(self.pairs[rows, 0] >= 0)
-        ownership, parents = self.ownership(rows[known]), self.pairs[rows[known], 0]
+        ownership, parents = self.ownership_of(rows[known]), self.pairs[rows[known], 0]
         local.add(positions=scan.points[rows], spacings=radii[chosen], viewpoints=scan.origin)
 
         # One that continues a plane starts on it; one that continues a loaded map is part of it.

@@ -5,23 +5,28 @@ typedef float Floats __attribute__((vector_size(16)));
 typedef int Ints __attribute__((vector_size(16)));
 
 // Four samples: their positions, and their two nearest nodes so far with the squared distances.
+// Nodes count from 1, and are floats because those have a quick maximum on every processor.
 struct Quad {
-    Floats x, y, z, first, second;
-    Ints winner, runner_up;
+    Floats x, y, z, first, second, winner, runner_up;
 };
 
-// `limit` is the square of the node's reach. Offering a node twice changes nothing.
-static inline void offer_to(Quad* quad, const Quad* end, int node, float x, float y, float z,
+static inline Floats least(Floats a, Floats b) { return a < b ? a : b; }
+static inline Floats most(Floats a, Floats b) { return a > b ? a : b; }
+static inline Floats only(Ints where, Floats values) { return (Floats)(where & (Ints)values); }
+
+// `limit` is the square of the node's reach. Nodes are offered once each, in rising order.
+static inline void offer_to(Quad* quad, const Quad* end, float node, float x, float y, float z,
                             float limit) {
-    const Ints nodes = {node, node, node, node};
+    const Floats nodes = {node, node, node, node}, far = {1e30f, 1e30f, 1e30f, 1e30f};
     for (; quad < end; ++quad) {
         const Floats dx = quad->x - x, dy = quad->y - y, dz = quad->z - z;
-        const Floats squared = dx * dx + dy * dy + dz * dz;
-        const Ints places = (squared < limit) & (squared < quad->second) & (quad->winner != nodes);
-        const Ints wins = places & (squared < quad->first);
-        quad->second = wins ? quad->first : (places ? squared : quad->second);
-        quad->runner_up = wins ? quad->winner : (places ? nodes : quad->runner_up);
-        quad->first = wins ? squared : quad->first;
-        quad->winner = wins ? nodes : quad->winner;
+        Floats squared = dx * dx + dy * dy + dz * dz;
+        squared += only(squared >= limit, far);
+        const Ints wins = squared < quad->first, places = squared < quad->second;
+        const Floats placed = most(quad->runner_up, only(places, nodes));
+        quad->runner_up = wins ? quad->winner : placed;
+        quad->winner = most(quad->winner, only(wins, nodes));
+        quad->second = least(quad->second, most(quad->first, squared));
+        quad->first = least(quad->first, squared);
     }
 }

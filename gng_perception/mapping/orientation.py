@@ -7,7 +7,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import at_ends
+from gng_perception.gas.graph import at_ends, edge_vectors
 from gng_perception.geometry import dot, unit
 
 # The least agreement between two normals for one's side to be passed to the other.
@@ -22,7 +22,7 @@ def consistent_signs(
     A cloud that was merged from several sensors has faces that no one viewpoint sees.
     """
     count = len(positions)
-    along = unit(np.subtract(*at_ends(edges, positions)))
+    along = unit(edge_vectors(edges, positions))
     first, second = at_ends(edges, normals)
     # On a circular arc, each end's normal is the other's mirror image. That holds round corners.
     agreement = dot(first, second) - 2 * dot(first, along) * dot(second, along)

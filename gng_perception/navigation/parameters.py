@@ -27,7 +27,7 @@ class RouteParameters(Parameters):
     )
     resolution: float = parameter(
         0.05,
-        'The side of a cell of the grid. It is doubled until the ground fits in about 2 million.',
+        'The side of a cell of the grid. It is doubled until the ground fits in 2.5 million.',
         unit='m',
         low=0.005,
         high=1,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -81,8 +81,11 @@ class ManagedNode(LifecycleNode):
                 stop()
 
     def _start_activities(self) -> None:
-        for start, _ in self._activities:
-            start()
+        with ExitStack() as started:  # which are stopped again if a later one fails
+            for start, stop in self._activities:
+                start()
+                started.callback(stop)
+            started.pop_all()
         self.active = True
 
     def on_configure(self, _: LifecycleState) -> TransitionCallbackReturn:

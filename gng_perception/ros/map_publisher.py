@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import threading
 import time
+import traceback
 from dataclasses import dataclass
 from functools import cached_property
 
-from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from gng_perception.io import scene_messages
-from gng_perception.io.cdr import Header, MarkerStream
+from gng_perception.io.cdr import Header
+from gng_perception.io.marker_messages import MarkerStream
 from gng_perception.mapping.graph_map import Snapshot
+from gng_perception.ros.node import ConfiguredNode
 from gng_perception.ros.output import POLL_PERIOD, Output
 from gng_perception.scene import SceneGraph
 from gng_perception.viz.markers import Overlay, scene_markers
@@ -37,7 +39,8 @@ class MapState:
 class MapPublisher:
     """~/graph and ~/markers, built from the newest state on a thread of its own."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: ConfiguredNode) -> None:
+        self._warn = node.warn
         self._outputs = [
             Output(node, MarkerArray, '~/markers', self._build_markers),
             Output(node, PointCloud2, '~/graph', self._build_graph, latched=True),
@@ -64,8 +67,11 @@ class MapPublisher:
                 self._news.clear()
             if self._newest and not self._closed.is_set():
                 self._shown, started = self._newest, time.thread_time()
-                for output in self._outputs:
-                    output.publish() if changed else output.republish()
+                try:
+                    for output in self._outputs:
+                        output.publish() if changed else output.republish()
+                except Exception:  # one bad state must not end the thread
+                    self._warn(f'could not publish the graph: {traceback.format_exc()}')
                 self._closed.wait((time.thread_time() - started - QUICK) / DUTY)
 
     def _build_graph(self) -> bytes:

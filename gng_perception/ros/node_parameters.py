@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from gng_perception.io.frames import POINTS
 from gng_perception.parameters import Spec, parameter, unknown_parameter
 from gng_perception.ros.lifecycle_parameters import LifecycleParameters
@@ -83,6 +85,9 @@ class GngNodeParameters(LifecycleParameters, SceneParameters, _Sensing):
         super().__post_init__()
         owners: dict[tuple[str, str], str] = {}
         for name, sensor in self.by_sensor.items():
+            lows, highs = (sensor.crop_min, self.crop_min), (self.crop_max, sensor.crop_max)
+            if not np.less(lows, highs).all():
+                raise ValueError(f"{name}'s crop box is outside that of crop_min and crop_max")
             if (other := owners.setdefault((sensor.topic, sensor.frame_id), name)) != name:
                 raise ValueError(
                     f'the sensors {other} and {name} both take all of {sensor.topic}: set '

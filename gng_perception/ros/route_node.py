@@ -16,8 +16,9 @@ from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from gng_perception.geometry import length
-from gng_perception.io.cdr import Header, marker_array
+from gng_perception.io.cdr import Header
 from gng_perception.io.cloud_view import CloudView
+from gng_perception.io.marker_messages import marker_array
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.navigation import Terrain, find_route
 from gng_perception.navigation.following import Navigator, route_length

@@ -10,8 +10,9 @@ from visualization_msgs.msg import MarkerArray
 
 from gng_perception.formats.point_layout import field_of, xyz_of
 from gng_perception.io import object_messages, recall_messages
-from gng_perception.io.cdr import Header, MarkerStream
+from gng_perception.io.cdr import Header
 from gng_perception.io.cloud_view import CloudView
+from gng_perception.io.marker_messages import MarkerStream
 from gng_perception.ros.diagnostics import publish_diagnostics
 from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.output import POLL_PERIOD, Output

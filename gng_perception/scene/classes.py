@@ -8,12 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gng_perception.geometry import inverse, transform
+from gng_perception.geometry import FLOAT32_RANGE, inverse, transform
+from gng_perception.mapping.matching import Ownership
 from gng_perception.segmentation.ground import Ground
 from gng_perception.sensing.scan import Scan
-
-# Metres from the origin beyond which float32 loses millimetres.
-FLOAT32_RANGE = 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +29,13 @@ class SampleClasses:
     scan: Scan
     labels: np.ndarray
     ground_model: Callable[[], Ground] | None = None
-    nodes: np.ndarray | None = None  # for each sample, the row in that of a node near it
+    ownership: Ownership | None = None  # by rows of that
 
     @cached_property
     def ground(self) -> np.ndarray:
-        if self.ground_model is None or self.nodes is None:
+        if self.ground_model is None or self.ownership is None:
             return np.zeros(len(self.labels), bool)
-        return self.ground_model().holds(self.scan.points, self.nodes)
+        return self.ground_model().holds(self.scan.points, self.ownership.nearest)
 
     @cached_property
     def samples(self) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from gng_perception.mapping.clearing import clear_free_space
 from gng_perception.mapping.covering import cover
 from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
+from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes
 from gng_perception.mapping.observation import Observation
@@ -24,8 +25,9 @@ from gng_perception.scene.parameters import SceneParameters
 from gng_perception.scene.reading import SceneReader
 from gng_perception.scene.remembered import ObjectMemory, RememberedObject
 from gng_perception.scene.sensors import LastView, Sensor, Sensors
+from gng_perception.segmentation.surfaces import Surfaces
 from gng_perception.segmentation.tracking import TrackedObject, Tracker
-from gng_perception.segmentation.tracks import Look
+from gng_perception.segmentation.tracks import FrameInfo
 from gng_perception.sensing.body import PlacedBody
 from gng_perception.sensing.filters import (
     FilterParameters,
@@ -106,17 +108,17 @@ class SceneModel:
             self.parameters.least_samples,
             body,
         )
-        look = source.take(scan, stamp, self._clock.advance(stamp))
+        info = source.take(scan, stamp, self._clock.advance(stamp))
         self._sensors.register(sensor, source)
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
         if scan.counts.returned:
             if body and not body.links <= source.links:
                 source.links |= body.links
                 self._forget_body(scan, body)
-            self._process(scan, source, look)
-            stamp = look.time if stamp is None or not math.isfinite(stamp) else stamp
+            self._process(scan, source, info)
+            stamp = info.time if stamp is None or not math.isfinite(stamp) else stamp
             swapped = self._remembered.update(
-                scan, self._last.labels, self.objects, stamp, look, self.parameters
+                scan, self._last.labels, self.objects, stamp, info, self.parameters
             )
             self._tracker.forget(swapped)
 
@@ -129,43 +131,51 @@ class SceneModel:
         self._map.erase(on_body)
         self._remembered.drop(on_body)
 
-    def _process(self, scan: Scan, source: Sensor, look: Look) -> None:
+    def _process(self, scan: Scan, source: Sensor, info: FrameInfo) -> None:
         """One frame."""
-        others = self._sensors.views(look.time)
+        others = self._sensors.views(info.time)
         others_saw = np.concatenate([view.node_ids for view in others])
-        seen = Observation(scan, source.number, look.time, others_saw, self.parameters)
+        seen = Observation(scan, source.number, info.time, others_saw, self.parameters)
         local = self._map.extract(seen)
         vacating = clear_free_space(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
             return
 
-        just_seen = local.ids[local.last_seen >= look.time - 1.01 * source.period]
-        matches, surfaces = Matches(local, seen), None
-        for rounds in range(1, ROUNDS + 1):
-            born = local.born
-            cover(local, seen, matches)
-            ownership = learn(local, seen, matches)
-            graph = seen.view(local)
-            added = (local.born - born) / max(int(graph.seen.sum()), 1)
-            if self.parameters.find_objects:
-                surfaces = self._reader.surfaces(local, seen, self.parameters.min_plane_size, added)
-            if added < UNSETTLED or rounds == ROUNDS:
-                break
-            matches.refresh()
-        self.error = float(np.sqrt(np.mean(matches.distances**2)))
+        just_seen = local.ids[local.last_seen >= info.time - 1.01 * source.period]
+        key = info.key or self._reader.is_settling(info.time)
+        matches, surfaces = self._learn(local, seen, key)
+        self.error = float(np.sqrt(matches.distances @ matches.distances / len(scan.points)))
 
-        moving = np.empty(0)
+        moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
         if surfaces:
-            new = np.isin(local.ids[graph.seen], just_seen, invert=True)
-            look = replace(look, new_view=new.sum() > NEW_VIEW * len(new))
+            new = np.isin(node_ids, just_seen, invert=True)
+            info = replace(info, new_view=new.sum() > NEW_VIEW * len(new))
             patience = self.parameters.occlusion_time
-            read = self._reader.objects(local, seen, matches, surfaces, others, look, patience)
+            read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view
             moving = read.tracks.moving
         else:
             local.clear_classes()
-            source.view = LastView(local.ids[graph.seen])
-        self._map.commit(seen, matches, ownership, moving, vacating)
+            source.view = LastView(node_ids)
+        self._map.commit(seen, matches, moving, vacating, key)
+
+    def _learn(
+        self, local: LocalGraph, seen: Observation, key: bool
+    ) -> tuple[Matches, Surfaces | None]:
+        """Cover, learn and find the surfaces; and again while that adds many nodes."""
+        matches, surfaces, size = Matches(local, seen), None, self.parameters.min_plane_size
+        for rounds in range(1, ROUNDS + 1):
+            born = local.born
+            cover(local, seen, matches)
+            learn(local, seen, matches, key)
+            added = (local.born - born) / max(int(np.sum(local.last_seen == seen.time)), 1)
+            if self.parameters.find_objects:
+                surfaces = self._reader.surfaces(local, seen, size, added, key)
+            if added < UNSETTLED or rounds == ROUNDS:
+                break
+            matches.refresh()
+            key = True
+        return matches, surfaces
 
     def __len__(self) -> int:
         """How many nodes the graph has."""

@@ -1,7 +1,7 @@
 """Reading surfaces and objects from the graph.
 
-Ten times a second, and whenever something new appears, the graph is cut anew. In the frames
-between, its nodes keep their classes, and only the planes and the objects' boxes are fitted.
+In key frames, and whenever something new appears, the graph is cut anew. In the frames between,
+its nodes keep their classes, and only the planes and the objects' boxes are fitted.
 """
 
 from __future__ import annotations
@@ -23,11 +23,9 @@ from gng_perception.scene.sensors import LastView, with_others
 from gng_perception.segmentation.objects import segment
 from gng_perception.segmentation.surfaces import SurfaceFinder, Surfaces
 from gng_perception.segmentation.tracking import Tracker, Tracks
-from gng_perception.segmentation.tracks import Look
+from gng_perception.segmentation.tracks import FrameInfo
 from gng_perception.view import GraphView, Samples
 
-# Seconds between cuts: every third frame at 30 Hz, and each one at 10 Hz.
-CUT_PERIOD = 0.085
 # Seconds after a largely new view for which every frame is cut, as its nodes are still finding
 # their places.
 SETTLING = 0.25
@@ -51,24 +49,24 @@ class SceneReader:
         self._finder, self._tracker = SurfaceFinder(np.random.default_rng(seed)), tracker
         self._last_cut = self._settled = -math.inf
 
-    def surfaces(self, local: LocalGraph, seen: Observation, size: float, added: float) -> Surfaces:
+    def is_settling(self, time: float) -> bool:
+        """Whether a new view or a new thing needs every frame to be a key frame."""
+        return time < self._settled or self._tracker.has_candidates
+
+    def surfaces(
+        self, local: LocalGraph, seen: Observation, size: float, added: float, key: bool
+    ) -> Surfaces:
         """Put the nodes on their planes. `added` is the share of those in view that are new."""
         graph, thorough = seen.view(local), added > LARGELY_NEW
         if thorough:
             self._settled = seen.time + SETTLING
-        if seen.time < self._settled or self._is_due(graph, local.classed, seen.time):
+        if key or thorough or self._last_cut == -math.inf or _has_new_thing(graph, local.classed):
             surfaces = self._finder.update(graph, seen.scan, size, thorough)
             self._last_cut = seen.time
         else:
             surfaces = self._finder.follow(graph, seen.scan, size)
         local.set_planes(surfaces.ids, surfaces.local_planes)
         return surfaces
-
-    def _is_due(self, graph: GraphView, classed: np.ndarray, time: float) -> bool:
-        if not 0 < time - self._last_cut < CUT_PERIOD or self._tracker.has_candidates:
-            return True
-        new = edges_among(graph.edges, graph.seen & ~classed & (graph.planes == 0))
-        return bool(np.bincount(connected_parts(len(graph), new)).max() >= NEW_THING)
 
     def objects(
         self,
@@ -77,34 +75,40 @@ class SceneReader:
         matches: Matches,
         surfaces: Surfaces,
         others: list[LastView],
-        look: Look,
+        info: FrameInfo,
         occlusion_time: float,
     ) -> Reading:
         """Give the nodes and the samples their classes. `others` are the other sensors' views."""
-        graph, scan, ownership = seen.view(local), seen.scan, matches.ownership()
+        graph, scan, cut = seen.view(local), seen.scan, self._last_cut == seen.time
+        # A cut may have found other planes than those that it was learned with.
+        ownership = matches.assign() if cut else matches.ownership
         rows = np.flatnonzero(~ownership.on_plane)
         own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
         samples = with_others(own, others, local.ids)
         blended = flying_nodes(local, seen, ownership, BLENDED)
         solid = replace(graph, visible=graph.visible & ~blended)
-        if self._last_cut == seen.time:
+        if cut:
             found = segment(solid, surfaces, scan, samples)
             tracks = self._tracker.update(
-                graph, found.objects, samples, own, surfaces.up, look, occlusion_time
+                graph, found.objects, samples, own, surfaces.up, info, occlusion_time
             )
             classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
             classes *= tracks.labels == 0
             local.set_classes(graph.visible, classes, surfaces.ground().nodes, tracks.labels)
         else:
             local.spread_classes()
-            tracks = self._tracker.follow(solid, samples, own, surfaces.up, look)
+            tracks = self._tracker.follow(solid, samples, own, surfaces.up, info)
 
         labels = np.zeros(len(scan.points), np.uint32)
         labels[rows] = tracks.labels[own.owners]
-        nearest = np.where(ownership.owners < 0, matches.pairs[:, 0], ownership.owners)
-        object_ids = frozenset(np.unique(tracks.labels[graph.seen]).tolist())
+        object_ids = frozenset(tracks.labels[graph.seen].tolist())
         return Reading(
             tracks,
-            SampleClasses(scan, labels, surfaces.ground, nearest),
+            SampleClasses(scan, labels, surfaces.ground, ownership),
             LastView(local.ids[graph.seen], own.points, local.ids[own.owners], object_ids),
         )
+
+
+def _has_new_thing(graph: GraphView, classed: np.ndarray) -> bool:
+    new = edges_among(graph.edges, graph.seen & ~classed & (graph.planes == 0))
+    return bool(np.bincount(connected_parts(len(graph), new)).max() >= NEW_THING)

@@ -9,16 +9,16 @@ import numpy as np
 
 from gng_perception.mapping.nodes import rows_of
 from gng_perception.scene.clock import LONGEST_GAP
-from gng_perception.segmentation.tracks import Look
+from gng_perception.segmentation.tracks import FrameInfo
 from gng_perception.sensing.motion import MotionCheck
 from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SensorModel
-from gng_perception.view import Samples
+from gng_perception.view import MAX_SENSORS, Samples
 
 # What a sensor saw is in view for this many of its periods, and for at least this many seconds.
 FRESH_PERIODS, FRESH_TIME = 3, 1.0
-# Beyond this many sensors, the one that has been silent longest is dropped.
-MAX_SENSORS = 32
+# Seconds between a sensor's key frames: every third frame at 30 Hz, and each one at 10 Hz.
+KEY_PERIOD = 0.085
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +38,22 @@ class Sensor:
     rays_known: bool = True
     links: frozenset[str] = frozenset()  # of the robot, that have been filtered from its clouds
     time: float = -math.inf
+    key_time: float = -math.inf
     period: float = 0.0
     stamp: float | None = None
     pose: np.ndarray = field(default_factory=lambda: np.eye(4))
 
-    def take(self, scan: Scan, stamp: float | None, time: float) -> Look:
+    def take(self, scan: Scan, stamp: float | None, time: float) -> FrameInfo:
         """Start on a new scan."""
         timed = stamp is None or (self.stamp is not None and 0 < stamp - self.stamp <= LONGEST_GAP)
         pose = np.column_stack([scan.pose[:, :3], np.append(scan.origin, 1)])
-        look = Look(self.number, time, timed, still=np.abs(pose - self.pose).max() < 1e-6)
+        still, key = np.abs(pose - self.pose).max() < 1e-6, time - self.key_time >= KEY_PERIOD
+        self.key_time = time if key else self.key_time
         self.period = min(time - self.time, LONGEST_GAP) if math.isfinite(self.time) else 0.0
         self.time, self.stamp, self.pose = time, stamp, pose
         self.view, self.rays_known = LastView(), scan.rays_known
         self.motion.update(scan)
-        return look
+        return FrameInfo(self.number, time, timed, still, key)
 
     def is_fresh(self, now: float) -> bool:
         return now - self.time < max(FRESH_PERIODS * self.period, FRESH_TIME)
@@ -83,4 +85,4 @@ def with_others(own: Samples, views: list[LastView], node_ids: np.ndarray) -> Sa
             rows = rows_of(node_ids, view.owner_ids)
             points.append(view.points[rows >= 0])
             owners.append(rows[rows >= 0])
-    return Samples(np.concatenate(points), np.concatenate(owners))
+    return Samples(np.concatenate(points), np.concatenate(owners)) if len(points) > 1 else own

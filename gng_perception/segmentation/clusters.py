@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
-from scipy.spatial import cKDTree
 
 from gng_perception.boxes import group_bounds
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
+from gng_perception.segmentation import _clusters
 from gng_perception.view import GraphView
 
 # Nodes touch if an edge of up to this many metres joins them, or if they are within this many
@@ -25,30 +23,34 @@ FOOTING, STANDING_HEIGHT, LARGEST_JOINED = 0.5, 1.0, 6.0
 # What is higher than this is a building or a tree's crown. No gap is bridged up into it, and pieces
 # that both reach it are joined whatever their size.
 CANOPY = 2.1
+# Neighbours are sought along this direction, which few walls are square to.
+SWEEP = np.array([0.8, 0.48, 0.36])
 
 
 def find_clusters(graph: GraphView, chosen: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """A part number for each node, given its height over the ground. The unchosen are alone."""
     edges = edges_among(graph.edges, chosen)
     edges = edges.compress(edge_lengths(edges, graph.positions) < TOUCHING_EDGE, axis=0)
-    sparse = chosen & (graph.spacings > SPARSE)
-    pairs = np.concatenate([_pairs(graph, chosen, REACH), _pairs(graph, sparse, SPARSE_REACH)])
-    apart = np.not_equal(*at_ends(pairs, connected_parts(len(graph), edges)))
-    pairs = pairs.compress(apart & np.equal(*at_ends(pairs, heights < CANOPY)), axis=0)
+    pairs = _near_pairs(graph, chosen, connected_parts(len(graph), edges))
+    pairs = pairs.compress(np.equal(*at_ends(pairs, heights < CANOPY)), axis=0)
     metres = edge_lengths(pairs, graph.positions)
     spacings = 2 * metres / np.add(*at_ends(pairs, graph.spacings))
 
-    touching = (spacings < TOUCHING_SPACINGS) & (metres < TOUCHING)
-    pieces = connected_parts(len(graph), np.concatenate([edges, pairs[touching]]))
-    order = np.argsort(spacings)
-    gaps = pieces.take(pairs[order[spacings[order] < REACH_SPACINGS]])
+    touching = pairs.compress((spacings < TOUCHING_SPACINGS) & (metres < TOUCHING), axis=0)
+    pieces = connected_parts(len(graph), np.concatenate([edges, touching]))
+    gaps = pieces.take(pairs)
+    rows = np.flatnonzero((spacings < REACH_SPACINGS) & (gaps[:, 0] != gaps[:, 1]))
+    gaps = gaps.take(rows[np.argsort(spacings[rows])], axis=0)
     return _joined_across(gaps, pieces, graph.positions, heights).take(pieces)
 
 
-def _pairs(graph: GraphView, chosen: np.ndarray, distance: float) -> np.ndarray:
-    rows = np.flatnonzero(chosen)
-    tree = cKDTree(graph.positions.take(rows, axis=0), balanced_tree=False)
-    return rows.take(tree.query_pairs(distance, output_type='ndarray'))
+def _near_pairs(graph: GraphView, chosen: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The chosen nodes that are within reach of each other, and in different parts."""
+    rows, along = np.flatnonzero(chosen), graph.positions @ SWEEP
+    rows = rows[np.argsort(along[rows])]
+    reaches = np.where(graph.spacings[rows] > SPARSE, SPARSE_REACH, REACH)
+    positions = graph.positions.take(rows, axis=0)
+    return rows.take(_clusters.near_pairs(positions, along[rows], reaches, parts[rows]))
 
 
 def _joined_across(
@@ -56,26 +58,9 @@ def _joined_across(
 ) -> np.ndarray:
     """A part number for each piece. `gaps` are pairs of pieces, the nearest first."""
     count = int(pieces.max()) + 1
-    gaps = gaps[np.sort(np.unique(np.sort(gaps) @ (count, 1), return_index=True)[1])]
-    upright = np.column_stack([heights, heights, heights])
-    low, high = group_bounds(upright, pieces + 1, count)[..., 0].T
-    standing = ((low < FOOTING) & (high > STANDING_HEIGHT)).tolist()
-    tall, used = (high > CANOPY).tolist(), np.unique(gaps)
-    bounds = group_bounds(positions, pieces + 1, count).take(used, axis=0)
-    corners = dict(zip(used.tolist(), bounds.tolist(), strict=True))
-    parents: dict[int, int] = {}
-
-    for a, b in gaps.tolist():
-        while a in parents or b in parents:
-            a, b = parents.get(a, a), parents.get(b, b)
-        if a == b:
-            continue
-        (low_a, high_a), (low_b, high_b) = corners[a], corners[b]
-        both = [list(map(min, low_a, low_b)), list(map(max, high_a, high_b))]
-        may_be_one = not (standing[a] and standing[b]) and math.dist(*both) < LARGEST_JOINED
-        if tall[a] != tall[b]:  # a car beside a hedge or a wall is no part of it
-            may_be_one &= not standing[b if tall[a] else a]
-        if may_be_one or (tall[a] and tall[b]):
-            parents[a], corners[b] = b, both
-            standing[b], tall[b] = standing[a] or standing[b], tall[a] or tall[b]
-    return connected_parts(count, np.array(list(parents.items()), np.int64).reshape(-1, 2))
+    keys = np.minimum(*gaps.T) * count + np.maximum(*gaps.T)
+    gaps = gaps.take(np.sort(np.unique(keys, return_index=True)[1]), axis=0)
+    low, high = group_bounds(heights[:, None].repeat(3, axis=1), pieces + 1, count)[..., 0].T
+    standing, tall = np.array([(low < FOOTING) & (high > STANDING_HEIGHT), high > CANOPY], np.uint8)
+    corners = group_bounds(positions, pieces + 1, count)
+    return connected_parts(count, _clusters.join(gaps, corners, standing, tall, LARGEST_JOINED))

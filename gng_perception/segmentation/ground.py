@@ -12,7 +12,14 @@ import numpy as np
 
 from gng_perception.boxes import group_bounds
 from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import at_ends, edges_among, spread, with_neighbours
+from gng_perception.gas.graph import (
+    at_ends,
+    edge_lengths,
+    edge_vectors,
+    edges_among,
+    spread,
+    with_neighbours,
+)
 from gng_perception.geometry import dot, frame_around, length, unit
 from gng_perception.segmentation.planes import TERRAIN, Planes
 from gng_perception.sensing.scan import Scan
@@ -127,12 +134,12 @@ class _Terrain:
         self.sizeable = (
             self.flat & (self.counts >= min(LEAST_NODES, self.counts.max(initial=0)))[self.regions]
         )
-        self.runs = length(np.subtract(*at_ends(self.links, self.points))[:, :2])
+        self.runs = edge_lengths(self.links, self.points * (1, 1, 0))
 
     def _may_be_flat(self) -> np.ndarray:
         """Along a LiDAR's ring the normal says little, but ground has no steep edge."""
         edges, points = self.graph.edges, self.points
-        steps = np.subtract(*at_ends(edges, points))
+        steps = edge_vectors(edges, points)
         steep = np.zeros(len(points), bool)
         steep[edges.compress(2 * steps[:, 2] ** 2 > dot(steps, steps), axis=0)] = True
         return ~steep & (points[:, 2] < GAP_SLOPE * length(points))
@@ -147,7 +154,7 @@ class _Terrain:
         bridged = edges_among(self.links, self.flat & ~self.on_plane & graph.coarse & near)
         rises = np.abs(np.subtract(*at_ends(bridged, self.points[:, 2])))
         bridged = bridged.compress(rises < 0.5 * graph.thicknesses[bridged[:, 0]], axis=0)
-        pieces = connected_parts(len(graph), np.concatenate([smooth[within], bridged]))
+        pieces = connected_parts(len(graph), np.concatenate([smooth.compress(within, 0), bridged]))
         borders = np.sort(pieces.take(smooth.compress(~within, axis=0)), axis=1)
         _, firsts, counts = np.unique(
             borders @ (len(graph), 1), return_index=True, return_counts=True
@@ -156,7 +163,7 @@ class _Terrain:
 
     def _smooth_edges(self) -> np.ndarray:
         edges = edges_among(self.graph.edges, self.flat)
-        steps = np.subtract(*at_ends(edges, self.points))
+        steps = edge_vectors(edges, self.points)
         normals = np.where(self.normals[:, 2:] > 0, self.normals, (0, 0, 1))
         first, second = (dot(steps, each) for each in at_ends(edges, normals))
         # At the foot of a ramp, an edge rises out of one end's plane and sinks into the other's.
@@ -176,7 +183,7 @@ class _Terrain:
             strips = np.floor(across / STRIP)
             order = np.argsort(100 * strips + along)
             chain, strips = rows[order], strips[order]
-            links.append(np.column_stack([chain[:-1], chain[1:]])[strips[:-1] == strips[1:]])
+            links.append(np.column_stack([chain[:-1], chain[1:]]).compress(np.diff(strips) == 0, 0))
         return np.concatenate(links)
 
     def share(self, flags: np.ndarray) -> np.ndarray:
@@ -210,7 +217,9 @@ class _Terrain:
         self, ground: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The way to the nearest of these, its row, its normal, and the height over it."""
-        distances, nearest = spread(np.where(ground, 0, np.inf), self.links, self.runs)
+        rows = np.flatnonzero(~np.logical_and(*at_ends(self.links, ground)))
+        links, runs = self.links.take(rows, axis=0), self.runs.take(rows)
+        distances, nearest = spread(np.where(ground, 0, np.inf), links, runs)
         # Off the planes, a normal is the mean of those around it, or level if there are none.
         edges = edges_among(self.graph.edges, ground & ~self.on_plane)
         around = self.normals.take(edges[:, ::-1].ravel(), axis=0)

@@ -20,12 +20,12 @@ REACH = 2.0
 
 def find_reflections(graph: GraphView, surfaces: Surfaces, origin: np.ndarray) -> np.ndarray:
     """Which nodes are seen through a support, and are the mirror image of something over it."""
-    found, loose = np.zeros(len(graph), bool), graph.seen & (surfaces.planes.ids == 0)
-    loose &= ~graph.coarse  # among coarse nodes, some mirror image is always near by chance
+    found, off_plane = np.zeros(len(graph), bool), graph.seen & (surfaces.planes.ids == 0)
+    off_plane &= ~graph.coarse  # among coarse nodes, some mirror image is always near by chance
     for number, plane in surfaces.planes.found.items():
         if plane.normal @ surfaces.up > LEVEL and plane.heights(origin) > 0:
             heights = plane.heights(graph.positions)
-            under, over = loose & (heights < 0), loose & (heights > 0)
+            under, over = off_plane & (heights < 0), off_plane & (heights > 0)
             rows = np.flatnonzero(under & (heights < -graph.thicknesses))
             support = graph.positions.compress(surfaces.planes.ids == number, axis=0)
             if min(len(rows), len(support), over.sum()) < LEAST_NODES:

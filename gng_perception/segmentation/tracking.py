@@ -14,7 +14,7 @@ from gng_perception.geometry import length
 from gng_perception.ids import IdCounter
 from gng_perception.segmentation.objects import SMALLEST_OBJECT
 from gng_perception.segmentation.steadying import Steadier
-from gng_perception.segmentation.tracks import Look, Track, measure_motion
+from gng_perception.segmentation.tracks import FrameInfo, Track, measure_motion
 from gng_perception.view import GraphView, Samples
 
 # This many objects that are out of reach may come back under their ids.
@@ -76,30 +76,30 @@ class Tracker:
         samples: Samples,
         own: Samples,
         up: np.ndarray,
-        look: Look,
+        info: FrameInfo,
         occlusion_time: float,
     ) -> Tracks:
         """Turn each node's part number into an id. Of all `samples`, `own` are this sensor's."""
-        elapsed = math.inf if look.new_view else look.time - self._last_cut
+        elapsed = math.inf if info.new_view else info.time - self._last_cut
         parts = self._steadied(graph, parts, samples, elapsed)
         count = int(parts.max(initial=0))
         bounds = group_bounds(samples.points, parts.take(samples.owners), count)
         sizes = np.bincount(parts)[1:]
 
-        self._retire(graph.labels, min(look.time - occlusion_time, self._last_cut))
+        self._retire(graph.labels, min(info.time - occlusion_time, self._last_cut))
         known = self._candidates + sorted(self._tracks.values(), key=lambda track: track.id)
         matched = (
-            _match(known, bounds, _shares(known, parts, graph.labels), look.time) if known else {}
+            _match(known, bounds, _shares(known, parts, graph.labels), info.time) if known else {}
         )
-        tracks = [matched.get(row) or Track(0, bounds[row], look.time) for row in range(count)]
+        tracks = [matched.get(row) or Track(0, bounds[row], info.time) for row in range(count)]
         # A piece of a known thing has lasted already.
         labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * sizes
-        self._confirm(tracks, labelled | look.new_view, look.time)
-        self._last_cut = look.time
-        return self._measure(graph, parts, tracks, bounds, samples, own, up, look)
+        self._confirm(tracks, labelled | info.new_view, info.time)
+        self._last_cut = info.time
+        return self._measure(graph, parts, tracks, bounds, samples, own, up, info)
 
     def follow(
-        self, graph: GraphView, samples: Samples, own: Samples, up: np.ndarray, look: Look
+        self, graph: GraphView, samples: Samples, own: Samples, up: np.ndarray, info: FrameInfo
     ) -> Tracks:
         """Between two updates, the last one's objects keep the nodes that have their ids."""
         shown = {
@@ -112,7 +112,7 @@ class Tracker:
         kept &= np.bincount(parts.take(samples.owners), minlength=len(ids)) >= SMALLEST_OBJECT
         parts, tracks = (np.cumsum(kept) * kept).take(parts), [shown[key] for key in ids[kept]]
         bounds = group_bounds(samples.points, parts.take(samples.owners), len(tracks))
-        return self._measure(graph, parts, tracks, bounds, samples, own, up, look)
+        return self._measure(graph, parts, tracks, bounds, samples, own, up, info)
 
     def _measure(
         self,
@@ -123,21 +123,23 @@ class Tracker:
         samples: Samples,
         own: Samples,
         up: np.ndarray,
-        look: Look,
+        info: FrameInfo,
     ) -> Tracks:
         """The box and the velocity of each part, given its track and its bounds."""
         count, ids = len(tracks), [track.id * track.confirmed for track in tracks]
         resolutions = np.bincount(parts, graph.resolutions)[1:] / np.bincount(parts)[1:]
-        own_bounds = group_bounds(own.points, parts.take(own.owners), count)
+        own_bounds = (
+            bounds if own is samples else group_bounds(own.points, parts.take(own.owners), count)
+        )
         known = [*self._candidates, *self._tracks.values()]
-        measure_motion(tracks, bounds, own_bounds, resolutions, known, look)
+        measure_motion(tracks, bounds, own_bounds, resolutions, known, info)
         headings = np.array([track.heading for track in tracks]).reshape(-1, 3)
         boxes = fit_boxes(samples.points, parts.take(samples.owners), count, up, headings)
         diameters = length(bounds[:, 1] - bounds[:, 0]).tolist()
         for track, box, corners, diameter in zip(tracks, boxes, bounds, diameters, strict=True):
-            track.bounds, track.last_seen, track.heading = corners, look.time, box.pose[:3, 0]
+            track.bounds, track.last_seen, track.heading = corners, info.time, box.pose[:3, 0]
             track.diameter = max(diameter, 0.98 * track.diameter)
-        self._last_time = look.time
+        self._last_time = info.time
         objects = [
             TrackedObject(key, box.pose, box.size, track.velocity * track.moving)
             for key, track, box in zip(ids, tracks, boxes, strict=True)
@@ -210,7 +212,8 @@ def _match(
     travel = np.array([track.velocity for track in tracks]) * absent[:, None]
     known = np.array([track.diameter for track in tracks])
     # Out of sight it may have carried on or stopped.
-    misses = np.min([cdist(centres, last + k * travel) for k in (0, 0.5, 1)], axis=0)
+    places = np.concatenate([last + k * travel for k in (0, 0.5, 1)])
+    misses = np.sqrt(cdist(centres, places, 'sqeuclidean').reshape(-1, 3, len(last)).min(axis=1))
     reach = known + 0.5 * length(travel) + 0.5 * np.minimum(absent, 0.1)
     likeness = np.minimum.outer(diameters, known) / np.maximum.outer(diameters, known).clip(1e-9)
     nearness = (1 - misses / reach).clip(0) * (0.3 + likeness)

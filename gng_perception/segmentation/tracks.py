@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 
@@ -18,13 +17,14 @@ MOVING_SENSOR = 2.0
 
 
 @dataclass(frozen=True)
-class Look:
+class FrameInfo:
     """When, and by which sensor, the objects were seen."""
 
     sensor: int
     time: float
     timed: bool  # the stamps say how long ago the sensor's last cloud was
     still: bool  # the sensor has not moved since
+    key: bool  # the slower work is due
     new_view: bool = False  # much of the scan is new, so there is no earlier cut to keep to
 
 
@@ -52,24 +52,24 @@ def measure_motion(
     own: np.ndarray,
     resolutions: np.ndarray,
     known: list[Track],
-    look: Look,
+    info: FrameInfo,
 ) -> None:
     """`bounds` are of all that the sensors see of each track, and `own` of what this one does.
 
     `known` has those that are out of view too.
     """
-    margins = resolutions * MARGIN * (1 if look.still else MOVING_SENSOR)
+    margins = resolutions * MARGIN * (1 if info.still else MOVING_SENSOR)
     rows = np.flatnonzero(np.isfinite(own[:, 0, 0]))
-    _measure([tracks[row] for row in rows], own[rows], margins[rows], look)
-    _share(tracks, bounds, margins, known, look)
+    _measure([tracks[row] for row in rows], own[rows], margins[rows], info)
+    _share(tracks, bounds, margins, known, info)
 
 
-def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, look: Look) -> None:
+def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info: FrameInfo) -> None:
     """Update the tracks from the bounds that one sensor sees. Shifts within `margins` are noise."""
-    histories = [track.history.setdefault(look.sensor, []) for track in tracks]
+    histories = [track.history.setdefault(info.sensor, []) for track in tracks]
     for history in histories:
         while history and (
-            not look.timed or (len(history) > 1 and history[1][0] < look.time - BASELINE)
+            not info.timed or (len(history) > 1 and history[1][0] < info.time - BASELINE)
         ):
             del history[0]
     rows = [row for row, history in enumerate(histories) if history]
@@ -78,7 +78,7 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, look:
         earliest = np.array([histories[row][0][1] for row in rows])
         velocities = np.array([tracks[row].velocity for row in rows])
         # An occluder moves one side of what is seen. Only a motion of both sides is the object's.
-        elapsed = (look.time - times)[:, None]
+        elapsed = (info.time - times)[:, None]
         slower, faster = np.sort(bounds[rows] - before, axis=1).transpose(1, 0, 2) / elapsed
         firsts = np.array([[1 / tracks[row].sightings] for row in rows])
         gains = np.maximum(1 - np.exp(-elapsed / VELOCITY_LAG), firsts)
@@ -89,22 +89,29 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, look:
         for row, velocity, moves in zip(rows, velocities, moving, strict=True):
             tracks[row].velocity, tracks[row].moving = velocity, moves
     for track, history, own in zip(tracks, histories, bounds, strict=True):
-        history.append((look.time, own))
+        history.append((info.time, own))
         track.sightings += 1
 
 
 def _share(
-    tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, known: list[Track], look: Look
+    tracks: list[Track],
+    bounds: np.ndarray,
+    margins: np.ndarray,
+    known: list[Track],
+    info: FrameInfo,
 ) -> None:
     """What was seen just once, where a moving thing was then, is a piece of it and moves too."""
-    pieces = [t for t in known if t.sightings == 1 and t.first_seen > look.time - BASELINE]
-    times = np.array([piece.first_seen for piece in pieces])
-    corners = np.array([piece.bounds for piece in pieces])
-    for mover, latest, margin in zip(tracks, bounds, margins, strict=True):
-        if mover.moving and pieces:
-            places = dict(mover.history.get(look.sensor, ())) | {look.time: latest}
-            for time in places.keys() & set(times):
-                low, high = places[time]
-                apart = np.maximum(corners[:, 0] - high, low - corners[:, 1]).max(axis=1)
-                for piece in compress(pieces, (times == time) & (apart < 2 * margin)):
-                    piece.velocity, piece.moving = mover.velocity, True
+    pieces = [t for t in known if t.sightings == 1 and t.first_seen > info.time - BASELINE]
+    places = [
+        (mover, margin, time, place)
+        for mover, latest, margin in zip(tracks, bounds, margins, strict=True)
+        if mover.moving
+        for time, place in [*mover.history.get(info.sensor, ())[:-1], (info.time, latest)]
+    ]
+    if pieces and places:
+        movers, reaches, times, theirs = zip(*places, strict=True)
+        (lows, highs), own = np.swapaxes(theirs, 0, 1), np.array([[p.bounds] for p in pieces])
+        near = np.maximum(own[:, :, 0] - highs, lows - own[:, :, 1]).max(axis=2) / 2 < reaches
+        near &= np.equal.outer([piece.first_seen for piece in pieces], times)
+        for row, column in np.argwhere(near).tolist():
+            pieces[row].velocity, pieces[row].moving = movers[column].velocity, True

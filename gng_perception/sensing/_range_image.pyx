@@ -3,7 +3,7 @@
 cimport cython
 import numpy as np
 
-from libc.math cimport INFINITY, M_PI, copysign, fabs, sqrt
+from libc.math cimport INFINITY, M_PI, copysignf, fabs, fabsf, sqrtf
 from libcpp.vector cimport vector
 
 from gng_perception._vectors cimport Moments, Point, add_point, at, decompose, dot
@@ -37,6 +37,7 @@ cdef struct Cell:  # a bin of the coarsest level
     Point first, direction
     Moments moments  # about the first point
     double farthest
+    const Point* far_point  # while it is being filled
 
 cdef struct Window:
     float nearest, farthest
@@ -79,6 +80,8 @@ cdef class RangeImage:
         cdef Py_ssize_t i
         cdef int level
         cdef float* nearest
+        cdef const Point* far
+        cdef Cell* cell
         cdef Ray ray
         with nogil:
             for ray in self.rays:
@@ -87,26 +90,30 @@ cdef class RangeImage:
                 self.nearest[level].assign(self.nearest[level].size(), <float>INFINITY)
             for i in range(<Py_ssize_t>self.field.size()):
                 self.field[i] -= self.field[i] > 0
-            self.rays.resize(points.shape[0])
+            self.cast(points, self.rays)
             self.cells.clear()
             for i in range(points.shape[0]):
-                self.rays[i] = ray = self.ray_to(at(points, i))
+                ray = self.rays[i]
                 ranges[i], bins[i, 0], bins[i, 1] = ray.range, ray.row >> 1, ray.column >> 1
                 for level in range(LEVELS):
                     nearest = &self.nearest[level][bin_of(ray, level)]
                     nearest[0] = min(nearest[0], ray.range)
                 self.field[bin_of(ray, EMPTY_LEVEL)] = FIELD_MEMORY
                 self.add_to_cell(at(points, i), ray.range, &cell_rows[bin_of(ray, LEVELS - 1)])
+            for i in range(<Py_ssize_t>self.cells.size()):
+                cell = &self.cells[i]
+                far, distance = cell.far_point, cell.farthest
+                cell.direction = Point(far.x / distance, far.y / distance, far.z / distance)
         return ranges.base, bins.base
 
     def bins_of(self, const double[:, ::1] points):
         """Their rows and columns in the SORTING_GRID."""
         cdef int[:, ::1] bins = np.empty((points.shape[0], 2), np.intc)
         cdef Py_ssize_t i
-        cdef Ray ray
+        cdef vector[Ray] rays
+        self.cast(points, rays)
         for i in range(points.shape[0]):
-            ray = self.ray_to(at(points, i))
-            bins[i, 0], bins[i, 1] = ray.row >> 1, ray.column >> 1
+            bins[i, 0], bins[i, 1] = rays[i].row >> 1, rays[i].column >> 1
         return bins.base
 
     def look(self, const double[:, ::1] points):
@@ -115,10 +122,12 @@ cdef class RangeImage:
         cdef Py_ssize_t i
         cdef int level
         cdef Ray ray
+        cdef vector[Ray] rays
         cdef Window window
         with nogil:
+            self.cast(points, rays)
             for i in range(points.shape[0]):
-                ray, level = self.ray_to(at(points, i)), 0
+                ray, level = rays[i], 0
                 window = self.window(ray, 0)
                 seen[0, i], seen[1, i] = ray.range, self.nearest[0][bin_of(ray, 0)]
                 seen[2, i], seen[6, i] = window.nearest, 0
@@ -189,7 +198,7 @@ cdef class RangeImage:
     cdef inline bint is_flying(self, Ray ray, int level, const double* counts) noexcept nogil:
         cdef float nearest = INFINITY, farthest = 0, depth = SAME_SURFACE * ray.range, other
         cdef float jump = 0
-        cdef double own = 0, before = 0, behind = 0
+        cdef int pixels, own = 0, before = 0, behind = 0
         cdef int around[9]
         cdef int k, i
         bins_around(ray, level, around)
@@ -207,10 +216,10 @@ cdef class RangeImage:
         for k in range(9):
             i = self.bins[around[k]].first
             while i >= 0:
-                other = self.rays[i].range
-                own += counts[i] * (fabs(other - ray.range) < depth / 2)
-                before += counts[i] * (other < nearest + depth)
-                behind += counts[i] * (other > farthest - depth)
+                other, pixels = self.rays[i].range, <int>counts[i]
+                own += pixels * (fabsf(other - ray.range) * 2 < depth)
+                before += pixels * (other < nearest + depth)
+                behind += pixels * (other > farthest - depth)
                 i = self.following[i]
         return own < FLYING_SHARE * max(before, behind)
 
@@ -241,23 +250,27 @@ cdef class RangeImage:
             self.cells[row[0]].first = point[0]
         cdef Cell* cell = &self.cells[row[0]]
         add_point(&cell.moments, point, &cell.first, 1)
-        if distance > cell.farthest:
-            cell.farthest = distance
-            cell.direction = Point(point.x / distance, point.y / distance, point.z / distance)
+        cell.far_point = point if distance > cell.farthest else cell.far_point
+        cell.farthest = max(cell.farthest, distance)
 
-    cdef inline Ray ray_to(self, const Point* point) noexcept nogil:
-        cdef double x = dot(point, &self.ahead), y = dot(point, &self.aside)
-        cdef double z = dot(point, &self.pole)
-        cdef double distance = sqrt(x * x + y * y + z * z) + 1e-12
-        # Close to atan2 and much quicker; any smooth warp serves, as long as it is always the same.
-        cdef double slant = (fabs(y) - fabs(x)) / (fabs(y) + fabs(x) + 1e-12)
-        cdef double azimuth = M_PI / 4 + slant * (0.9817 - 0.1963 * slant * slant)
-        azimuth = copysign(M_PI / 2 - copysign(M_PI / 2 - azimuth, x), y)
-        return Ray(
-            <int>(RIM + 0.5 + (1 + z / distance) * (ROWS / 2 - RIM)),
-            <int>(COLUMNS * (1.5 + azimuth / (2 * M_PI))) % COLUMNS,
-            distance,
-        )
+    cdef void cast(self, const double[:, ::1] points, vector[Ray]& rays) noexcept nogil:
+        """A loop of its own, with no branch, so that the divisions of several points overlap."""
+        cdef Point ahead = self.ahead, aside = self.aside, pole = self.pole
+        cdef float x, y, z, distance, slant, turns, tiny = 1e-12, quarter = 0.25
+        cdef Py_ssize_t i
+        cdef int column
+        rays.resize(points.shape[0])
+        cdef Ray* ray = rays.data()
+        for i in range(points.shape[0]):
+            x, y, z = dot(at(points, i), &ahead), dot(at(points, i), &aside), dot(at(points, i), &pole)
+            distance = sqrtf(x * x + y * y + z * z) + tiny
+            # Close to atan2 and much quicker; any smooth warp serves, if it is always the same.
+            slant = (fabsf(y) - fabsf(x)) / (fabsf(y) + fabsf(x) + tiny)
+            turns = <float>0.125 + slant * (<float>0.15624 - <float>0.03124 * slant * slant)
+            turns = copysignf(quarter - copysignf(quarter - turns, x), y)
+            column = <int>(COLUMNS * (turns + 2 * quarter))
+            ray[i].row = <int>(<float>(ROWS / 2 + 0.5) + z / distance * <float>(ROWS / 2 - RIM))
+            ray[i].column, ray[i].range = column * (column < COLUMNS), distance
 
 
 cdef inline int bin_of(Ray ray, int level) noexcept nogil:

@@ -3,9 +3,8 @@
 cimport cython
 import numpy as np
 
-from libc.math cimport ldexp, sqrt
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.math cimport sqrtf
+from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from gng_perception._vectors cimport Point
@@ -14,13 +13,29 @@ cdef extern from *:
     void prefetch '__builtin_prefetch'(const void*) nogil
 
 cdef enum:
-    BATCH = 128
-    SHELLS = 2048  # one for each exponent of a squared range, so each is √2 wider than the last
+    BATCH = 256
+    # A shell is an exponent of a squared range, so each is √2 wider than the last. These span
+    # ranges from a millimetre to 10^8 metres.
+    FIRST_SHELL = 127 - 20
+    SHELLS = 73
+
+cdef union Bits:
+    float value
+    uint32_t bits
 
 cdef struct Voxel:
     uint64_t key
-    double x, y, z
-    int count
+    double x, y, z, count
+
+cdef struct Batch:  # in columns, so that the compiler works on four points at a time
+    float x[BATCH]
+    float y[BATCH]
+    float z[BATCH]
+    uint32_t low[BATCH]  # the halves of each point's key
+    uint32_t high[BATCH]
+    int count  # of the points with a return, and then their rows and keys
+    int rows[BATCH]
+    uint64_t keys[BATCH]
 
 
 @cython.final
@@ -31,8 +46,7 @@ cdef class VoxelGrid:
     cdef vector[int] table  # open addressing: rows of `voxels`, or -1
     cdef int shift
     cdef Point origin
-    cdef Voxel batch[BATCH]
-    cdef double per_metre[SHELLS]
+    cdef float per_radian
 
     def thin(self, points, const double[::1] origin, double angle):
         """Return centroids, relative to the origin, and their point counts.
@@ -41,26 +55,16 @@ cdef class VoxelGrid:
         """
         cdef const float[:, :] singles = points if points.dtype == np.float32 else None
         cdef const double[:, :] doubles = points if singles is None else None
-        cdef Py_ssize_t i, start = 0, end, total = len(points)
-        cdef Voxel* voxel
-        self.origin = Point(origin[0], origin[1], origin[2])
-        for i in range(1023 - 20, 1023 + 54):
-            self.per_metre[i] = 1 / (angle * sqrt(ldexp(sqrt(2), i - 1023)))
-        i = self.voxels.size()
+        cdef Py_ssize_t start = 0, total = len(points), before = self.voxels.size()
+        cdef Batch batch
+        self.origin, self.per_radian = Point(origin[0], origin[1], origin[2]), 2**-0.25 / angle
         self.voxels.clear()
-        self.make_room(i)
+        self.make_room(before)
         with nogil:
-            # All of a batch's keys come first, or each new voxel would wait for its own.
             while start < total:
-                end, voxel = min(start + BATCH, total), self.batch
-                if singles is None:
-                    for i in range(start, end):
-                        voxel += self.locate(doubles[i, 0], doubles[i, 1], doubles[i, 2], voxel)
-                else:
-                    for i in range(start, end):
-                        voxel += self.locate(singles[i, 0], singles[i, 1], singles[i, 2], voxel)
-                self.merge_batch(voxel - self.batch)
-                start = end
+                self.locate(singles, doubles, start, min(total - start, BATCH), &batch)
+                self.merge(&batch)
+                start += BATCH
         return self.centroids()
 
     def rows_of(self, points):
@@ -68,60 +72,73 @@ cdef class VoxelGrid:
         cdef const float[:, :] singles = points if points.dtype == np.float32 else None
         cdef const double[:, :] doubles = points if singles is None else None
         cdef int[::1] rows = np.full(len(points), -1, np.intc)
-        cdef Py_ssize_t i, start = 0, end
-        cdef Voxel* voxel
+        cdef Py_ssize_t i, start = 0
+        cdef Batch batch
         with nogil:
             while start < rows.shape[0]:
-                end = min(start + BATCH, rows.shape[0])
-                for i in range(start, end):
-                    voxel = &self.batch[i - start]
-                    if singles is None:
-                        voxel.count = self.locate(doubles[i, 0], doubles[i, 1], doubles[i, 2], voxel)
-                    else:
-                        voxel.count = self.locate(singles[i, 0], singles[i, 1], singles[i, 2], voxel)
-                for i in range(start, end):
-                    if self.batch[i - start].count:
-                        rows[i] = self.slot_of(self.batch[i - start].key)[0]
-                start = end
+                self.locate(singles, doubles, start, min(rows.shape[0] - start, BATCH), &batch)
+                for i in range(batch.count):
+                    rows[start + batch.rows[i]] = self.slot_of(batch.keys[i])[0]
+                start += BATCH
         return rows.base
 
-    cdef inline bint locate(self, double x, double y, double z, Voxel* voxel) noexcept nogil:
-        """Make a voxel of one point, unless that is NaN, inf or zero, which mean "no return"."""
-        if x == 0 and y == 0 and z == 0:
-            return False
-        x, y, z = x - self.origin.x, y - self.origin.y, z - self.origin.z
-        cdef double squared_range = x * x + y * y + z * z
-        if not 1e-6 < squared_range < 1e16:
-            return False
-        cdef uint64_t shell
-        memcpy(&shell, &squared_range, 8)
-        shell >>= 52
-        cdef double scale = self.per_metre[shell]
-        # Two voxels share a key once in 2^64 pairs. The offset makes truncation round down.
-        cdef uint64_t key = (
-            <int64_t>(x * scale + 1e6) * 0x9E3779B97F4A7C15ULL
-            + <int64_t>(y * scale + 1e6) * 0xC2B2AE3D27D4EB4FULL
-            + <int64_t>(z * scale + 1e6) * 0x165667B19E3779F9ULL
-            + shell * 0xD6E8FEB86659FD93ULL
-        )
-        prefetch(&self.table[key >> self.shift])
-        voxel[0] = Voxel(key, x, y, z, 1)
-        return True
+    cdef void locate(
+        self,
+        const float[:, :] singles,
+        const double[:, :] doubles,
+        Py_ssize_t start,
+        int count,
+        Batch* batch,
+    ) noexcept nogil:
+        """Find the keys of some points. NaN, inf and zero mean "no return", and get none."""
+        cdef Point origin = self.origin
+        cdef float x0 = -origin.x, y0 = -origin.y, z0 = -origin.z, per_radian = self.per_radian
+        cdef float x, y, z, scale, offset = 1024  # which makes truncation round down
+        cdef int i, found = 0
+        cdef uint32_t shell, returned
+        cdef uint64_t key
+        cdef Bits squared
+        if singles is None:
+            for i in range(count):
+                batch.x[i] = doubles[start + i, 0] - origin.x
+                batch.y[i] = doubles[start + i, 1] - origin.y
+                batch.z[i] = doubles[start + i, 2] - origin.z
+        else:
+            for i in range(count):
+                batch.x[i] = singles[start + i, 0] + x0
+                batch.y[i] = singles[start + i, 1] + y0
+                batch.z[i] = singles[start + i, 2] + z0
+        for i in range(count):
+            x, y, z = batch.x[i], batch.y[i], batch.z[i]
+            squared.value = x * x + y * y + z * z
+            shell = squared.bits >> 23
+            returned = (<uint32_t>(shell - FIRST_SHELL) < SHELLS) & ((x != x0) | (y != y0) | (z != z0))
+            squared.bits = shell << 23
+            scale = per_radian / sqrtf(squared.value)
+            batch.low[i] = <int>(x * scale + offset) | <uint32_t><int>(y * scale + offset) << 16
+            batch.high[i] = (<int>(z * scale + offset) | shell << 16) & -returned
+        # The slots are fetched ahead, or each new voxel would wait for its own.
+        for i in range(count):
+            key = (<uint64_t>batch.high[i] << 32 | batch.low[i]) * 0x9E3779B97F4A7C15ULL
+            prefetch(&self.table[key >> self.shift])
+            batch.rows[found], batch.keys[found] = i, key
+            found += batch.high[i] != 0
+        batch.count = found
 
-    cdef void merge_batch(self, int count) noexcept nogil:
-        cdef int i
+    cdef void merge(self, const Batch* batch) noexcept nogil:
+        cdef int i, row
         cdef int* slot
         cdef Voxel* voxel
-        for i in range(count):
-            slot = self.slot_of(self.batch[i].key)
+        for i in range(batch.count):
+            row, slot = batch.rows[i], self.slot_of(batch.keys[i])
             if slot[0] < 0:
                 slot[0] = self.voxels.size()
-                self.voxels.push_back(self.batch[i])
+                self.voxels.push_back(Voxel(batch.keys[i], batch.x[row], batch.y[row], batch.z[row], 1))
             else:
                 voxel = &self.voxels[slot[0]]
-                voxel.x += self.batch[i].x
-                voxel.y += self.batch[i].y
-                voxel.z += self.batch[i].z
+                voxel.x += batch.x[row]
+                voxel.y += batch.y[row]
+                voxel.z += batch.z[row]
                 voxel.count += 1
         if 3 * self.voxels.size() > self.table.size():
             self.make_room(self.voxels.size())

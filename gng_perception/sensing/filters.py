@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -116,12 +117,16 @@ def subsample_returns(points: np.ndarray, count: int) -> np.ndarray:
         return rows.compress((size > 0) & (size < 1e8), axis=0)
 
     def spread(rows: np.ndarray, wanted: int) -> np.ndarray:
-        # Multiples of the golden ratio do not fall in step with an image's rows, as a stride does.
-        places = np.arange(wanted) * 0.6180339887498949 % 1
-        return rows[np.unique((places * len(rows)).astype(int))] if len(rows) > wanted else rows
+        return rows[_spread_rows(len(rows), wanted)] if len(rows) > wanted else rows
 
     with np.errstate(over='ignore'):
         found = returns(spread(points, count))
         if 4 * len(found) < count < len(points):
             found = spread(returns(points), count)
     return found.astype(float)
+
+
+@lru_cache(8)
+def _spread_rows(count: int, wanted: int) -> np.ndarray:
+    # Multiples of the golden ratio do not fall in step with an image's rows, as a stride does.
+    return np.unique((np.arange(wanted) * 0.6180339887498949 % 1 * count).astype(int))

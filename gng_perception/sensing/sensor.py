@@ -70,7 +70,7 @@ class SensorModel:
         kept = in_range & filters.in_box(points)
         on_body = np.flatnonzero(kept & body(local + origin)) if body else np.empty(0, int)
         kept[on_body] = False
-        returned, near, inside = (int(weights.sum(where=mask)) for mask in (True, in_range, kept))
+        returned, near, inside = map(int, (weights.sum(), weights @ in_range, weights @ kept))
         density = returned / max(len(local), 1)
         camera = bool(length(unit(rays).sum(axis=0)) > CAMERA_FIELD * len(rays))
         if rays_known and camera:
@@ -112,7 +112,7 @@ class SensorModel:
         ):
             longest = ESTIMATE_PERIOD if found.any() else CONFIRMATION_PERIOD
             self._origin, self._origin_age = found, 0
-            self._origin_period = min(2 * self._origin_period, longest)
+            self._origin_period = min(4 * self._origin_period, longest)
         return self._origin
 
 

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from gng_perception.geometry import make_pose, transform
-from gng_perception.io.cdr import Shape
+from gng_perception.io.marker_messages import Shape
 from gng_perception.viz import pictures
 
 
 def draw_markers(markers: Sequence[Any], path: Path) -> None:
     """Draw visualization_msgs/Markers that are in a sensor's frame, as that sensor sees them."""
     places = [_points(marker) for marker in markers]
-    viewpoint = pictures.Viewpoint.of_sensor(np.vstack(places))
+    camera = pictures.Camera.of_sensor(np.vstack(places))
     figure, axes = pictures.canvas()
     for marker, points in zip(markers, places, strict=True):
-        flat = viewpoint.project(points)
+        flat = camera.project(points)
         colours = np.array([[c.r, c.g, c.b, c.a] for c in marker.colors or [marker.color]])
         if marker.type in (Shape.LINE_LIST, Shape.ARROW):
             pictures.draw_lines(axes, flat.reshape(-1, 2, 2), colours[::2])

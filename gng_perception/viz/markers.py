@@ -10,7 +10,7 @@ import numpy as np
 
 from gng_perception.boxes import CORNERS, Box
 from gng_perception.geometry import inverse, length, make_pose, transform
-from gng_perception.io.cdr import Marker, Shape
+from gng_perception.io.marker_messages import Marker, Shape
 from gng_perception.scene import SceneGraph, SceneModel, TrackedObject
 from gng_perception.sensing.filters import subsample_returns
 from gng_perception.shapes import Detection
@@ -31,8 +31,9 @@ EASING = 0.1
 
 def scene_radius(points: np.ndarray) -> float:
     """Half of the points are within it of their middle."""
-    some = subsample_returns(points, 300)
-    return max(float(np.median(length(some - np.median(some, axis=0)))), 0.1) if len(some) else 1.0
+    if not len(probes := subsample_returns(points, 300)):
+        return 1.0
+    return max(float(np.median(length(probes - np.median(probes, axis=0)))), 0.1)
 
 
 class Scale:
@@ -96,7 +97,7 @@ def graph_markers(graph: SceneGraph, radius: float) -> list[Marker]:
 def _object_markers(found: TrackedObject, radius: float) -> list[Marker]:
     """The namespaces `boxes` and `ids`; and `velocities`, to where it will be in a second."""
     key, box = found.id % 2**31, Box(found.pose, found.size)
-    red, green, blue, _ = colour = tuple(object_colours(found.id))
+    red, green, blue, _ = colour = tuple(object_colours(found.id).tolist())
     # With no pose, whose quaternion would take longer than all the rest.
     corners, dim = transform(found.pose, WIREFRAME * found.size), (red, green, blue, DIM)
     markers = [

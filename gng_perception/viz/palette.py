@@ -15,7 +15,7 @@ def _rgba(*codes: str) -> np.ndarray:
 
 
 BACKGROUND = '#14171f'
-# In the order of `Surface`: loose nodes, supports, walls.
+# In the order of `Surface`: nodes off the planes, supports, walls.
 _SURFACES = _rgba('b9b3a6', '4f9aa8', '66719c')
 _OBJECTS = _rgba(
     'c792ff', 'ff6b57', 'ffc43d', '7ddf64', 'ff7ac6', '5ab8ff',

@@ -16,13 +16,13 @@ from gng_perception.viz.palette import BACKGROUND
 
 
 @dataclass(frozen=True, eq=False)
-class Viewpoint:
+class Camera:
     """A pinhole camera; `pose` is that of its optical frame."""
 
     pose: np.ndarray
 
     @classmethod
-    def of_sensor(cls, points: np.ndarray) -> Viewpoint:
+    def of_sensor(cls, points: np.ndarray) -> Camera:
         """A camera's own view of its points; for a LiDAR, one from above."""
         ahead = unit(points).mean(axis=0)
         if ahead[2] > 0.8:
@@ -32,7 +32,7 @@ class Viewpoint:
         return cls.above(points)
 
     @classmethod
-    def above(cls, points: np.ndarray) -> Viewpoint:
+    def above(cls, points: np.ndarray) -> Camera:
         """A view from above and behind, for a world whose z is up."""
         low, high = np.percentile(points, [2, 98], axis=0)
         middle, size = (low + high) / 2, np.linalg.norm(high - low)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,14 +18,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from gng_perception.formats.atomic import replacing
-from gng_perception.formats.checks import no_native_stderr
 from gng_perception.formats.optional import require
 from gng_perception.gas import Graph
 from gng_perception.geometry import inverse, transform
 from gng_perception.io.clouds import returns_only
 from gng_perception.viz.markers import WIREFRAME
 from gng_perception.viz.palette import BACKGROUND, node_colours, object_colours
-from gng_perception.viz.pictures import Viewpoint, canvas, draw_dots, draw_lines, draw_text, save
+from gng_perception.viz.pictures import Camera, canvas, draw_dots, draw_lines, draw_text, save
 
 if TYPE_CHECKING:
     from gng_perception.io.frames import Frame
@@ -93,7 +93,7 @@ def plot_scene(
     local = _subsample(returns_only(frame.points))
     if not len(local):
         local = transform(inverse(pose), graph.positions)
-    viewpoint = Viewpoint(pose @ Viewpoint.of_sensor(local).pose)
+    viewpoint = Camera(pose @ Camera.of_sensor(local).pose)
     figure, axes = canvas()
     _draw_points(axes, viewpoint.project(transform(pose, local)))
     _draw_graph(axes, viewpoint.project(graph.positions), graph.edges, node_colours(graph), 10)
@@ -126,7 +126,7 @@ def show(points: np.ndarray, graph: Graph, up: str | None) -> None:
     lines.paint_uniform_color(object_colours(FIRST_COLOUR)[:3].tolist())
 
     viewer = open3d.visualization.Visualizer()
-    with contextlib.redirect_stdout(io.StringIO()) as said, no_native_stderr():
+    with contextlib.redirect_stdout(io.StringIO()) as said, _no_native_stderr():
         opened = viewer.create_window('gng', 1200, 900)
     # With no screen it may open an invisible window, which nobody could ever close.
     if not opened or 'offscreen' in said.getvalue().lower():
@@ -141,12 +141,12 @@ def show(points: np.ndarray, graph: Graph, up: str | None) -> None:
     viewer.destroy_window()
 
 
-def _viewpoint(points: np.ndarray, up: str | None) -> Viewpoint:
+def _viewpoint(points: np.ndarray, up: str | None) -> Camera:
     if up is None:
-        return Viewpoint.of_sensor(points)
+        return Camera.of_sensor(points)
     turn = np.eye(4)
     turn[:3, :3] = UPRIGHT[up]
-    return Viewpoint(turn @ Viewpoint.above(transform(inverse(turn), points)).pose)
+    return Camera(turn @ Camera.above(transform(inverse(turn), points)).pose)
 
 
 def _subsample(points: np.ndarray) -> np.ndarray:
@@ -173,3 +173,16 @@ def _draw_graph(
     weight = float(np.clip(3 * side / np.sqrt(len(nodes)), 0.3, 1.5))
     draw_lines(axes, nodes[edges], colours[edges[:, 0]], width=weight)
     draw_dots(axes, nodes, colours, size=14 * weight**2)
+
+
+@contextlib.contextmanager
+def _no_native_stderr() -> Iterator[None]:
+    """Silence native libraries, which write straight to the descriptor."""
+    original = os.dup(2)
+    try:
+        with open(os.devnull, 'wb') as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gng_perception.gas import Graph
 from gng_perception.geometry import look_at
-from gng_perception.io.cdr import Marker, Shape
+from gng_perception.io.marker_messages import Marker, Shape
 from gng_perception.navigation import Terrain
 
 # Open ground and ground beside a hazard; then ground where the robot does not fit, and the rest.
@@ -44,12 +44,12 @@ def plot_route(path: Path, graph: Graph, terrain: Terrain, route: np.ndarray | N
     away = np.array([-0.2, -1.5] if size[0] > size[1] else [1.5, -0.2])
     rise = 1.2 if size[2] < 5 else 0.25
     eye = middle + size.max() * np.append(away, rise)
-    viewpoint, colours = pictures.Viewpoint(look_at(eye, middle)), cost_colours(terrain)
+    camera, colours = pictures.Camera(look_at(eye, middle)), cost_colours(terrain)
     colours[~terrain.drivable.nodes, 3] = 0.35
-    ends = viewpoint.project(graph.positions)[graph.edges]
+    ends = camera.project(graph.positions)[graph.edges]
     pictures.draw_lines(axes, ends, colours[graph.edges[:, 0]], 0.6 if len(ends) < 30_000 else 0.25)
     if route is not None:
-        line = viewpoint.project(route)
+        line = camera.project(route)
         axes.plot(*line.T, color='white', linewidth=2.5)
         for point, name in (line[0], 'start'), (line[-1], 'goal'):
             pictures.draw_text(axes, point, name, 'white')

@@ -17,9 +17,9 @@ from gng_perception.shapes.model import FOOT, UnknownShape
 from gng_perception.shapes.pieces import ON_SURFACE, PIECE_SHARE
 from gng_perception.shapes.steady import HOLD
 from gng_perception.shapes.support import Support
+from gng_perception.view import MAX_SENSORS
 from gng_perception.world.objects import WorldObject, lies_in
 
-MAX_SENSORS = 32
 # A view with less than this share of the area of an object's best is too poor to change its name.
 GLIMPSE = 0.7
 # Of the range: how far a sensor's noise and pose may put points off a known surface.

@@ -11,7 +11,7 @@ from simulation import LAUNCHED
 
 from gng_perception.geometry import inverse, look_at, transform
 from gng_perception.ros.output import LATCHED
-from gng_perception.viz.pictures import Viewpoint
+from gng_perception.viz.pictures import Camera
 
 WORLD = 'arm'
 ARGUMENTS = ['planning_scene:=true'] if find_spec('moveit_msgs') else []
@@ -98,7 +98,7 @@ def test_every_object_is_listed_within_5_mm_also_out_of_view_and_the_arm_is_not(
             unseen[name] = max(unseen[name], (simulation.stamp - entry.last_seen) / 1e9)
 
     captions = [(entry.name, entry.centre) for entry in entries.values()]
-    viewpoint = Viewpoint(look_at((0, -1.4, 2.0), (0, 0, 0.72)))
+    viewpoint = Camera(look_at((0, -1.4, 2.0), (0, 0, 0.72)))
     simulation.save_picture(*simulation.graph(), viewpoint, captions)
     for name, each in errors.items():
         print(

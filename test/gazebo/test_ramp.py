@@ -10,7 +10,7 @@ from gng_perception.geometry import look_at
 from gng_perception.navigation import plan_route
 from gng_perception.ros.output import LATCHED
 from gng_perception.ros.route_messages import route_of
-from gng_perception.viz.pictures import Viewpoint
+from gng_perception.viz.pictures import Camera
 
 WORLD = 'ramp'
 # On the upper level. The straight way there meets its edge.
@@ -35,7 +35,7 @@ def test_the_route_to_the_upper_level_takes_the_ramp(simulation):
         graph, positions, stamp = simulation.next_graph()
         route = plan_route(graph, simulation.truth.pose('robot', stamp)[:3, 3], GOAL)
 
-    simulation.save_picture(graph, positions, Viewpoint(look_at((-3, -9, 12), (0, 0, 0))))
+    simulation.save_picture(graph, positions, Camera(look_at((-3, -9, 12), (0, 0, 0))))
     assert route is not None
     assert route[-1] == pytest.approx([*GOAL, HEIGHT], abs=0.25)
     assert_safe(simulation, route)

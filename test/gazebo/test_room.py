@@ -6,7 +6,7 @@ from relay import gz_topic
 from simulation import LAUNCHED
 
 from gng_perception.geometry import look_at
-from gng_perception.viz.pictures import Viewpoint
+from gng_perception.viz.pictures import Camera
 
 WORLD = 'room'
 WALLS = ['north_wall', 'south_wall', 'east_wall', 'west_wall']
@@ -38,7 +38,7 @@ def assert_on_the_surfaces(simulation, positions, stamp):
 def test_the_graph_grows_into_a_map_of_the_walls_and_the_floor(simulation):
     drive_until(simulation, lambda x, y: y > 1.5)
     graph, positions, stamp = drive_until(simulation, lambda x, y: y < 0)
-    simulation.save_picture(graph, positions, Viewpoint(look_at((-3, -9, 12), (0, 0, 0))))
+    simulation.save_picture(graph, positions, Camera(look_at((-3, -9, 12), (0, 0, 0))))
 
     assert_on_the_surfaces(simulation, positions, stamp)
     for wall in WALLS:

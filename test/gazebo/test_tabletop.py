@@ -9,7 +9,7 @@ from simulation import LOST
 from visualization_msgs.msg import Marker, MarkerArray
 
 from gng_perception.geometry import look_at
-from gng_perception.viz.pictures import Viewpoint
+from gng_perception.viz.pictures import Camera
 
 WORLD = 'tabletop'
 STORED = ['ball', 'box', 'can', 'cone']
@@ -94,7 +94,7 @@ def test_stored_shapes_are_named_and_placed_within_a_centimetre_and_the_bar_is_u
     settled(look)
     sightings = [look() for _ in range(30)]
     graph, positions, _ = simulation.next_graph()
-    camera = Viewpoint(look_at((-0.78, 0, 1.28), (0, 0, 0.72)))
+    camera = Camera(look_at((-0.78, 0, 1.28), (0, 0, 0.72)))
     simulation.save_picture(graph, positions, camera, sightings[-1].captions)
 
     assert [sighting for sighting in sightings if not sighting.is_right] == []
