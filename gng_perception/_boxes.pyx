@@ -20,6 +20,8 @@ cdef float[YAWS] SINES = np.sin(STEP * (np.arange(YAWS) - YAWS // 2))
 # and its area below the third. Nearer to 1, a round thing's box spins with the noise; lower, a
 # turning box is followed in larger steps.
 cdef double FAR_BETTER = 0.45, BETTER = 0.8, SMALLER = 0.88
+# The very next yaw needs only this, or a box would stay a step askew.
+cdef double SMALLER_BY_A_STEP = 0.96
 
 
 def bounds(const double[:, ::1] points, const int64_t[::1] groups, int count):
@@ -109,14 +111,17 @@ cdef double best_yaw(const vector[Point]& points, double preferred) noexcept nog
     """
     cdef Point box[2]
     cdef float costs[YAWS]
-    cdef double margin, start = preferred if isfinite(preferred) else 0
+    cdef double margin, shrinkage, start = preferred if isfinite(preferred) else 0
     cdef int step, least = YAWS // 2
     distances_to_sides(points, start, costs)
     for step in range(YAWS):
         least = step if costs[step] < costs[least] else least
     cdef double best = start + (least - YAWS // 2) * STEP, before = costs[YAWS // 2]
     if isfinite(preferred) and costs[least] > FAR_BETTER * before:
-        if costs[least] > BETTER * before or area(points, best) > SMALLER * area(points, start):
+        shrinkage = area(points, best) / area(points, start)
+        if abs(least - YAWS // 2) == 1:
+            best = best if shrinkage < SMALLER_BY_A_STEP else start
+        elif not (costs[least] < BETTER * before and shrinkage < SMALLER):
             best = start
     enclose(points, best, box)
     margin = 0.8 if isfinite(preferred) else 1
