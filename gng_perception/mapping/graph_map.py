@@ -38,16 +38,19 @@ _SAVED = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'labels', 'viewpoi
 class Snapshot:
     """The map at one moment. It is quick to take, and may be read on another thread."""
 
-    tiles: tuple[Tile, ...]
+    tiles: tuple[Tile, ...]  # the first is the local graph, with only its edges into the others
+    local_edges: np.ndarray  # as rows of that
 
     def assemble(self) -> tuple[Nodes, np.ndarray]:
         """The nodes by id, with the columns that users see, and the edges as their rows."""
         nodes = Nodes.joined([tile.nodes for tile in self.tiles], _SAVED)
         order = np.argsort(nodes.ids, kind='stable')
         nodes = Nodes(**{name: getattr(nodes, name).take(order, axis=0) for name in _SAVED})
-        first, second = rows_of(nodes.ids, np.concatenate([tile.edges for tile in self.tiles])).T
+        ends = [rows_of(nodes.ids, np.concatenate([tile.edges for tile in self.tiles]))]
+        ends.append(rows_of(nodes.ids, self.tiles[0].nodes.ids).take(self.local_edges))
+        first, second = np.concatenate(ends).T
         edges = np.column_stack([np.minimum(first, second), np.maximum(first, second)])
-        return nodes, edges[edges[:, 0] >= 0]
+        return nodes, edges.compress(edges[:, 0] >= 0, axis=0)
 
 
 class GraphMap:
@@ -63,9 +66,8 @@ class GraphMap:
         return len(self.local) + self._tiles.node_count
 
     def snapshot(self) -> Snapshot:
-        local = self.local
-        edges = np.concatenate([local.ids.take(local.edges), self._border])
-        return Snapshot((*self._tiles.tiles, Tile(Nodes.joined([local], _SAVED), edges)))
+        local = Tile(Nodes.joined([self.local], _SAVED), self._border)
+        return Snapshot((local, *self._tiles.tiles), self.local.edges)
 
     def load(self, nodes: Nodes, edges: np.ndarray) -> None:
         """Take in a stored graph, while still empty."""

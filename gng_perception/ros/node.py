@@ -115,6 +115,9 @@ class ConfiguredNode(ManagedNode, Generic[P]):
 
 def run(node_class: Callable[[], ConfiguredNode]) -> None:
     """Spin a node until it is interrupted. A bad configuration ends it with one line."""
+    # Freeing a large block makes glibc keep blocks of up to that size. Otherwise it gives each
+    # cloud's memory back to the kernel, and faulting that in again costs a tenth of a core.
+    bytes(30 << 20)
     signals: list[int] = []
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda caught, _: signals.append(caught))

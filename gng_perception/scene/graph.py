@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 
 from gng_perception.gas import Graph
-from gng_perception.geometry import unit
+from gng_perception.geometry import length, unit
 from gng_perception.mapping.graph_map import Snapshot
 
 
@@ -30,7 +30,7 @@ class SceneGraph(Graph):
     @classmethod
     def of(cls, snapshot: Snapshot) -> SceneGraph:
         nodes, edges = snapshot.assemble()
-        unmeasured = ~nodes.normals.any(axis=1)
+        unmeasured = np.flatnonzero(length(nodes.normals) == 0)
         nodes.normals[unmeasured] = unit(nodes.viewpoints[unmeasured] - nodes.positions[unmeasured])
         return cls(
             nodes.positions,

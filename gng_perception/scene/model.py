@@ -108,7 +108,8 @@ class SceneModel:
             self.parameters.least_samples,
             body,
         )
-        info = source.take(scan, stamp, self._clock.advance(stamp))
+        time = self._clock.advance(stamp)
+        info = source.take(scan, stamp, time, self._reader.needs_key_frame(time))
         self._sensors.register(sensor, source)
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
         if scan.counts.returned:
@@ -142,8 +143,7 @@ class SceneModel:
             return
 
         just_seen = local.ids[local.last_seen >= info.time - 1.01 * source.period]
-        key = info.key or self._reader.is_settling(info.time)
-        matches, surfaces = self._learn(local, seen, key)
+        matches, surfaces = self._learn(local, seen, info.key)
         self.error = float(np.sqrt(matches.distances @ matches.distances / len(scan.points)))
 
         moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
@@ -157,7 +157,7 @@ class SceneModel:
         else:
             local.clear_classes()
             source.view = LastView(node_ids)
-        self._map.commit(seen, matches, moving, vacating, key)
+        self._map.commit(seen, matches, moving, vacating, info.key)
 
     def _learn(
         self, local: LocalGraph, seen: Observation, key: bool

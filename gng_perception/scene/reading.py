@@ -49,9 +49,9 @@ class SceneReader:
         self._finder, self._tracker = SurfaceFinder(np.random.default_rng(seed)), tracker
         self._last_cut = self._settled = -math.inf
 
-    def is_settling(self, time: float) -> bool:
-        """Whether a new view or a new thing needs every frame to be a key frame."""
-        return time < self._settled or self._tracker.has_candidates
+    def needs_key_frame(self, time: float) -> bool:
+        """For a new view that is settling, or a new thing that is due to get its id."""
+        return time < self._settled or self._tracker.would_confirm(time)
 
     def surfaces(
         self, local: LocalGraph, seen: Observation, size: float, added: float, key: bool

@@ -43,11 +43,12 @@ class Sensor:
     stamp: float | None = None
     pose: np.ndarray = field(default_factory=lambda: np.eye(4))
 
-    def take(self, scan: Scan, stamp: float | None, time: float) -> FrameInfo:
-        """Start on a new scan."""
+    def take(self, scan: Scan, stamp: float | None, time: float, key: bool) -> FrameInfo:
+        """Start on a new scan, which is a key frame if one is due or asked for."""
         timed = stamp is None or (self.stamp is not None and 0 < stamp - self.stamp <= LONGEST_GAP)
         pose = np.column_stack([scan.pose[:, :3], np.append(scan.origin, 1)])
-        still, key = np.abs(pose - self.pose).max() < 1e-6, time - self.key_time >= KEY_PERIOD
+        still = np.abs(pose - self.pose).max() < 1e-6
+        key |= time - self.key_time >= KEY_PERIOD
         self.key_time = time if key else self.key_time
         self.period = min(time - self.time, LONGEST_GAP) if math.isfinite(self.time) else 0.0
         self.time, self.stamp, self.pose = time, stamp, pose

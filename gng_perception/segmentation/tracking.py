@@ -59,10 +59,9 @@ class Tracker:
         self._steadier = Steadier()
         self._last_time = self._last_cut = -math.inf
 
-    @property
-    def has_candidates(self) -> bool:
-        """Whether a new thing is waiting to be confirmed."""
-        return bool(self._candidates)
+    def would_confirm(self, now: float) -> bool:
+        """Whether a new thing has waited long enough to get an id, if it is still there."""
+        return any(now - track.absent_until >= CONFIRMATION for track in self._candidates)
 
     def forget(self, ids: list[int]) -> None:
         """What these objects' nodes belong to gets a new id in the next frame."""
