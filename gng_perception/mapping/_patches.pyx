@@ -86,8 +86,9 @@ def witnessed(
     const int[:, ::1] pairs,
     const double[:, ::1] positions,
     const uint32_t[::1] planes,
+    const uint8_t[::1] wanted,
 ):
-    """The pairs between which the surface runs without a break, to be joined by an edge.
+    """The pairs with a wanted node between which the surface runs without a break.
 
     It does if both are on one plane, or if the sample lies within its gap of halfway between them.
     """
@@ -98,6 +99,8 @@ def witnessed(
     with nogil:
         for i in range(samples.shape[0]):
             a, b = pairs[i, 0], pairs[i, 1]
+            if not (wanted[a] | wanted[b]):
+                continue
             lead = squared_distance(at(samples, i), at(positions, b))
             lead -= squared_distance(at(samples, i), at(positions, a))
             edges[count, 0], edges[count, 1] = a, b

@@ -222,9 +222,8 @@ def specks(
 ) -> np.ndarray:
     """Nodes and islands in view on just a few pixels. `edges` are those that will remain."""
     parts = connected_parts(len(local), edges)
-    points = np.bincount(ownership.owners + 1, seen.scan.weights, len(local) + 1)[1:]
     islands = np.bincount(parts, ~_judged(local, seen)) == 0
-    islands &= np.bincount(parts, points) < SMALLEST_ISLAND * _full(seen.scan)
+    islands &= np.bincount(parts, ownership.points) < SMALLEST_ISLAND * _full(seen.scan)
     return islands[parts] | flying_nodes(local, seen, ownership, EDGE_ON)
 
 
@@ -232,8 +231,7 @@ def flying_nodes(
     local: LocalGraph, seen: Observation, ownership: Ownership, cosine: float
 ) -> np.ndarray:
     """Flying pixels fill no voxel, and span no surface but one whose incidence has this cosine."""
-    points = np.bincount(ownership.owners + 1, seen.scan.weights, len(local) + 1)[1:]
-    samples, full = np.bincount(ownership.owners + 1, None, len(local) + 1)[1:], _full(seen.scan)
+    points, samples, full = ownership.points, ownership.samples, _full(seen.scan)
     sparse = points < np.maximum(0.7 * full * samples, seen.scan.is_camera * MIN_SUPPORT)
     edge_on = (np.abs(seen.of(local).cosines(local.normals)) < cosine) & (local.planes == 0)
     return _judged(local, seen) & sparse & (edge_on | (points < np.minimum(full, 1.5 * samples)))

@@ -24,7 +24,7 @@ def cover(local: LocalGraph, seen: Observation, matches: Matches) -> None:
     unreached = winners < 0
 
     coarse = unreached & (np.count_nonzero(unreached) > NEW_VIEW * len(scan.points))
-    coarse[~unreached] = matches.ownership_of(rows[~unreached]).on_plane
+    coarse[~unreached] = matches.owners_of(rows[~unreached])[1]
     radii = seen.cover_radii(ranges, scan.noise.at(ranges), coarse)
     uncovered = matches.distances[rows] > radii
     support = np.bincount(winners + 1, scan.weights[rows] * uncovered)[winners + 1]

@@ -15,7 +15,7 @@ from gng_perception.mapping.observation import Observation
 # The weight of a sample's squared distance from its node, beside that from the node's tangent
 # plane: on a large plane, and off one. With less off them, small objects get too few nodes.
 SPREAD_ON_PLANES, SPREAD_OFF_PLANES = 0.0025, 0.07
-# The share of a node's error and utility that each scan replaces.
+# The share of a node's error and utility that each key frame replaces.
 SMOOTHING = 0.3
 # At the budget, a node moves to a split only if the error there is this many times its utility.
 # Less follows the scene more closely, and makes a still graph restless.
@@ -31,20 +31,26 @@ CROWDED_ON_PLANES, CROWDED_OFF_PLANES = 0.92, 0.58
 LEAST_WINS = 6
 # Nor is one put on a sample with less than this share of the usual points: it may be flying.
 LEAST_FILL = 0.3
-# Scans that sample both ends of an edge well and do not renew it, before it is dropped.
+# Key frames that sample both ends of an edge well and do not renew it, before it is dropped.
 MAX_EDGE_AGE = 5
 
 
 def learn(local: LocalGraph, seen: Observation, matches: Matches, key: bool) -> None:
-    """Renew edges, move nodes, age edges. In a `key` frame, first split and drop nodes."""
+    """Split nodes by error and drop them by utility; renew edges; move nodes; age edges.
+
+    Between `key` frames, it only gives edges to the new nodes, and moves nodes.
+    """
     scan = seen.scan
     if key and seen.parameters.steps_per_frame:
         _split_and_drop(local, seen, matches)
-    gaps = scan.gap_angle * scan.ranges
-    local.link(_patches.witnessed(scan.points, gaps, matches.pairs, local.positions, local.planes))
+    wanted, gaps = (key | (local.resolutions == 0)).view(np.uint8), scan.gap_angle * scan.ranges
+    local.link(
+        _patches.witnessed(scan.points, gaps, matches.pairs, local.positions, local.planes, wanted)
+    )
     well_sampled = fit_patches(local, seen, matches.assign())
-    local.ages += np.logical_and(*at_ends(local.edges, well_sampled))
-    local.cut((local.ages > MAX_EDGE_AGE) | false_edges(local, seen))
+    if key:
+        local.ages += np.logical_and(*at_ends(local.edges, well_sampled))
+        local.cut((local.ages > MAX_EDGE_AGE) | false_edges(local, seen))
 
 
 def _split_and_drop(local: LocalGraph, seen: Observation, matches: Matches) -> None:
@@ -59,7 +65,7 @@ def _split_and_drop(local: LocalGraph, seen: Observation, matches: Matches) -> N
     splits = np.flatnonzero(adaptable & (worst >= 0) & (wins >= LEAST_WINS))
     # Beside an object, the sample may be on a plane, where nodes are farther apart.
     least_there = seen.least_spacings(sight.ranges[splits], sight.noise[splits], True)
-    on_plane = matches.ownership_of(worst[splits]).on_plane
+    _, on_plane = matches.owners_of(worst[splits])
     splits = splits[~on_plane | (matches.distances[worst[splits]] > least_there)]
     splits = splits[np.argsort(-local.errors[splits])]
     whole = adaptable & ~with_neighbours(local.edges, wins == 0)  # not at the edge of the view

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,18 @@ class Ownership:
     owners: np.ndarray  # the one of its two nodes whose surface it is on, or -1
     on_plane: np.ndarray  # whether that surface is a large plane
     winners: np.ndarray
+    weights: np.ndarray  # how many points it stands for
+    nodes: int
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """For each node, how many of the cloud's points it owns."""
+        return np.bincount(self.owners + 1, self.weights, self.nodes + 1)[1:]
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        """And how many samples."""
+        return np.bincount(self.owners + 1, None, self.nodes + 1)[1:]
 
     @property
     def nearest(self) -> np.ndarray:
@@ -51,18 +64,20 @@ class Matches:
 
     def assign(self) -> Ownership:
         """Find each sample's owner. They must all have a winner."""
-        self.ownership = self._assign(self._seen.scan.points, self.pairs)
+        scan = self._seen.scan
+        found = self._assign(scan.points, self.pairs)
+        self.ownership = Ownership(*found, self.pairs[:, 0], scan.weights, len(self._local))
         return self.ownership
 
-    def ownership_of(self, rows: np.ndarray) -> Ownership:
-        """Of these samples, which must have a winner."""
+    def owners_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `owners` and `on_plane` of these samples, which must have a winner."""
         return self._assign(*(a.take(rows, axis=0) for a in (self._seen.scan.points, self.pairs)))
 
-    def _assign(self, points: np.ndarray, pairs: np.ndarray) -> Ownership:
+    def _assign(self, points: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         local = self._local
         limits = self._seen.of(local).plane_limits(local.local_planes)
         arrays = local.positions, local.normals, local.local_planes, *limits, local.planes
-        return Ownership(*_patches.assign(points, pairs, *arrays), pairs[:, 0])
+        return _patches.assign(points, pairs, *arrays)
 
     def add_nodes(self, rows: np.ndarray, radii: np.ndarray) -> None:
         """Put a node on each of these samples that has none within its radius."""
@@ -72,13 +87,13 @@ class Matches:
             return
         rows, first = rows[chosen], len(local)
         known = np.flatnonzero(self.pairs[rows, 0] >= 0)
-        ownership, parents = self.ownership_of(rows[known]), self.pairs[rows[known], 0]
+        (owners, on_plane), parents = self.owners_of(rows[known]), self.pairs[rows[known], 0]
         local.add(positions=scan.points[rows], spacings=radii[chosen], viewpoints=scan.origin)
 
         # One that continues a plane starts on it; one that continues a loaded map is part of it.
-        children, heirs = first + known, ownership.on_plane & (ownership.owners >= 0)
+        children, heirs = first + known, on_plane & (owners >= 0)
         for column in local.planes, local.local_planes, local.normals:
-            column[children[heirs]] = column[ownership.owners[heirs]]
+            column[children[heirs]] = column[owners[heirs]]
         heights = dot(local.positions[children] - local.positions[parents], local.normals[parents])
         local.stored[children] = local.stored[parents] & (
             np.abs(heights) < 0.25 * local.spacings[parents]

@@ -15,6 +15,7 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gng_perception.ros.node import ConfiguredNode
+from gng_perception.ros.output import POLL_PERIOD
 
 # Seconds without a message before that is reported. Discovery may take a second by itself.
 SILENCE_TIMEOUT = 3.0
@@ -68,7 +69,7 @@ class LatestSubscription:
         self._numbers = itertools.count()
         self._switched = 0.0
         node.while_active(self._start, self._stop)
-        node.every(0.1, self._match_publishers)
+        node.every(POLL_PERIOD, self._match_publishers)
 
     def _start(self) -> None:
         # Best effort connects to every publisher, so it serves until one is known.

@@ -16,7 +16,7 @@ from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
-from gng_perception.mapping.nodes import Nodes
+from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import Observation
 from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
@@ -118,8 +118,9 @@ class SceneModel:
                 self._forget_body(scan, body)
             self._process(scan, source, info)
             stamp = info.time if stamp is None or not math.isfinite(stamp) else stamp
+            shown = source.view.object_ids
             swapped = self._remembered.update(
-                scan, self._last.labels, self.objects, stamp, info, self.parameters
+                scan, self._last.labels, self.objects, shown, stamp, info, self.parameters
             )
             self._tracker.forget(swapped)
 
@@ -148,8 +149,8 @@ class SceneModel:
 
         moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
         if surfaces:
-            new = np.isin(node_ids, just_seen, invert=True)
-            info = replace(info, new_view=new.sum() > NEW_VIEW * len(new))
+            known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
+            info = replace(info, new_view=known < (1 - NEW_VIEW) * len(node_ids))
             patience = self.parameters.occlusion_time
             read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view

@@ -87,29 +87,32 @@ class ObjectMemory:
         scan: Scan,
         labels: np.ndarray,
         in_view: Sequence[TrackedObject],
+        shown: frozenset[int],
         stamp: float,
         info: FrameInfo,
         crop: FilterParameters,
     ) -> list[int]:
         """Take in a scan with an id for each sample, and the objects in view, by id.
 
-        Return the ids that now mean other things.
+        Of those, this scan has `shown` some. Return the ids that now mean other things.
         """
         if info.key:
             return self._check(scan, labels, in_view, stamp, info.time, crop)
 
         # Between checks, a still thing that is seen stays as it is, and only the others are boxed.
-        changing, ends = [], rows_by_id(labels, [each.id for each in in_view])[1]
-        for each in compress(in_view, np.diff(ends, prepend=0)):
+        changing = []
+        for each in in_view:
             entry = self._entries.get(each.id)
-            if entry and entry.absences:
+            if each.id not in shown or (entry and entry.absences):
                 continue
             if not entry or each.velocity.any():
                 changing.append(each)
-            elif info.time - entry.time < 2 * KEY_PERIOD:
+            elif info.time - entry.time < KEY_PERIOD:
                 entry.stamp = stamp
         if changing:
-            self._add(scan, changing, _by_label(scan, labels, changing), {}, stamp, info.time)
+            samples = _by_label(scan, labels, changing)
+            changing = [each for each in changing if each.id in samples]
+            self._add(scan, changing, samples, {}, stamp, info.time)
         return []
 
     def _check(

@@ -17,8 +17,8 @@ from gng_perception.view import MAX_SENSORS, Samples
 
 # What a sensor saw is in view for this many of its periods, and for at least this many seconds.
 FRESH_PERIODS, FRESH_TIME = 3, 1.0
-# Seconds between a sensor's key frames: every third frame at 30 Hz, and each one at 10 Hz.
-KEY_PERIOD = 0.085
+# The most seconds between a sensor's key frames: every fourth frame at 30 Hz, each one at 10 Hz.
+KEY_PERIOD = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +48,9 @@ class Sensor:
         timed = stamp is None or (self.stamp is not None and 0 < stamp - self.stamp <= LONGEST_GAP)
         pose = np.column_stack([scan.pose[:, :3], np.append(scan.origin, 1)])
         still = np.abs(pose - self.pose).max() < 1e-6
-        key |= time - self.key_time >= KEY_PERIOD
-        self.key_time = time if key else self.key_time
         self.period = min(time - self.time, LONGEST_GAP) if math.isfinite(self.time) else 0.0
+        key |= time + self.period - self.key_time > KEY_PERIOD
+        self.key_time = time if key else self.key_time
         self.time, self.stamp, self.pose = time, stamp, pose
         self.view, self.rays_known = LastView(), scan.rays_known
         self.motion.update(scan)
