@@ -24,8 +24,8 @@
     # it for a smaller map. [m]
     min_node_spacing: 0.0
     # How fast the graph adapts: for every ten steps, a cloud may move one node from where it is
-    # least useful to where the error is largest. About ten clouds a second do. 0 turns learning
-    # off, leaving the cover.
+    # least useful to where the error is largest. At 30 Hz, every other does. 0 turns learning off,
+    # leaving the cover.
     steps_per_frame: 2000
     # How long a node that is hidden or out of view is remembered. A loaded one is kept. [s]
     memory_time: 60.0

@@ -15,8 +15,11 @@ from gng_perception.mapping.observation import Observation
 # The weight of a sample's squared distance from its node, beside that from the node's tangent
 # plane: on a large plane, and off one. With less off them, small objects get too few nodes.
 SPREAD_ON_PLANES, SPREAD_OFF_PLANES = 0.0025, 0.07
-# The share of a node's error and utility that each key frame replaces.
-SMOOTHING = 0.3
+# Between key frames, nodes are split and dropped in one frame of so many. More is quicker, and
+# follows a moving view less closely.
+SPLIT_PERIOD = 2
+# The share of a node's error and utility that each such frame replaces.
+SMOOTHING = 0.5
 # At the budget, a node moves to a split only if the error there is this many times its utility.
 # Less follows the scene more closely, and makes a still graph restless.
 SWAP_GAIN = 8
@@ -35,13 +38,13 @@ LEAST_FILL = 0.3
 MAX_EDGE_AGE = 5
 
 
-def learn(local: LocalGraph, seen: Observation, matches: Matches, key: bool) -> None:
+def learn(local: LocalGraph, seen: Observation, matches: Matches, since_key: int) -> None:
     """Split nodes by error and drop them by utility; renew edges; move nodes; age edges.
 
-    Between `key` frames, it only gives edges to the new nodes, and moves nodes.
+    `since_key` counts the frames since a key frame. Only in one of those are old edges changed.
     """
-    scan = seen.scan
-    if key and seen.parameters.steps_per_frame:
+    scan, key = seen.scan, since_key == 0
+    if since_key % SPLIT_PERIOD == 0 and seen.parameters.steps_per_frame:
         _split_and_drop(local, seen, matches)
     wanted, gaps = (key | (local.resolutions == 0)).view(np.uint8), scan.gap_angle * scan.ranges
     local.link(

@@ -41,7 +41,7 @@ class MapParameters(FilterParameters):
     steps_per_frame: int = parameter(
         2000,
         'How fast the graph adapts: for every ten steps, a cloud may move one node from where it '
-        'is least useful to where the error is largest. About ten clouds a second do. 0 turns '
+        'is least useful to where the error is largest. At 30 Hz, every other does. 0 turns '
         'learning off, leaving the cover.',
         low=0,
         high=10_000_000,

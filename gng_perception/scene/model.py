@@ -144,7 +144,7 @@ class SceneModel:
             return
 
         just_seen = local.ids[local.last_seen >= info.time - 1.01 * source.period]
-        matches, surfaces = self._learn(local, seen, info.key)
+        matches, surfaces = self._learn(local, seen, source.since_key)
         self.error = float(np.sqrt(matches.distances @ matches.distances / len(scan.points)))
 
         moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
@@ -161,21 +161,21 @@ class SceneModel:
         self._map.commit(seen, matches, moving, vacating, info.key)
 
     def _learn(
-        self, local: LocalGraph, seen: Observation, key: bool
+        self, local: LocalGraph, seen: Observation, since_key: int
     ) -> tuple[Matches, Surfaces | None]:
         """Cover, learn and find the surfaces; and again while that adds many nodes."""
         matches, surfaces, size = Matches(local, seen), None, self.parameters.min_plane_size
         for rounds in range(1, ROUNDS + 1):
             born = local.born
             cover(local, seen, matches)
-            learn(local, seen, matches, key)
+            learn(local, seen, matches, since_key)
             added = (local.born - born) / max(int(np.sum(local.last_seen == seen.time)), 1)
             if self.parameters.find_objects:
-                surfaces = self._reader.surfaces(local, seen, size, added, key)
+                surfaces = self._reader.surfaces(local, seen, size, added, not since_key)
             if added < UNSETTLED or rounds == ROUNDS:
                 break
             matches.refresh()
-            key = True
+            since_key = 0
         return matches, surfaces
 
     def __len__(self) -> int:
