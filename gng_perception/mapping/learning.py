@@ -19,7 +19,7 @@ SPREAD_ON_PLANES, SPREAD_OFF_PLANES = 0.0025, 0.07
 # follows a moving view less closely.
 SPLIT_PERIOD = 2
 # The share of a node's error and utility that each such frame replaces.
-SMOOTHING = 0.5
+SMOOTHING = 0.3
 # At the budget, a node moves to a split only if the error there is this many times its utility.
 # Less follows the scene more closely, and makes a still graph restless.
 SWAP_GAIN = 8
