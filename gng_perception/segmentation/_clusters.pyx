@@ -34,6 +34,7 @@ def near_pairs(
 
 def join(
     const int64_t[:, ::1] gaps,
+    const uint8_t[::1] flat,
     double[:, :, ::1] corners,
     uint8_t[::1] standing,
     uint8_t[::1] tall,
@@ -41,6 +42,7 @@ def join(
 ):
     """The pairs of pieces that were joined, trying the gaps in turn. It changes the other arrays."""
     cdef int64_t[::1] parents = np.arange(corners.shape[0])
+    cdef uint8_t[::1] all_flat = np.array(flat)
     cdef Py_ssize_t i, k, a, b
     cdef double[2][3] both
     cdef bint may_be_one
@@ -49,6 +51,8 @@ def join(
         while parents[a] != a or parents[b] != b:
             parents[a], parents[b] = parents[parents[a]], parents[parents[b]]
             a, b = parents[a], parents[b]
+        if (flat[gaps[i, 0]] and not all_flat[a]) or (flat[gaps[i, 1]] and not all_flat[b]):
+            continue  # a scrap of the ground goes with one thing, and is no bridge to another
         for k in range(3):
             both[0][k] = min(corners[a, 0, k], corners[b, 0, k])
             both[1][k] = max(corners[a, 1, k], corners[b, 1, k])
@@ -58,6 +62,7 @@ def join(
             may_be_one &= not standing[b if tall[a] else a]
         if may_be_one or (tall[a] and tall[b]):
             parents[a], standing[b], tall[b] = b, standing[a] | standing[b], tall[a] | tall[b]
+            all_flat[b] &= all_flat[a]
             for k in range(3):
                 corners[b, 0, k], corners[b, 1, k] = both[0][k], both[1][k]
     return np.column_stack([np.arange(corners.shape[0]), parents])

@@ -20,6 +20,8 @@ SPARSE, SPARSE_REACH = 0.33, 1.3
 # But not if both stand by themselves, from below the first of these heights to over the second,
 # nor if they would be larger than a van.
 FOOTING, STANDING_HEIGHT, LARGEST_JOINED = 0.5, 1.0, 6.0
+# A piece that is lower than this is a scrap of the ground, and no bridge between things.
+FLAT = 0.15
 # What is higher than this is a building or a tree's crown. No gap is bridged up into it, and pieces
 # that both reach it are joined whatever their size.
 CANOPY = 2.1
@@ -38,10 +40,19 @@ def find_clusters(graph: GraphView, chosen: np.ndarray, heights: np.ndarray) -> 
 
     touching = pairs.compress((spacings < TOUCHING_SPACINGS) & (metres < TOUCHING), axis=0)
     pieces = connected_parts(len(graph), np.concatenate([edges, touching]))
-    gaps = pieces.take(pairs)
-    rows = np.flatnonzero((spacings < REACH_SPACINGS) & (gaps[:, 0] != gaps[:, 1]))
-    gaps = gaps.take(rows[np.argsort(spacings[rows])], axis=0)
-    return _joined_across(gaps, pieces, graph.positions, heights).take(pieces)
+    count, (first, second) = int(pieces.max()) + 1, pieces.take(pairs).T
+    low, high = group_bounds(heights[:, None].repeat(3, axis=1), pieces + 1, count)[..., 0].T
+    bridged = (spacings < REACH_SPACINGS) & (first != second)
+    rows = np.flatnonzero(bridged)
+    # The narrowest gap between each two pieces, and the narrowest of those first.
+    rows = rows[np.argsort(spacings[rows])]
+    keys = (np.minimum(first, second) * count + np.maximum(first, second))[rows]
+    gaps = pairs.take(rows[np.sort(np.unique(keys, return_index=True)[1])], axis=0)
+
+    standing, tall = np.array([(low < FOOTING) & (high > STANDING_HEIGHT), high > CANOPY], np.uint8)
+    corners = group_bounds(graph.positions, pieces + 1, count)
+    joined = _clusters.join(pieces.take(gaps), (high < FLAT).view(np.uint8), corners, standing, tall, LARGEST_JOINED)
+    return connected_parts(count, joined).take(pieces)
 
 
 def _near_pairs(graph: GraphView, chosen: np.ndarray, parts: np.ndarray) -> np.ndarray:
@@ -51,16 +62,3 @@ def _near_pairs(graph: GraphView, chosen: np.ndarray, parts: np.ndarray) -> np.n
     reaches = np.where(graph.spacings[rows] > SPARSE, SPARSE_REACH, REACH)
     positions = graph.positions.take(rows, axis=0)
     return rows.take(_clusters.near_pairs(positions, along[rows], reaches, parts[rows]))
-
-
-def _joined_across(
-    gaps: np.ndarray, pieces: np.ndarray, positions: np.ndarray, heights: np.ndarray
-) -> np.ndarray:
-    """A part number for each piece. `gaps` are pairs of pieces, the nearest first."""
-    count = int(pieces.max()) + 1
-    keys = np.minimum(*gaps.T) * count + np.maximum(*gaps.T)
-    gaps = gaps.take(np.sort(np.unique(keys, return_index=True)[1]), axis=0)
-    low, high = group_bounds(heights[:, None].repeat(3, axis=1), pieces + 1, count)[..., 0].T
-    standing, tall = np.array([(low < FOOTING) & (high > STANDING_HEIGHT), high > CANOPY], np.uint8)
-    corners = group_bounds(positions, pieces + 1, count)
-    return connected_parts(count, _clusters.join(gaps, corners, standing, tall, LARGEST_JOINED))

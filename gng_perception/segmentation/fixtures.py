@@ -15,9 +15,10 @@ from gng_perception.view import GraphView
 # Metres: the most that a table's leg is wide, and that its rim hangs down.
 LEG_WIDTH, RIM_DEPTH = 0.15, 0.15
 # A far part is the top of a building or a tree if this share of it is higher than a van.
-HIGH_SHARE = 0.35
-# Metres. What is larger than a bus is a building, a fence or a hedge.
-LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT = 13.0, 3.6, 4.2
+HIGH_SHARE = 0.5
+# The most length, width and height in metres of a van, with what it may touch, and of a bus; and
+# the least height of a bus. Anything else that is larger is a building, a fence or a hedge.
+VAN, BUS, LOWEST_BUS = (6.5, 4.5, 4.2), (13.0, 3.6, 4.2), 2.7
 
 
 def find_fixtures(
@@ -58,12 +59,12 @@ def find_fixtures(
                 top = graph.positions.compress(planes.ids == number, axis=0)
                 of_support[part] = _is_leg(graph, rows[parts == part], top, plane, scan, up)
     of_support |= faces_up & (mean(beside @ up > LEVEL) == 0) & ~over_a_support & any_support
-    large = np.flatnonzero((widths > WIDEST_OBJECT) | (extents[:, 2] > TALLEST_OBJECT))
+    large = np.flatnonzero((widths > VAN[1]) | (extents[:, 2] > VAN[2]))
     groups = np.where(np.isin(parts, large), np.searchsorted(large, parts) + 1, 0)
     for part, box in zip(large, fit_boxes(positions, groups, len(large), up), strict=True):
-        of_wall[part] |= (box.size > (LONGEST_OBJECT, WIDEST_OBJECT, TALLEST_OBJECT)).any()
-    ground = surfaces.ground()
-    heights = ground.heights(positions, rows) * np.isfinite(ground.tolerances[rows])
+        is_bus = box.size[2] > LOWEST_BUS and (box.size < BUS).all()
+        of_wall[part] |= not (is_bus or (box.size < VAN).all())
+    heights = surfaces.ground().elevations[rows]
     of_wall |= ~resolved & (mean(heights > CANOPY) > HIGH_SHARE)
     of_support[0] = False
     return of_support[numbers], (of_wall & ~of_support)[numbers]

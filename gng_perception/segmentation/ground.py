@@ -68,6 +68,7 @@ class Ground:
     nodes: np.ndarray  # whether it is ground
     planes: np.ndarray  # (k, 4) normal and offset of the nearest ground
     tolerances: np.ndarray  # how high over that its samples are still ground; -inf if none are
+    elevations: np.ndarray  # how high over the ground it is; 0 if none is near
 
     def heights(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Of points over the ground, given the row of a node near each."""
@@ -107,7 +108,7 @@ def find_ground(
         np.where(terrain.on_plane[nearest], ROUGHEST / 2, ROUGHEST),
     )
     tolerances = np.where(ground, 1, FOOT) * graph.thicknesses[nearest] + rough * graph.coarse
-    return Ground(ground, nearby, np.where(np.isfinite(distances), tolerances, -np.inf))
+    return Ground(ground, nearby, np.where(np.isfinite(distances), tolerances, -np.inf), heights)
 
 
 def _is_large(graph: GraphView, chosen: np.ndarray, min_size: float) -> np.ndarray:

@@ -54,7 +54,7 @@ def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) 
     for number, rows in enumerate(parts, 1):
         numbers[rows] = number
     if coarse.any():
-        heights = surfaces.ground().heights(graph.positions, np.arange(len(graph)))
+        heights = surfaces.ground().elevations
         numbers[coarse] = len(parts) + 1 + find_clusters(graph, coarse, heights)[coarse]
 
     least = (

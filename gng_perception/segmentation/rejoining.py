@@ -174,7 +174,14 @@ def join_appendages(parts: Parts, up: np.ndarray, standing: np.ndarray) -> None:
 
 
 def join_waists(parts: Parts) -> None:
-    """Join the rounded parts of a tool or a toy. Between two things, the crease is sharper."""
+    """Join the rounded parts of a tool or a toy. Between two things, the crease is sharper.
+
+    Nothing so joined gets longer than a tool, or an arm would be one with all that it holds.
+    """
+
+    def is_short(a: int, b: int) -> bool:
+        positions = parts.graph.positions[np.concatenate([parts.members[a], parts.members[b]])]
+        return bool(np.ptp(positions, axis=0).max() < LONGEST_BODY)
 
     def is_rounded(part: int) -> bool:
         rows = parts.members[part]
@@ -187,5 +194,6 @@ def join_waists(parts: Parts) -> None:
             for other, border in parts.borders[part].items()
             if border.edges >= WAIST_EDGES and border.convexity > -WAIST_CONCAVITY * border.edges
         }
-        if waists and is_rounded(part) and (bodies := list(filter(is_rounded, waists))):
+        bodies = [other for other in waists if is_short(part, other) and is_rounded(other)]
+        if bodies and is_rounded(part):
             parts.join(max(bodies, key=waists.__getitem__), part)

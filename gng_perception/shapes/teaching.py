@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from gng_perception.geometry import inverse, length, make_pose, transform, upright_pose
+from gng_perception.planes import Plane
 from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.registration import coarse_fit, fine_fit, ranked
 from gng_perception.shapes.retrieval import Guesses
 from gng_perception.shapes.sampling import quantile, subsample
-from gng_perception.shapes.support import UPRIGHT, Observation, find_supports, split_error
+from gng_perception.shapes.support import UPRIGHT, Observation, Support, find_supports, split_error
 from gng_perception.shapes.surface import Surface
 from gng_perception.shapes.templates import Taught, Template
 from gng_perception.shapes.verification import TAUGHT, blur, expected_error
@@ -60,7 +61,9 @@ def _take_view(cloud: LabelledCloud, object_id: int) -> View:
         if supports and supports[0].plane.offset < 0:  # the viewpoint is above it
             break
     else:
-        raise ValueError(f'object {object_id} must be seen with the surface that it stands on')
+        if not cloud.has_rays:
+            raise ValueError(f'object {object_id} must be seen with the surface that it stands on')
+        supports = ()  # it is held, far from any plane
     observation = Observation.of(segment, supports)
     error = np.hypot(TAUGHT.waviness_gain * observation.waviness, TOLERANCE)
     # A pen is long, but shows no more of its shape than a disc of the same area.
@@ -70,10 +73,10 @@ def _take_view(cloud: LabelledCloud, object_id: int) -> View:
             f'object {object_id} is too small or flat for the noise at that range, and other '
             'things would pass for it; bring it nearer to the sensor'
         )
-    support = supports[0]
-    if not observation.resting_on:  # it hides what it stands on
-        lowest = quantile(observation.heights, 0.01)
-        support = support.moved(make_pose(lowest * support.plane.normal))
+    support = observation.resting_on
+    if not support:  # it hides what it stands on, or ends where it is last seen
+        lowest = quantile(observation.segment.points @ observation.up, 0.01)
+        support = Support(Plane(observation.up, lowest), observation.noise, observation.waviness)
     return View.of(observation.segment, support)
 
 
