@@ -51,7 +51,9 @@ def find_clusters(graph: GraphView, chosen: np.ndarray, heights: np.ndarray) -> 
 
     standing, tall = np.array([(low < FOOTING) & (high > STANDING_HEIGHT), high > CANOPY], np.uint8)
     corners = group_bounds(graph.positions, pieces + 1, count)
-    joined = _clusters.join(pieces.take(gaps), (high < FLAT).view(np.uint8), corners, standing, tall, LARGEST_JOINED)
+    joined = _clusters.join(
+        pieces.take(gaps), (high < FLAT).view(np.uint8), corners, standing, tall, LARGEST_JOINED
+    )
     return connected_parts(count, joined).take(pieces)
 
 

@@ -60,6 +60,9 @@ MAX_STRAY = 0.15  # of the points, far from the surface
 MAX_HIDDEN = 0.6  # of the silhouette, where the object was not seen
 MAX_GUESSED = 0.5  # of the points, on a side of a taught shape that was never shown
 LIFTED_COST = 0.4  # for a taught shape on no support, whose height then confirms nothing
+# Nor does it tell such a shape from a patch of something larger, as of the arm that holds it. That
+# goes on past the outline: this share of the rays within this many metres of it end nearby.
+MAX_EMBEDDED, RIM = 0.4, 0.012
 FEW_POINTS = 50
 # What is left of the cost of blur for a taught shape that stands as it was shown. Its height, which
 # is measured over many points, then tells it from other lumps.
@@ -143,6 +146,8 @@ def verify(
     seen_through = rendering.seen_through(outline_error, near) / limits.seen_through
     hidden, holes = rendering.unconfirmed(near)
     support = observation.resting_on
+    if not (support or surface.is_whole):
+        outside += (rendering.embedded(pose) / MAX_EMBEDDED) ** 4
     stands = support and not surface.is_whole and pose[2, :3] @ support.plane.normal > UPRIGHT
     blurred = blur(observation, error, limits) ** 3 * (STANDING_BLUR if stands else 1)
     return Evidence(
@@ -216,6 +221,12 @@ class _Rendering:
         weights = self._ramp(-self.outline.take(pixels[through]), INSIDE_RAMP, error)
         weights *= self._certainty(discs[through], error)
         return float(weights.sum() / (len(self.own) + np.count_nonzero(discs >= 0)))
+
+    def embedded(self, pose: np.ndarray) -> float:
+        """The share of the rays just outside the silhouette that end near the surface."""
+        outside = self.outline.take(self.image.pixels(self.segment.backdrop_rays))
+        around = self.segment.backdrop.compress((outside > 0) & (outside < RIM), axis=0)
+        return _share(self.surface.distances(around, pose) < 2 * RIM) if len(around) else 0.0
 
     def hollow(self, error: float) -> float:
         behind = self.segment.rays[2] > self.farthest.take(self.own) + HOLLOW_DEPTH

@@ -20,10 +20,11 @@ from gng_perception.viz.palette import node_colours, object_colours
 WIREFRAME = CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for end in (a, a | k)]]
 
 # In scene radii.
-NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.007, 0.002, 0.0025, 0.005, 0.04, 0.065
-SENSOR, TRAIL_STEP = 0.05, 0.01
-DIM, CELL_OPACITY = 0.45, 0.45
-WHITE = 1.0, 1.0, 1.0, 1.0
+NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.009, 0.0028, 0.0035, 0.007, 0.055, 0.08
+SENSOR, TRAIL_STEP = 0.035, 0.01
+DIM, CELL_OPACITY = 0.6, 0.45
+# Text in an object's own colour cannot be read in front of it.
+WHITE, PALE = (1.0, 1.0, 1.0, 1.0), (0.85, 0.87, 0.92, 1.0)
 TRAIL_POINTS = 500
 # The share of the way to each cloud's radius that the drawing goes, so that text does not jitter.
 EASING = 0.1
@@ -102,7 +103,7 @@ def _object_markers(found: TrackedObject, radius: float) -> list[Marker]:
     corners, dim = transform(found.pose, WIREFRAME * found.size), (red, green, blue, DIM)
     markers = [
         Marker('boxes', key, Shape.LINE_LIST, (DIM_LINE * radius, 0, 0), dim, points=corners),
-        _label('ids', key, str(found.id), box, found.pose[:3, 2], ID_HEIGHT * radius, colour),
+        _label('ids', key, str(found.id), box, found.pose[:3, 2], ID_HEIGHT * radius, PALE),
     ]
     if found.velocity.any():
         way, width = np.array([found.centre, found.centre + found.velocity]), 2 * LINE * radius
@@ -128,7 +129,7 @@ def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marke
     markers = []
     for found in detections:
         key, box = found.object_id % 2**31, found.box
-        red, green, blue, _ = colour = tuple(object_colours(found.object_id))
+        red, green, blue, _ = colour = tuple(object_colours(found.object_id).tolist())
         if found.name:
             text = '\n'.join(found.name.split())  # RViz draws a space very wide
             cells, side = transform(inverse(box.pose), found.cells), (0.85 * found.cell_size,) * 3
@@ -141,7 +142,7 @@ def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marke
             ]
         elif found.part_of is None:
             text = str(found.object_id)
-            markers.append(_label('names', key, text, box, found.up, ID_HEIGHT * radius, colour))
+            markers.append(_label('names', key, text, box, found.up, ID_HEIGHT * radius, PALE))
     return markers
 
 
