@@ -123,6 +123,8 @@ class SceneModel:
                 scan, self._last.labels, self.objects, shown, stamp, info, self.parameters
             )
             self._tracker.forget(swapped)
+            if info.key:
+                self._tracker.remembered = self._remembered.boxes
 
     def _forget_body(self, scan: Scan, body: PlacedBody) -> None:
         """Remove what was learned of the robot before its description or its transforms came."""
@@ -150,7 +152,7 @@ class SceneModel:
         moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
         if surfaces:
             known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
-            info = replace(info, new_view=known < (1 - NEW_VIEW) * len(node_ids))
+            info = replace(info, new_view=bool(known < (1 - NEW_VIEW) * len(node_ids)))
             patience = self.parameters.occlusion_time
             read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view

@@ -9,7 +9,7 @@ from statistics import mode
 
 import numpy as np
 
-from gng_perception.boxes import fit_boxes, rows_by_id, thin_groups
+from gng_perception.boxes import Box, fit_boxes, rows_by_id, thin_groups
 from gng_perception.geometry import length
 from gng_perception.scene.evidence import TOLERANCE, Tally, tolerances_at, weigh
 from gng_perception.scene.sensors import KEY_PERIOD
@@ -71,6 +71,10 @@ class ObjectMemory:
 
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}  # the longest unseen first
+
+    @property
+    def boxes(self) -> dict[int, Box]:
+        return {key: Box(entry.pose, entry.size) for key, entry in self._entries.items()}
 
     def objects(self, in_view: Sequence[TrackedObject]) -> list[RememberedObject]:
         """By id."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gng_perception.boxes import fit_boxes, group_bounds
-from gng_perception.geometry import frame_around, length
+from gng_perception.geometry import frame_around, length, unit
 from gng_perception.planes import LEVEL, Plane
 from gng_perception.segmentation.clusters import CANOPY
 from gng_perception.segmentation.surfaces import Surfaces
@@ -14,6 +14,8 @@ from gng_perception.view import GraphView
 
 # Metres: the most that a table's leg is wide, and that its rim hangs down.
 LEG_WIDTH, RIM_DEPTH = 0.15, 0.15
+# Metres. A level sheet that is this far from every support, and leaves the view, is a table.
+LOWEST_TABLE = 0.25
 # A far part is the top of a building or a tree if this share of it is higher than a van.
 HIGH_SHARE = 0.5
 # The most length, width and height in metres of a van, with what it may touch, and of a bus; and
@@ -42,7 +44,7 @@ def find_fixtures(
     widths = np.hypot(extents[:, 0], extents[:, 1])
     faces_up = mean(graph.normals.take(rows, axis=0) @ up > LEVEL) > 0.7
     resolved = mean(graph.resolutions[rows]) < RIM_DEPTH
-    over_a_support, any_support = np.zeros(len(sizes), bool), False
+    (over_a_support, near_a_support), any_support = np.zeros((2, len(sizes)), bool), False
     for number, plane in planes.found.items():
         heights, is_support = plane.heights(positions), plane.normal @ up > LEVEL
         # What stands on a plane is before it. What meets it from behind is its own edge.
@@ -53,12 +55,16 @@ def find_fixtures(
         if is_support:
             any_support = True
             over_a_support |= mean(heights > 1.5 * spacings) > 0.1
+            near_a_support |= mean(np.abs(heights) < LOWEST_TABLE) > 0
             for part in np.flatnonzero(
                 behind & ~of_support & ~faces_up & (widths < 1.5 * LEG_WIDTH)
             ):
                 top = graph.positions.compress(planes.ids == number, axis=0)
                 of_support[part] = _is_leg(graph, rows[parts == part], top, plane, scan, up)
     of_support |= faces_up & (mean(beside @ up > LEVEL) == 0) & ~over_a_support & any_support
+    aloft = faces_up & resolved & any_support & ~near_a_support & (extents[:, 2] < RIM_DEPTH / 2)
+    for part in np.flatnonzero(aloft & (widths > 1.5 * LEG_WIDTH)):
+        of_support[part] |= _leaves_the_view(graph, rows[parts == part], scan)
     large = np.flatnonzero((widths > VAN[1]) | (extents[:, 2] > VAN[2]))
     groups = np.where(np.isin(parts, large), np.searchsorted(large, parts) + 1, 0)
     for part, box in zip(large, fit_boxes(positions, groups, len(large), up), strict=True):
@@ -68,6 +74,13 @@ def find_fixtures(
     of_wall |= ~resolved & (mean(heights > CANOPY) > HIGH_SHARE)
     of_support[0] = False
     return of_support[numbers], (of_wall & ~of_support)[numbers]
+
+
+def _leaves_the_view(graph: GraphView, rows: np.ndarray, scan: Scan) -> bool:
+    """Whether there are no returns just beyond some of a part, as for the corner of a table."""
+    positions = graph.positions[rows]
+    beyond = positions + 3 * graph.spacings[rows, None] * unit(positions - positions.mean(axis=0))
+    return bool(np.isinf(scan.look_at(beyond).closest).sum() > 1)
 
 
 def _is_leg(

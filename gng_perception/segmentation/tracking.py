@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from gng_perception.boxes import fit_boxes, group_bounds
-from gng_perception.geometry import length
+from gng_perception.boxes import Box, fit_boxes, group_bounds
+from gng_perception.geometry import inverse, length, transform
 from gng_perception.ids import IdCounter
 from gng_perception.segmentation.objects import SMALLEST_OBJECT
 from gng_perception.segmentation.steadying import Steadier
@@ -23,6 +23,9 @@ MAX_STOWED = 1000
 CONFIRMATION = 0.09
 # A part is no new thing if this share of its nodes was in objects. A fast one's are mostly new.
 KNOWN_SHARE = 0.15
+# A part is a remembered thing if its middle is in that one's box, and it is between these shares of
+# its size. It may come into view edge first.
+SAME_SIZE = 0.3, 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,7 @@ class Tracker:
         self._tracks: dict[int, Track] = {}
         self._stowed: dict[int, Track] = {}  # their nodes may be in the map's tiles
         self._candidates: list[Track] = []  # they have no id yet
+        self.remembered: dict[int, Box] = {}  # what is taken to be where it last was
         self._steadier = Steadier()
         self._last_time = self._last_cut = -math.inf
 
@@ -90,6 +94,7 @@ class Tracker:
         matched = (
             _match(known, bounds, _shares(known, parts, graph.labels), info.time) if known else {}
         )
+        matched |= self._returning(bounds, [row for row in range(count) if row not in matched])
         tracks = [matched.get(row) or Track(0, bounds[row], info.time) for row in range(count)]
         # A piece of a known thing has lasted already.
         labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * sizes
@@ -162,6 +167,25 @@ class Tracker:
         sampled = np.bincount(samples.owners, minlength=len(graph)) > 0
         chosen = sampled & (graph.planes == 0) & ~graph.coarse & np.isin(graph.labels, list(ages))
         return self._steadier.update(graph, parts, graph.labels * chosen, ages, elapsed)
+
+    def _returning(self, bounds: np.ndarray, rows: list[int]) -> dict[int, Track]:
+        """Of these parts, those that are remembered things whose nodes have been forgotten."""
+        absent = sorted(self.remembered.keys() & self._stowed.keys())
+        if not (absent and rows):
+            return {}
+        boxes, found = [self.remembered[key] for key in absent], {}
+        centres, sizes = bounds[rows].mean(axis=1), length(bounds[rows, 1] - bounds[rows, 0])
+        diameters = length(np.array([box.size for box in boxes]))
+        near = cdist(centres, [box.pose[:3, 3] for box in boxes]) < diameters / 2
+        near &= (sizes[:, None] > SAME_SIZE[0] * diameters) & (
+            sizes[:, None] < SAME_SIZE[1] * diameters
+        )
+        for row, column in np.argwhere(near).tolist():
+            key, box = absent[column], boxes[column]
+            inside = (np.abs(transform(inverse(box.pose), centres[row])) < box.size / 2).all()
+            if inside and rows[row] not in found and key in self._stowed:
+                found[rows[row]] = self._tracks[key] = self._stowed.pop(key)
+        return found
 
     def _confirm(self, tracks: list[Track], trusted: np.ndarray, now: float) -> None:
         """Give an id to each of these that is trusted, or has lasted."""

@@ -61,7 +61,8 @@ def _take_view(cloud: LabelledCloud, object_id: int) -> View:
         if supports and supports[0].plane.offset < 0:  # the viewpoint is above it
             break
     else:
-        if not cloud.has_rays:
+        behind = segment.backdrop[:, 2] > segment.distance + segment.radius
+        if not cloud.has_rays or 2 * behind.sum() <= len(behind):
             raise ValueError(f'object {object_id} must be seen with the surface that it stands on')
         supports = ()  # it is held, far from any plane
     observation = Observation.of(segment, supports)

@@ -148,6 +148,9 @@ def test_a_sensors_parameters_are_checked_as_the_node_checks_them(two_topics):
     assert "did you mean 'b.topic'" in refusal('replay', two_topics, *TWO, '-p', 'b.topics:=x')
     assert 'b.max_range must be' in refusal('replay', two_topics, *TWO, '-p', 'b.max_range:=far')
     assert 'both take all of points' in refusal('replay', two_topics, '-p', 'sensors:=[a, b]')
+    apart = '-p', 'crop_max:=[1.0, 1.0, 1.0]', '-p', 'b.crop_min:=[2.0, 0.0, 0.0]'
+    beyond = '-p', 'b.crop_max:=[3.0, 1.0, 1.0]'
+    assert "b's crop box is outside" in refusal('replay', two_topics, *TWO, *apart, *beyond)
 
 
 def test_every_output_tells_the_ground_from_what_stands_on_it(tmp_path):

@@ -139,3 +139,13 @@ def test_a_thin_shelf_that_falls_between_two_rings_stays_in_the_map():
         on_it = (np.abs(scene.graph.positions - shelf.centre) < (0.2, 1.05, 0.08)).all(axis=1)
         kept.append(np.histogram(scene.graph.positions[on_it, 1], 4, (-1, 1))[0].all())
     assert all(kept[kept.index(True) :])
+
+
+def test_a_fence_is_no_object_though_a_bus_as_long_is():
+    fence, bus = Solid('box', (9, 0.6, 1.6), (0, 14, 0)), Solid('box', (9, 2.5, 3), (0, -14, 0))
+    scene = SceneModel(min_plane_size=20)
+    view = DENSE.view([fence, bus, ROAD], mounted(z=1.8), np.random.default_rng(0))
+    scene.update(view.points, sensor_pose=mounted(z=1.8))
+    labels = scene.labels(view.points)
+    assert not labels[view.solids == 0].any()
+    assert np.mean(labels[view.solids == 1] > 0) > 0.8

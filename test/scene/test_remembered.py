@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from stage import on_table
-from workcell import AT_TABLE, AWAY, Workcell, on_the_table, pan
+from workcell import AT_TABLE, AWAY, Workcell, pan
 
 from gng_perception.geometry import look_at, make_pose
 from gng_perception.io.camera import Lidar, Solid
@@ -19,8 +19,7 @@ FLOOR = Solid('box', (30, 30, 0.1), (0, 0, -0.1))
 class Robot(Workcell):
     def look(self, solids, *poses):
         super().look(solids, *poses)
-        objects = self.scene.remembered_objects
-        return objects if FLOOR in self.room else on_the_table(objects)
+        return self.scene.remembered_objects
 
     @property
     def stamp(self):
@@ -45,13 +44,13 @@ def test_what_leaves_the_view_keeps_its_id_its_box_and_its_last_stamp():
     assert all(each.in_view for each in back)
 
 
-def test_it_outlasts_the_nodes_and_is_listed_once_when_seen_again():
+def test_it_outlasts_the_nodes_and_has_its_id_when_seen_again():
     robot = Robot()
     robot.scene.parameters = robot.scene.parameters.changed({'memory_time': 1})
     robot.look([CAN], *[AT_TABLE] * 4)
-    assert len(robot.look([CAN], *[AWAY] * 25)) == 1
-    (found,) = robot.look([CAN], *[AT_TABLE] * 3)
-    assert found.in_view
+    (away,) = robot.look([CAN], *pan(), *[AWAY] * 45)
+    (found,) = robot.look([CAN], *pan()[::-1], *[AT_TABLE] * 3)
+    assert (found.id, found.in_view) == (away.id, True)
 
 
 @pytest.mark.parametrize(

@@ -125,3 +125,12 @@ def test_a_box_taught_from_one_real_frame_is_named_in_later_ones_and_nothing_els
             assert ids in ([], [box_among(frame, segments)])
             named.append(bool(ids))
     assert np.mean(named) > 0.7
+
+
+def test_a_thing_that_is_held_before_clutter_is_taught():
+    points, labels = photograph([Solid('cylinder', CAN.size, (0, 0, 0.1))])
+    # The table is scattered along its rays, so that there is no plane.
+    points[labels == 0] *= np.random.default_rng(0).uniform(1.5, 3, (np.sum(labels == 0), 1))
+    memory = ShapeMemory()
+    memory.teach('can', points, labels, 1)
+    assert memory.recall(points, labels)[0].name == 'can'

@@ -18,11 +18,6 @@ def pan(steps=12):
     return [look_at(EYE, (-0.7 * k, 1.5 * k, TABLE_HEIGHT)) for k in np.linspace(0, 1, steps)]
 
 
-def on_the_table(objects):
-    """A corner of the table, when no more of it is in view, may pass for an object."""
-    return [each for each in objects if abs(each.pose[1, 3]) < 0.45]
-
-
 class Workcell(Pipeline):
     """It takes ten clouds a second, whose stamps no float holds exactly."""
 

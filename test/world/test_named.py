@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stage import on_table
 from staging import SENSOR, mesh_of, photograph
-from workcell import AT_TABLE, AWAY, Workcell, on_the_table, pan
+from workcell import AT_TABLE, AWAY, Workcell, pan
 
 from gng_perception.boxes import Box
 from gng_perception.geometry import look_at, make_pose
@@ -27,7 +27,7 @@ def memory():
 
 
 def listed(cell):
-    return on_the_table(cell.named_objects)
+    return cell.named_objects
 
 
 def test_every_object_keeps_its_name_and_its_pose_while_the_camera_looks_away(memory):
@@ -49,7 +49,7 @@ def test_an_object_has_the_exact_stamp_of_the_cloud_that_last_showed_it(memory):
     cell.look(things(), *[AT_TABLE] * 3)
     seen = cell.nanoseconds
     cell.look(things(), AWAY, AWAY)
-    assert {each.nanoseconds for each in [*listed(cell), *on_the_table(cell.objects)]} == {seen}
+    assert {each.nanoseconds for each in [*listed(cell), *cell.objects]} == {seen}
 
 
 @pytest.mark.parametrize('lift', [0, 0.04])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from workcell import AT_TABLE, AWAY, Workcell, on_the_table
+from workcell import AT_TABLE, AWAY, Workcell
 
 from gng_perception.boxes import Box
 from gng_perception.geometry import upright_pose
@@ -122,7 +122,7 @@ def test_a_still_table_causes_no_messages_whichever_way_the_camera_looks():
     cell.look(things(), *[AT_TABLE] * 4)
     for pose in [AT_TABLE] * 6 + [AWAY] * 3 + [AT_TABLE] * 3:
         cell.look(things(), pose)
-        scene.set_objects('world', on_the_table(cell.named_objects))
+        scene.set_objects('world', cell.named_objects)
         changes.append(scene.changes())
     kinds = sorted(change.body.solids[0].kind for change in changes[0])
     assert kinds == ['box', 'box', 'cone', 'cylinder', 'sphere']
