@@ -76,6 +76,7 @@ UNCERTAIN = 0.2  # what a ray counts for if it passes through a thin or guessed 
 HOLLOW_DEPTH = 0.015  # metres
 
 EXTRA_PARTS = 'it has parts that the template lacks'
+HEIGHT = 'its height differs'
 HIDDEN = 'too little of it is in view'
 TOO_SMALL = 'it is too small or far to tell'
 
@@ -158,7 +159,7 @@ def verify(
             EXTRA_PARTS: outside,
             'the sensor sees through the template': seen_through
             + (rendering.hollow(error) / limits.hollow) ** 2,
-            'its height differs': _lift_cost(observation, surface, pose, limits, error),
+            HEIGHT: _lift_cost(observation, surface, pose, limits, error),
             'this side was never taught': (_share(guessed) / MAX_GUESSED) ** 4,
             HIDDEN: (hidden / MAX_HIDDEN) ** 4 + (holes / limits.holes) ** 2,
             TOO_SMALL: blurred + (FEW_POINTS / len(offsets)) ** 1.5,
