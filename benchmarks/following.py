@@ -68,25 +68,24 @@ def update_times(points: np.ndarray) -> Iterator[list[str]]:
 
 
 def moving_times(data: Path) -> Iterator[list[str]]:
-    """The methods take turns on each frame, to be under the same load."""
+    """Each scene takes turns with Open3D on each frame, to be under the same load."""
     from benchmarks.osd import open3d_cloud
 
-    scene, few, many = SceneModel(), SceneModel(view_nodes=1000), SceneModel(view_nodes=3000)
-    times = []
-    for frame in open_source(data / 'tum_desk'):
-        given = (points := frame.points.astype('f4')), frame.stamp, frame.pose
-        work = {
-            'voxel_down_sample': partial(open3d_cloud(points).voxel_down_sample, 0.005),
-            'update': partial(scene.update, *given),
-            'labels': partial(scene.labels, points),
-            'update, view_nodes 1,000': partial(few.update, *given),
-            'update, view_nodes 3,000': partial(many.update, *given),
-        }
-        times.append([1000 * cpu_seconds(each, 1) for each in work.values()])
-    means, medians = np.mean(times[10:], axis=0), np.median(times[10:], axis=0)
-    for name, mean, median in zip(work, means, medians, strict=True):
-        ratios = f'{mean / means[0]:.2f}×', f'{median / medians[0]:.2f}×'
-        yield [name, f'{mean:.1f} ms', ratios[0], f'{median:.1f} ms', ratios[1]]
+    for view_nodes in 0, 1000, 3000:
+        scene, times = SceneModel(view_nodes=view_nodes), []
+        for frame in open_source(data / 'tum_desk'):
+            points = frame.points.astype('f4')
+            work = (
+                partial(open3d_cloud(points).voxel_down_sample, 0.005),
+                partial(scene.update, points, frame.stamp, frame.pose),
+                partial(scene.labels, points),
+            )
+            times.append([1000 * cpu_seconds(each, 1) for each in work])
+        means, medians = np.mean(times[10:], axis=0), np.median(times[10:], axis=0)
+        rows = {0: 'voxel_down_sample', 1: 'update', 2: 'labels'}
+        for k, name in ({1: f'update, view_nodes {view_nodes:,}'} if view_nodes else rows).items():
+            ratios = f'{means[k] / means[0]:.2f}×', f'{medians[k] / medians[0]:.2f}×'
+            yield [name, f'{means[k]:.1f} ms', ratios[0], f'{medians[k]:.1f} ms', ratios[1]]
 
 
 def following() -> Iterator[list[str]]:

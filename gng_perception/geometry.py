@@ -60,7 +60,7 @@ def inverse(pose: np.ndarray) -> np.ndarray:
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Dot products along the last axis."""
-    if _are_rows(first) and _are_rows(second) and len(first) == len(second):
+    if _are_rows(first) and (second is first or (_are_rows(second) and len(first) == len(second))):
         return _rows.dots(first, second)
     return np.einsum('...i,...i->...', first, second)
 

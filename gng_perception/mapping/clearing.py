@@ -59,8 +59,9 @@ def clear_free_space(local: LocalGraph, seen: Observation) -> np.ndarray:
     pierced = np.isfinite(returns.straight) & (
         scan.sample_angle * returns.ranges < 2 * local.spacings
     )
-    pierced &= facing | _same_rays(local, seen)
-    _count_misses(local, seen, returns, facing)
+    same_rays = _same_rays(local, seen)
+    pierced &= facing | same_rays
+    _count_misses(local, seen, returns, facing, same_rays)
     ghosts = (returns.seen_through(tolerances) & (resolved | pierced)) | (local.misses >= MISSES)
     if ghosts.any():
         # With no return behind a node, remove it when its neighbours were seen through.
@@ -86,7 +87,11 @@ def _same_rays(local: LocalGraph, seen: Observation) -> np.ndarray:
 
 
 def _count_misses(
-    local: LocalGraph, seen: Observation, returns: Returns, facing: np.ndarray
+    local: LocalGraph,
+    seen: Observation,
+    returns: Returns,
+    facing: np.ndarray,
+    same_rays: np.ndarray,
 ) -> None:
     """Against the sky no ray ends beyond a node. All that shows is that its own returns stop."""
     scan = seen.scan
@@ -95,7 +100,7 @@ def _count_misses(
     ranges = returns.ranges[rows]
     in_range = (ranges > BLIND_ZONE) & (ranges < 0.8 * scan.ranges.max(initial=0)) & facing[rows]
     in_range &= ranges < 1.1 * length(local.viewpoints[rows] - local.positions[rows])
-    rows = rows[(local.sensors[rows] == seen.sensor) & (in_range | _same_rays(local, seen)[rows])]
+    rows = rows[(local.sensors[rows] == seen.sensor) & (in_range | same_rays[rows])]
     misses = np.zeros_like(local.misses)
     misses[rows] = local.misses[rows] + scan.in_sensor_frame
     local.misses = np.where(local.sensors == seen.sensor, misses, local.misses)

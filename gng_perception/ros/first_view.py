@@ -31,7 +31,7 @@ from gng_perception.viz.markers import scene_radius
 NEAR_PERCENT = 70
 # It is this many times as far from those as the sensor is, and looks down by this many radians
 # less than that does, which puts the sensor over them in the picture; but at least by this many.
-BEHIND, FLATTER, LEAST_PITCH = 1.5, 0.2, 0.55
+BEHIND, FLATTER, LEAST_PITCH = 1.65, 0.2, 0.55
 
 
 def upright(graph: SceneGraph) -> np.ndarray:
@@ -52,7 +52,8 @@ def rviz_config(frame: str, sensor_frame: str, pose: np.ndarray, points: np.ndar
     ranges, ahead = length(points), unit(points).mean(axis=0)
     ahead = pose[:3, :3] @ (unit(ahead) if length(ahead) > CAMERA_FIELD else (1, 0, 0))
     offsets, radius = points @ pose[:3, :3].T, scene_radius(points)
-    middle = np.median(offsets[ranges <= np.percentile(ranges, NEAR_PERCENT)], axis=0)
+    near = offsets[ranges <= np.percentile(ranges, NEAR_PERCENT)]
+    middle = np.percentile(near, [2, 98], axis=0).mean(axis=0)
 
     config = yaml.safe_load((share_directory() / 'rviz' / 'perception.rviz').read_text())
     manager = config['Visualization Manager']
@@ -60,7 +61,7 @@ def rviz_config(frame: str, sensor_frame: str, pose: np.ndarray, points: np.ndar
     manager['Views']['Current'] |= {
         'Target Frame': sensor_frame,
         'Focal Point': dict(zip('XYZ', middle.tolist(), strict=True)),
-        'Distance': float(max(3 * radius, BEHIND * length(middle))),
+        'Distance': float(max(3 * radius, BEHIND * np.median(length(near)))),
         'Pitch': float(np.clip(np.arcsin(-ahead[2]) - FLATTER, LEAST_PITCH, np.pi / 2)),
         'Yaw': float(np.arctan2(-ahead[1], -ahead[0])),
     }

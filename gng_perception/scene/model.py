@@ -151,8 +151,9 @@ class SceneModel:
 
         moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
         if surfaces:
-            known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
-            info = replace(info, new_view=bool(known < (1 - NEW_VIEW) * len(node_ids)))
+            if self._reader.has_cut(info.time):
+                known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
+                info = replace(info, new_view=bool(known < (1 - NEW_VIEW) * len(node_ids)))
             patience = self.parameters.occlusion_time
             read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view

@@ -53,6 +53,10 @@ class SceneReader:
         """For a new view that is settling, or a new thing that is due to get its id."""
         return time < self._settled or self._tracker.would_confirm(time)
 
+    def has_cut(self, time: float) -> bool:
+        """Whether `surfaces` has begun a cut in the frame of this time."""
+        return self._last_cut == time
+
     def surfaces(
         self, local: LocalGraph, seen: Observation, size: float, added: float, key: bool
     ) -> Surfaces:
@@ -79,7 +83,7 @@ class SceneReader:
         occlusion_time: float,
     ) -> Reading:
         """Give the nodes and the samples their classes. `others` are the other sensors' views."""
-        graph, scan, cut = seen.view(local), seen.scan, self._last_cut == seen.time
+        graph, scan, cut = seen.view(local), seen.scan, self.has_cut(seen.time)
         # A cut may have found other planes than those that it was learned with.
         ownership = matches.assign() if cut else matches.ownership
         rows = np.flatnonzero(~ownership.on_plane)

@@ -14,6 +14,9 @@ VELOCITY_LAG = 0.15
 BASELINE, MARGIN, RIGID = 0.4, 1.5, 0.5
 # The margin is this many times wider while the sensor moves: poses err, and other sides show.
 MOVING_SENSOR = 2.0
+# Without its largest step, this share of the shift must remain. One jump is an id that has passed
+# to another piece.
+LASTING = 0.25
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,20 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info:
         velocities += gains * (velocities.clip(slower, faster) - velocities)
         less, more = np.sort(bounds[rows] - earliest, axis=1).transpose(1, 0, 2)
         agreed = np.abs(np.clip(0, less, more))
-        moving = (agreed > margins[rows, None] + RIGID * (more - less)).any(axis=1)
+        moving = agreed.max(axis=1) > margins[rows] + RIGID * (more - less).max(axis=1)
         for row, velocity, moves in zip(rows, velocities, moving, strict=True):
-            tracks[row].velocity, tracks[row].moving = velocity, moves
+            tracks[row].velocity = velocity
+            tracks[row].moving = moves and _lasts([*(b for _, b in histories[row]), bounds[row]])
     for track, history, own in zip(tracks, histories, bounds, strict=True):
         history.append((info.time, own))
         track.sightings += 1
+
+
+def _lasts(bounds: list[np.ndarray]) -> bool:
+    """Whether these successive bounds shift in more than one step, if they have more."""
+    steps = np.diff(np.mean(bounds, axis=1), axis=0)
+    along = steps @ steps.sum(axis=0)
+    return len(steps) == 1 or along.max() < (1 - LASTING) * along.sum()
 
 
 def _share(

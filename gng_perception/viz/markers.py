@@ -20,9 +20,9 @@ from gng_perception.viz.palette import node_colours, object_colours
 WIREFRAME = CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for end in (a, a | k)]]
 
 # In scene radii.
-NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.009, 0.0028, 0.0035, 0.007, 0.055, 0.08
-SENSOR, TRAIL_STEP = 0.035, 0.01
-DIM, CELL_OPACITY = 0.6, 0.45
+NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.009, 0.0028, 0.0035, 0.007, 0.065, 0.08
+SENSOR, TRAIL_STEP = 0.03, 0.01
+DIM = 0.6
 # Text in an object's own colour cannot be read in front of it.
 WHITE, PALE = (1.0, 1.0, 1.0, 1.0), (0.85, 0.87, 0.92, 1.0)
 TRAIL_POINTS = 500
@@ -120,7 +120,7 @@ def _sensor_markers(trails: Sequence[np.ndarray], radius: float) -> list[Marker]
     lines = np.concatenate([trail.repeat(2, axis=0)[1:-1] for trail in trails])
     return [
         Marker('sensors', 0, Shape.SPHERE_LIST, (SENSOR * radius,) * 3, WHITE, points=places),
-        Marker('sensors', 1, Shape.LINE_LIST, (LINE * radius, 0, 0), WHITE, points=lines),
+        Marker('sensors', 1, Shape.LINE_LIST, (EDGE * radius, 0, 0), PALE, points=lines),
     ]
 
 
@@ -133,12 +133,13 @@ def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marke
         if found.name:
             text = '\n'.join(found.name.split())  # RViz draws a space very wide
             cells, side = transform(inverse(box.pose), found.cells), (0.85 * found.cell_size,) * 3
-            faint = red, green, blue, CELL_OPACITY
+            # Opaque, since RViz would draw the translucent cells of far objects over near ones.
+            dark = 0.8 * red, 0.8 * green, 0.8 * blue, 1.0
             corners, width = WIREFRAME * box.size, (LINE * radius, 0, 0)
             markers += [
                 _label('names', key, text, box, found.up, NAME_HEIGHT * radius, WHITE),
                 Marker('boxes', key, Shape.LINE_LIST, width, colour, box.pose, corners),
-                Marker('cells', key, Shape.CUBE_LIST, side, faint, box.pose, cells),
+                Marker('cells', key, Shape.CUBE_LIST, side, dark, box.pose, cells),
             ]
         elif found.part_of is None:
             text = str(found.object_id)
