@@ -21,7 +21,7 @@ import click
 )
 @click.option('--rviz/--no-rviz', default=True, help='Open RViz, if it and a screen exist.')
 def demo(picture: Path, seconds: float, rviz: bool) -> None:
-    """Run the nodes on a built-in table scene, and draw what they publish.
+    """Run the nodes on a built-in table scene, and draw what they publish beside a route.
 
     \b
     Examples:

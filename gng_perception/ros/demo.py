@@ -22,7 +22,7 @@ from visualization_msgs.msg import MarkerArray
 
 from gng_perception.io.share import share_directory
 from gng_perception.ros.transport import PROFILE_VARIABLES, large_cloud_environment
-from gng_perception.viz.marker_picture import draw_markers
+from gng_perception.viz.demo_picture import draw_demo
 
 TOPICS = '/gng/markers', '/shape_recall/markers'
 START_TIMEOUT = 90.0
@@ -82,8 +82,8 @@ def run_demo(picture: Path, seconds: float, rviz: bool, say: Callable[[str], Non
             raise TimeoutError(f'no markers came from the nodes in {START_TIMEOUT:.0f} s')
         end = time.monotonic() + seconds
         watch(lambda: time.monotonic() > end)
-        draw_markers([marker for topic in TOPICS for marker in monitor.markers(topic)], picture)
-        say(f'A picture of the published markers: {picture.resolve()}')
+        draw_demo([marker for topic in TOPICS for marker in monitor.markers(topic)], picture)
+        say(f'A picture of their markers, and of a route through a hall: {picture.resolve()}')
         if rviz:
             say('Close RViz, or press Ctrl-C, to end.')
             monitor.say = lambda _: None

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from gng_perception.geometry import make_pose, transform
 from gng_perception.io.marker_messages import Shape
 from gng_perception.viz import pictures
 
 
-def draw_markers(markers: Sequence[Any], path: Path) -> None:
+def draw_markers(axes: Axes, markers: Sequence[Any]) -> None:
     """Draw visualization_msgs/Markers that are in a sensor's frame, as that sensor sees them."""
     places = [_points(marker) for marker in markers]
     camera = pictures.Camera.of_sensor(np.vstack(places))
-    figure, axes = pictures.canvas()
     for marker, points in zip(markers, places, strict=True):
         flat = camera.project(points)
         colours = np.array([[c.r, c.g, c.b, c.a] for c in marker.colors or [marker.color]])
@@ -27,7 +26,6 @@ def draw_markers(markers: Sequence[Any], path: Path) -> None:
             pictures.draw_text(axes, flat[0], marker.text, colours[0])
         else:
             pictures.draw_dots(axes, flat, colours)
-    pictures.save(figure, path)
 
 
 def _points(marker: Any) -> np.ndarray:

@@ -47,11 +47,16 @@ class Camera:
 def canvas(width: float = 12, height: float = 9) -> tuple[Figure, Axes]:
     """A dark figure, its size in hundreds of pixels, filled by one pair of hidden axes."""
     figure = Figure((width, height), dpi=100, facecolor=BACKGROUND)
-    axes = figure.add_axes((0, 0, 1, 1))
+    return figure, add_axes(figure)
+
+
+def add_axes(figure: Figure, left: float = 0, width: float = 1) -> Axes:
+    """Hidden ones, over this share of the figure's width."""
+    axes = figure.add_axes((left, 0, width, 1))
     axes.set_aspect('equal', adjustable='datalim')
     axes.set_axis_off()
     axes.margins(0.02)
-    return figure, axes
+    return axes
 
 
 def draw_lines(axes: Axes, ends: np.ndarray, colours: np.ndarray | str, width: float = 0.6) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from gng_perception.gas import Graph
 from gng_perception.geometry import look_at
 from gng_perception.io.marker_messages import Marker, Shape
 from gng_perception.navigation import Terrain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Open ground and ground beside a hazard; then ground where the robot does not fit, and the rest.
 OPEN, NEAR, TIGHT = (0.25, 0.78, 0.5, 1), (0.95, 0.85, 0.25, 1), (0.93, 0.42, 0.25, 1)
@@ -38,6 +42,13 @@ def plot_route(path: Path, graph: Graph, terrain: Terrain, route: np.ndarray | N
     from gng_perception.viz import pictures  # the node needs no matplotlib
 
     figure, axes = pictures.canvas()
+    draw_route(axes, graph, terrain, route)
+    pictures.save(figure, path)
+
+
+def draw_route(axes: Axes, graph: Graph, terrain: Terrain, route: np.ndarray | None) -> None:
+    from gng_perception.viz import pictures
+
     # From beside the longer side, and low enough to see between storeys.
     low, high = np.percentile(graph.positions, [1, 99], axis=0)
     middle, size = (low + high) / 2, high - low + 1e-3
@@ -53,4 +64,3 @@ def plot_route(path: Path, graph: Graph, terrain: Terrain, route: np.ndarray | N
         axes.plot(*line.T, color='white', linewidth=2.5)
         for point, name in (line[0], 'start'), (line[-1], 'goal'):
             pictures.draw_text(axes, point, name, 'white')
-    pictures.save(figure, path)
