@@ -98,7 +98,8 @@ def follow_held(
     points, match = cloud.points_of(object_id), earlier
     for reach in HELD_REACHES:
         kept = match.distances(points) < reach * match.surface.size
-        if not MIN_POINTS <= np.count_nonzero(kept) < len(points):
+        # A hand may be wholly within the first reach. Within the last, there is none.
+        if np.count_nonzero(kept) < MIN_POINTS or (kept.all() and reach == HELD_REACHES[-1]):
             return None
         segment = cloud.reduced(object_id, kept).segments(object_id)[0].thinned()
         match = follow(match.observation.followed_by(segment), match, tolerance)

@@ -151,6 +151,6 @@ def _label(
     namespace: str, key: int, text: str, box: Box, up: np.ndarray, height: float, colour: tuple
 ) -> Marker:
     """Just above the box."""
-    rise = np.abs(up @ box.pose[:3, :3]) @ box.size / 2 + (0.9 + 0.8 * text.count('\n')) * height
+    rise = np.abs(up @ box.pose[:3, :3]) @ box.size / 2 + (0.7 + text.count('\n') / 2) * height
     above = make_pose(box.pose[:3, 3] + rise * up)
     return Marker(namespace, key, Shape.TEXT, (0, 0, height), colour, above, text=text)
