@@ -9,7 +9,6 @@ import numpy as np
 
 from gng_perception.formats.meshes import read_mesh
 from gng_perception.gas import Graph
-from gng_perception.geometry import length
 from gng_perception.io.clouds import returns_only
 from gng_perception.io.graph_file import load_graph
 from gng_perception.navigation.cloud import graph_of_cloud
@@ -28,8 +27,6 @@ def read_map(path: str | Path) -> Graph:
     mesh = read_mesh(path)
     if not len(mesh.triangles):
         return graph_of_cloud(returns_only(mesh.vertices))
-    first, second, third = mesh.vertices[mesh.triangles.T]
-    area = np.nansum(length(np.cross(second - first, third - first))) / 2
     return graph_of_cloud(
-        mesh.sample(int(min(DENSITY * area, MAX_SAMPLES)), np.random.default_rng(0))
+        mesh.sample(int(min(DENSITY * mesh.areas.sum(), MAX_SAMPLES)), np.random.default_rng(0))
     )

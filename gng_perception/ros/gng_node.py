@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,6 +28,7 @@ from gng_perception.ros.poses import PoseLookup
 from gng_perception.ros.robot_description import RobotDescription
 from gng_perception.ros.subscription import LatestSubscription
 from gng_perception.scene import SceneGraph, SceneModel, SceneParameters
+from gng_perception.shapes.store import home_folder
 from gng_perception.viz.markers import OverlayRecorder
 
 
@@ -203,8 +203,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
 
     @property
     def _graph_file(self) -> Path:
-        home = Path(os.environ.get('ROS_HOME') or '~/.ros', 'gng_perception', 'graphs')
-        default = home / f'{self.get_fully_qualified_name()[1:]}.npz'
+        default = home_folder() / 'graphs' / f'{self.get_fully_qualified_name()[1:]}.npz'
         return Path(self.settings.graph_file or default).expanduser()
 
     def _figures(self) -> dict[str, object]:

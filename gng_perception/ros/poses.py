@@ -28,6 +28,7 @@ STOPPED = 1_000_000_000
 # DDS holds this many /tf messages, which are fetched for each lookup and every so many seconds.
 QUEUE, FETCH_PERIOD = 400, 0.1
 RETRY_PERIOD = 0.003
+STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class PoseLookup:
@@ -45,8 +46,7 @@ class PoseLookup:
         self._last_stamps: dict[str, int] = {}  # by sensor frame, as each has its own latency
         self._lock = threading.Lock()  # for all but lookups
         self._subscription: Any = None
-        latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        node.subscribe(TFMessage, '/tf_static', self._set_static, latched)
+        node.subscribe(TFMessage, '/tf_static', self._set_static, STATIC_QOS)
         node.while_active(self._start, self._stop)
         node.every(FETCH_PERIOD, self._fetch)
 

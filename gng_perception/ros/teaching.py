@@ -18,7 +18,7 @@ from geometry_msgs.msg import PointStamped
 from rcl_interfaces.srv import GetParameters
 from rclpy.exceptions import InvalidNamespaceException, InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
@@ -26,7 +26,7 @@ from std_srvs.srv import Trigger
 
 from gng_perception.formats.point_layout import field_of, xyz_of
 from gng_perception.geometry import transform
-from gng_perception.ros.poses import matrix_of
+from gng_perception.ros.poses import STATIC_QOS, matrix_of
 from gng_perception.shapes.cloud import LabelledCloud
 
 DISCOVERY = 3.0  # seconds after which a node that has not shown itself is taken to be absent
@@ -99,7 +99,6 @@ class RunningNodes:
         moving, fixed = (
             partial(store, f) for f in (buffer.set_transform, buffer.set_transform_static)
         )
-        latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         # A namespace may have transforms of its own, as a simulation's has.
         prefix = (
             ''
@@ -107,7 +106,7 @@ class RunningNodes:
             else '/'
         )
         self.node.create_subscription(TFMessage, f'{prefix}tf', moving, 100)
-        self.node.create_subscription(TFMessage, f'{prefix}tf_static', fixed, latched)
+        self.node.create_subscription(TFMessage, f'{prefix}tf_static', fixed, STATIC_QOS)
         if not self._wait(lambda: buffer.can_transform(*frames), self._timeout):
             raise ValueError(f'no transform from the click in {frame_id!r} to {self._frame_id!r}')
         return matrix_of(buffer.lookup_transform(*frames))

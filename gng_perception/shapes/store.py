@@ -29,7 +29,7 @@ class TemplateStore:
     """Templates by name, a file each. With no folder given, it is the user's own under ROS_HOME."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
-        self.folder = Path(folder or _home() / 'templates').expanduser().absolute()
+        self.folder = Path(folder or home_folder() / 'templates').expanduser().absolute()
         self.problems: list[str] = []  # with the files that `read` last skipped
         self._files: dict[Path, tuple[object, tuple[str, Template] | str]] = {}
 
@@ -136,7 +136,8 @@ class TemplateStore:
             return stamp, str(error)
 
 
-def _home() -> Path:
+def home_folder() -> Path:
+    """Where the package keeps what users store."""
     return Path(os.environ.get('ROS_HOME') or '~/.ros', 'gng_perception')
 
 
@@ -172,7 +173,7 @@ class TemplateLibrary:
     def __init__(self, templates: str | Path | None = None, **parameters: Any) -> None:
         self.parameters = LibraryParameters(templates=str(templates or '')).changed(parameters)
         self.store = TemplateStore(templates)
-        self.memory = ShapeMemory(_home() / 'cache')
+        self.memory = ShapeMemory(home_folder() / 'cache')
         self.problems: list[str] = []
         self._builtin = TemplateStore(BUILTIN_FOLDER)
         self._entries: dict[str, Entry] = {}
