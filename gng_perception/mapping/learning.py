@@ -34,7 +34,8 @@ CROWDED_ON_PLANES, CROWDED_OFF_PLANES = 0.92, 0.58
 LEAST_WINS = 6
 # Nor is one put on a sample with less than this share of the usual points: it may be flying.
 LEAST_FILL = 0.3
-# Key frames that sample both ends of an edge well and do not renew it, before it is dropped.
+# Frames that sample both ends of an edge well and do not renew it, before it is dropped. A key
+# frame counts for those since the last.
 MAX_EDGE_AGE = 5
 
 
@@ -52,7 +53,8 @@ def learn(local: LocalGraph, seen: Observation, matches: Matches, since_key: int
     )
     well_sampled = fit_patches(local, seen, matches.assign())
     if key:
-        local.ages += np.logical_and(*at_ends(local.edges, well_sampled))
+        ageing = np.logical_and(*at_ends(local.edges, well_sampled))
+        local.ages[ageing] += min(seen.stride, MAX_EDGE_AGE)
         local.cut((local.ages > MAX_EDGE_AGE) | false_edges(local, seen))
 
 

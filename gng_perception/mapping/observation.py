@@ -45,6 +45,7 @@ class Observation:
     time: float
     others_saw: np.ndarray  # the ids of the nodes in the other sensors' latest scans
     parameters: MapParameters
+    stride: int  # how many frames this one stands for, if it is a key frame
     _sight: NodeSight | None = None
 
     @cached_property

@@ -139,7 +139,9 @@ class SceneModel:
         """One frame."""
         others = self._sensors.views(info.time)
         others_saw = np.concatenate([view.node_ids for view in others])
-        seen = Observation(scan, source.number, info.time, others_saw, self.parameters)
+        seen = Observation(
+            scan, source.number, info.time, others_saw, self.parameters, source.stride
+        )
         local = self._map.extract(seen)
         vacating = clear_free_space(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
