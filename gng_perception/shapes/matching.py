@@ -15,7 +15,14 @@ from gng_perception.shapes.registration import coarse_fit, fine_fit, ranked
 from gng_perception.shapes.retrieval import Guesses, retrieve
 from gng_perception.shapes.support import MIN_POINTS, UPRIGHT, Observation
 from gng_perception.shapes.surface import Surface
-from gng_perception.shapes.verification import EXTRA_PARTS, HEIGHT, Evidence, expected_error, verify
+from gng_perception.shapes.verification import (
+    EMBEDDED,
+    EXTRA_PARTS,
+    HEIGHT,
+    Evidence,
+    expected_error,
+    verify,
+)
 
 # More of these miss less and take longer.
 MAX_VERIFIED = 8
@@ -103,7 +110,7 @@ def follow_held(
             return None
         segment = cloud.reduced(object_id, kept).segments(object_id)[0].thinned()
         match = follow(match.observation.followed_by(segment), match, tolerance)
-    return replace(match, evidence=match.evidence.without(EXTRA_PARTS, HEIGHT))
+    return replace(match, evidence=match.evidence.without(EXTRA_PARTS, EMBEDDED, HEIGHT))
 
 
 def _verified(

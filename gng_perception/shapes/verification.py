@@ -77,6 +77,7 @@ HOLLOW_DEPTH = 0.015  # metres
 
 EXTRA_PARTS = 'it has parts that the template lacks'
 HEIGHT = 'its height differs'
+EMBEDDED = 'it may be part of something larger'
 HIDDEN = 'too little of it is in view'
 TOO_SMALL = 'it is too small or far to tell'
 
@@ -103,7 +104,7 @@ class Evidence:
     @property
     def contradiction(self) -> float:
         """The cost of what was seen to differ, without that of what could not be seen."""
-        return self.without(HIDDEN, TOO_SMALL).cost
+        return self.without(EMBEDDED, HIDDEN, TOO_SMALL).cost
 
     def without(self, *objections: str) -> Evidence:
         return Evidence(self.costs | dict.fromkeys(objections, 0.0))
@@ -147,8 +148,7 @@ def verify(
     seen_through = rendering.seen_through(outline_error, near) / limits.seen_through
     hidden, holes = rendering.unconfirmed(near)
     support = observation.resting_on
-    if not (support or surface.is_whole):
-        outside += (rendering.embedded(pose) / MAX_EMBEDDED) ** 4
+    embedded = 0.0 if support or surface.is_whole else rendering.embedded(pose)
     stands = support and not surface.is_whole and pose[2, :3] @ support.plane.normal > UPRIGHT
     blurred = blur(observation, error, limits) ** 3 * (STANDING_BLUR if stands else 1)
     return Evidence(
@@ -157,6 +157,7 @@ def verify(
             'its surface differs': (misfit / error / limits.misfit / max(1 - hidden, 0.5)) ** 2
             + (stray / MAX_STRAY) ** 2,
             EXTRA_PARTS: outside,
+            EMBEDDED: (embedded / MAX_EMBEDDED) ** 4,
             'the sensor sees through the template': seen_through
             + (rendering.hollow(error) / limits.hollow) ** 2,
             HEIGHT: _lift_cost(observation, surface, pose, limits, error),
