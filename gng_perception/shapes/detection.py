@@ -8,9 +8,11 @@ import numpy as np
 
 from gng_perception.boxes import Box
 from gng_perception.geometry import inverse, make_pose, transform
+from gng_perception.shapes.matching import fitted
 from gng_perception.shapes.model import Model, UnknownShape, cell_size
 from gng_perception.shapes.support import Observation
 from gng_perception.shapes.templates import UNKNOWN
+from gng_perception.shapes.verification import HIDDEN
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,6 @@ class Detection:
     reason: str = ''  # why it is unknown
     shape: Model | UnknownShape | None = field(default=None, repr=False)
     part_of: int | None = None  # the id of the named object that it is a piece of
-    candidate: str | None = None  # a name that this frame bears out, but that has not yet lasted
 
     @classmethod
     def unknown(
@@ -65,6 +66,13 @@ class Detection:
         surface = self.shape.surface
         to_surface = make_pose(-surface.centre) @ inverse(self.pose)
         return surface.distances(points, to_surface) / surface.size
+
+    def score_in(self, observation: Observation, tolerance: float) -> float:
+        """How well this name and pose explain another view, whatever that leaves hidden."""
+        assert isinstance(self.shape, Model)
+        surface = self.shape.surface
+        start = make_pose(-surface.centre) @ inverse(self.pose) @ observation.segment.pose
+        return fitted(observation, surface, start, tolerance).evidence.without(HIDDEN).score
 
     @property
     def surface(self) -> np.ndarray:

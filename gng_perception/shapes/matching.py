@@ -87,7 +87,7 @@ def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
     shift = transform(earlier.pose, before.centre) - transform(stayed, now.centre)
     moved = make_pose(shift) @ stayed
     start = stayed if length(shift) < SMALL_SHIFT * surface.size else moved
-    match = _match(observation, surface, start, tolerance, 2 * HEAD_START)
+    match = fitted(observation, surface, start, tolerance, 2 * HEAD_START)
     if match.evidence.cost < earlier.evidence.cost + CONVINCING:
         return match
     starts = Guesses(surface, np.array([stayed, moved]), np.zeros(2))
@@ -95,7 +95,7 @@ def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
     # Of two fits that are as good, as a ball's are, take the one that turned less.
     turned = np.abs(fits.poses[:, :3, :3] - stayed[:3, :3]).max(axis=(1, 2))
     pose = fits.poses[np.argmin(fits.energies + TURN_ENERGY * turned)]
-    return _match(observation, surface, pose, tolerance, 2 * HEAD_START)
+    return fitted(observation, surface, pose, tolerance, 2 * HEAD_START)
 
 
 def follow_held(
@@ -125,19 +125,20 @@ def _verified(
             break
         upright = bool(pose[2, :3] @ observation.ground[:3] > UPRIGHT)
         if (surface, upright) not in settled:
-            matches.append(_match(observation, surface, pose, tolerance, HEAD_START * upright))
+            matches.append(fitted(observation, surface, pose, tolerance, HEAD_START * upright))
             if matches[-1].evidence.cost < CONVINCING:
                 settled |= {(surface, upright), (surface, False)}
     return matches
 
 
-def _match(
+def fitted(
     observation: Observation,
     surface: Surface,
     pose: np.ndarray,
     tolerance: float,
-    head_start: float,
+    head_start: float = 0.0,
 ) -> Match:
+    """The surface, registered from a pose that is nearly right, and verified."""
     pose = fine_fit(observation, surface, pose, expected_error(observation, surface, tolerance))
     evidence = verify(observation, surface, pose, tolerance)
     return Match(surface, observation, pose, evidence, evidence.cost - head_start)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -218,8 +218,7 @@ class SteadyRecall:
         if now.name:
             reason = f'perhaps {now.name}, if that lasts'
             score = track.beliefs[now.name]
-            unknown = Detection.unknown(findings.object_id, findings.observation, score, reason)
-            return replace(unknown, candidate=now.name)
+            return Detection.unknown(findings.object_id, findings.observation, score, reason)
         return now
 
 

@@ -72,7 +72,7 @@ class NamedObjects:
                 found = found.turned_like(last.detection.pose)
                 area = max(now.area, last.area * (sensor == last.sensor))
                 now = replace(now, detection=found, area=area)
-            elif last and self._outweighs(last, now) and _shows(cloud, last.detection, distance):
+            elif last and self._stands(last, now, cloud, distance):
                 now = replace(last, nanoseconds=nanoseconds)
             elif found.name and sensor_pose is not None:
                 found = found.turned_like(np.eye(4))
@@ -96,14 +96,25 @@ class NamedObjects:
         objects = {each.id: self._named(each) for each in remembered}
         return [each for each in objects.values() if not self._is_piece(each, objects)]
 
-    def _outweighs(self, last: _Sighting, now: _Sighting) -> bool:
-        """Whether an earlier name should stand against a view that gives none, or another."""
-        if not self.memory.recalls(last.detection) or now.detection.part_of is not None:
+    def _stands(
+        self, last: _Sighting, now: _Sighting, cloud: LabelledCloud, distance: float
+    ) -> bool:
+        """Whether an earlier name stands against a view that gives none, or another."""
+        known, found, settings = last.detection, now.detection, self.memory.parameters
+        if not self.memory.recalls(known) or found.part_of is not None:
             return False
-        if now.area < GLIMPSE * last.area or now.detection.candidate == last.detection.name:
+        if not _shows(cloud, known, distance):
+            return False
+        if now.area < GLIMPSE * last.area:
             return True
-        close = now.detection.score >= HOLD * self.memory.parameters.min_score
-        return not now.detection.name and (close or now.sensor != last.sensor)
+        if not isinstance(found.shape, UnknownShape):
+            return False
+        # A search can miss the right pose, so the known one is put to the test itself.
+        return (
+            now.sensor != last.sensor
+            or known.score_in(found.shape.observation, settings.tolerance)
+            >= HOLD * settings.min_score
+        )
 
     def _named(self, listed: WorldObject) -> WorldObject:
         if not (last := self._sightings.get(listed.id)):

@@ -120,12 +120,25 @@ def test_a_name_stands_while_recall_is_still_making_sure_of_it_again(min_score):
         named.update(*photograph([]), 2, SENSOR)
     points, labels = photograph([can])
     edge = points[:, 0] < np.quantile(points[labels == 1, 0], 0.1)
-    candidates = []
+    reasons = []
     for shown in [edge] * 20 + [np.ones_like(edge)] * 8:
         (found,) = named.update(points[shown], labels[shown], 3, SENSOR)
-        candidates.append(found.candidate)
+        reasons.append(found.reason)
         assert [each.name for each in named.listed(before)] == ['can']
-    assert 'can' in candidates
+    assert 'perhaps can, if that lasts' in reasons
+
+
+@pytest.mark.parametrize(('size', 'name'), [(CAN.size, 'can'), ((0.07, 0.07, 0.09), None)])
+def test_a_search_that_misses_costs_no_name_that_still_fits(memory, monkeypatch, size, name):
+    named, can = NamedObjects(memory), replace(CAN, position=(0, 0, 0))
+    named.update(*photograph([can]), 1, SENSOR)
+    before = named.listed()
+    for _ in range(20):
+        named.update(*photograph([]), 2, SENSOR)
+    monkeypatch.setattr('gng_perception.shapes.memory.search', lambda *_: [])
+    (found,) = named.update(*photograph([replace(can, size=size)]), 3, SENSOR)
+    assert found.name is None
+    assert [each.name for each in named.listed(before)] == [name]
 
 
 def test_the_pieces_of_a_named_object_are_not_listed():
