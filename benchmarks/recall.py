@@ -20,7 +20,7 @@ from benchmarks.report import cpu_seconds, table
 from benchmarks.ycb_views import ORIGIN, Sample, masked, segmented, shoot
 from gng_perception.formats.meshes import Mesh, read_mesh
 from gng_perception.geometry import frame_around, length, make_pose, transform, unit
-from gng_perception.shapes import Detection, Scan, ShapeMemory
+from gng_perception.shapes import Detection, ScannedShape, ShapeMemory
 from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.pieces import touching
 from gng_perception.shapes.teaching import taught
@@ -45,7 +45,7 @@ def run(data: Path | None) -> None:
         return
     recall_tables.run(data)
     meshes = {path.stem: read_mesh(path) for path in sorted((data / 'ycb').glob('*.ply'))}
-    scans = {name: Scan(mesh.vertices, mesh.triangles) for name, mesh in meshes.items()}
+    scans = {name: ScannedShape(mesh.vertices, mesh.triangles) for name, mesh in meshes.items()}
     rng = np.random.default_rng(SEED)
     samples = {
         condition: [_sample(name, meshes[name], condition, rng) for name in list(meshes) * views]
@@ -163,9 +163,11 @@ def _completion(found: Detection, sample: Sample, mesh: Mesh) -> float:
     return (grids[0] & grids[1]).sum() / (grids[0] | grids[1]).sum()
 
 
-def _scaling(scans: dict[str, Scan], stored: list[str], samples: list[Sample]) -> None:
+def _scaling(scans: dict[str, ScannedShape], stored: list[str], samples: list[Sample]) -> None:
     many = {
-        name if scale == 1 else f'{name} × {scale}': Scan(scale * scan.vertices, scan.triangles)
+        name if scale == 1 else f'{name} × {scale}': ScannedShape(
+            scale * scan.vertices, scan.triangles
+        )
         for name, scan in scans.items()
         for scale in (0.7, 0.85, 1, 1.15, 1.3)
     }

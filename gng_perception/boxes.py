@@ -23,6 +23,12 @@ class Box:
         return Box(pose @ self.pose, self.size)
 
 
+def distances_outside(pose: np.ndarray, size: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """How far each point is beyond the faces of a box; negative inside."""
+    offsets = pose[:3, :3].T @ (points - pose[:3, 3]).T
+    return (np.abs(offsets) - size[:, None] / 2).max(axis=0)
+
+
 def fit_box(points: ArrayLike, up: ArrayLike = (0, 0, 1), heading: ArrayLike | None = None) -> Box:
     """A close upright box. It keeps to `heading`, a direction, unless another is clearly better."""
     points = np.ascontiguousarray(points, float)

@@ -12,7 +12,7 @@ from gng_perception.geometry import dot, length
 from gng_perception.mapping.covering import MIN_SUPPORT
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches, Ownership
-from gng_perception.mapping.observation import EDGE_ON, FACING, Observation
+from gng_perception.mapping.observation import EDGE_ON, FACING, ScanObservation
 from gng_perception.sensing.scan import Returns, Scan
 from gng_perception.view import COARSE
 
@@ -40,7 +40,7 @@ GRACE = 0.05
 SMALLEST_ISLAND = 6
 
 
-def clear_free_space(local: LocalGraph, seen: Observation) -> np.ndarray:
+def clear_free_space(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
     """Remove the nodes that the sensor sees through, and with them the rest of what has left.
 
     Return the ids of the objects that were seen to have left some of their place.
@@ -80,7 +80,7 @@ def _between_rings(scan: Scan, returns: Returns) -> np.ndarray:
     return scan.has_rings & (scan.gap_angle * returns.ranges > COARSE)
 
 
-def _same_rays(local: LocalGraph, seen: Observation) -> np.ndarray:
+def _same_rays(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
     """Which nodes were last seen by this sensor from this very place."""
     moved = length(local.viewpoints - seen.scan.origin)
     return (local.sensors == seen.sensor) & (moved < 0.002 * seen.of(local).ranges)
@@ -88,7 +88,7 @@ def _same_rays(local: LocalGraph, seen: Observation) -> np.ndarray:
 
 def _count_misses(
     local: LocalGraph,
-    seen: Observation,
+    seen: ScanObservation,
     returns: Returns,
     facing: np.ndarray,
     same_rays: np.ndarray,
@@ -106,7 +106,7 @@ def _count_misses(
     local.misses = np.where(local.sensors == seen.sensor, misses, local.misses)
 
 
-def false_edges(local: LocalGraph, seen: Observation) -> np.ndarray:
+def false_edges(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
     """Which edges are too long for their nodes, or have a middle that the sensor sees through."""
     edges, scan = local.edges, seen.scan
     lengths, learned = (
@@ -124,7 +124,7 @@ def false_edges(local: LocalGraph, seen: Observation) -> np.ndarray:
     return doomed & in_view
 
 
-def outdated(local: LocalGraph, seen: Observation, matches: Matches) -> np.ndarray:
+def outdated(local: LocalGraph, seen: ScanObservation, matches: Matches) -> np.ndarray:
     """Which nodes got no sample, and are at odds with what the scan shows instead."""
     sight, doomed = seen.of(local), np.zeros(len(local), bool)
     unseen = (seen.time - local.last_seen > GRACE) & ~local.stored & ~sight.seen_by_others
@@ -141,7 +141,7 @@ def outdated(local: LocalGraph, seen: Observation, matches: Matches) -> np.ndarr
 
 
 def _superseded(
-    local: LocalGraph, seen: Observation, rows: np.ndarray, returns: Returns
+    local: LocalGraph, seen: ScanObservation, rows: np.ndarray, returns: Returns
 ) -> np.ndarray:
     """Whether they are at a surface in plain view, or just under one.
 
@@ -181,7 +181,7 @@ def _doubled(local: LocalGraph, scan: Scan, rows: np.ndarray, in_front: np.ndarr
 
 def trails(
     local: LocalGraph,
-    seen: Observation,
+    seen: ScanObservation,
     matches: Matches,
     unseen: np.ndarray,
     moving_ids: np.ndarray,
@@ -223,26 +223,26 @@ def _with_attached(local: LocalGraph, chosen: np.ndarray, unseen: np.ndarray) ->
 
 
 def specks(
-    local: LocalGraph, seen: Observation, ownership: Ownership, edges: np.ndarray
+    local: LocalGraph, seen: ScanObservation, ownership: Ownership, edges: np.ndarray
 ) -> np.ndarray:
     """Nodes and islands in view on just a few pixels. `edges` are those that will remain."""
     parts = connected_parts(len(local), edges)
     islands = np.bincount(parts, ~_judged(local, seen)) == 0
-    islands &= np.bincount(parts, ownership.points) < SMALLEST_ISLAND * _full(seen.scan)
+    islands &= np.bincount(parts, ownership.point_counts) < SMALLEST_ISLAND * _full(seen.scan)
     return islands[parts] | flying_nodes(local, seen, ownership, EDGE_ON)
 
 
 def flying_nodes(
-    local: LocalGraph, seen: Observation, ownership: Ownership, cosine: float
+    local: LocalGraph, seen: ScanObservation, ownership: Ownership, cosine: float
 ) -> np.ndarray:
     """Flying pixels fill no voxel, and span no surface but one whose incidence has this cosine."""
-    points, samples, full = ownership.points, ownership.samples, _full(seen.scan)
+    points, samples, full = ownership.point_counts, ownership.sample_counts, _full(seen.scan)
     sparse = points < np.maximum(0.7 * full * samples, seen.scan.is_camera * MIN_SUPPORT)
     edge_on = (np.abs(seen.of(local).cosines(local.normals)) < cosine) & (local.planes == 0)
     return _judged(local, seen) & sparse & (edge_on | (points < np.minimum(full, 1.5 * samples)))
 
 
-def _judged(local: LocalGraph, seen: Observation) -> np.ndarray:
+def _judged(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
     return (local.last_seen == seen.time) & ~local.stored & seen.of(local).adaptable
 
 

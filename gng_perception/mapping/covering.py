@@ -6,7 +6,7 @@ import numpy as np
 
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import ScanObservation
 
 # Fewer stray points than this beside a node are noise, and no reason for another node.
 MIN_SUPPORT = 4
@@ -15,7 +15,7 @@ MIN_SUPPORT = 4
 NEW_VIEW = 0.15
 
 
-def cover(local: LocalGraph, seen: Observation, matches: Matches) -> None:
+def cover(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
     """Add a node wherever a sample is too far from all. Every sample then has a winner."""
     scan, sight, winners = seen.scan, seen.of(local), matches.pairs[:, 0]
     fine = np.append(seen.cover_radii(sight.ranges, sight.noise, False), 0)

@@ -9,7 +9,7 @@ from gng_perception.geometry import dot, unit
 from gng_perception.mapping import _patches
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Ownership
-from gng_perception.mapping.observation import EDGE_ON, Observation
+from gng_perception.mapping.observation import EDGE_ON, ScanObservation
 from gng_perception.mapping.orientation import consistent_signs
 from gng_perception.sensing.noise import plane_thickness
 
@@ -19,7 +19,7 @@ CENTROID_RATE = 0.5
 SPACING_A_RADIUS = 2.15
 
 
-def fit_patches(local: LocalGraph, seen: Observation, ownership: Ownership) -> np.ndarray:
+def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) -> np.ndarray:
     """Give each node in view its normal and spacing, and move it onto its patch.
 
     Return which nodes' patches are flat, and sampled all over.

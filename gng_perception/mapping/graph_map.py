@@ -14,7 +14,7 @@ from gng_perception.mapping.clearing import outdated, specks, trails
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import ScanObservation
 from gng_perception.mapping.tiles import (
     TILE_NODES,
     Tile,
@@ -81,7 +81,7 @@ class GraphMap:
         self._tiles.add(make_tiles(nodes, groups, edges[:, 0], nodes.ids.take(edges)))
         self._ids.next, self._loaded = int(nodes.ids.max(initial=0)) + 1, len(nodes)
 
-    def extract(self, seen: Observation) -> LocalGraph:
+    def extract(self, seen: ScanObservation) -> LocalGraph:
         """The local graph, with the tiles that the scan reaches or whose nodes are due to go."""
         tiles, parameters = self._tiles, seen.parameters
         wanted = seen.scan.reaches(tiles.centres, tiles.radii)
@@ -94,7 +94,7 @@ class GraphMap:
 
     def commit(
         self,
-        seen: Observation,
+        seen: ScanObservation,
         matches: Matches,
         moving: np.ndarray,
         vacating: np.ndarray,
@@ -136,7 +136,7 @@ class GraphMap:
         alone[rows] = ~np.isin(local.ids[rows], self._border)
         return alone
 
-    def _evict(self, cap: int, seen: Observation) -> None:
+    def _evict(self, cap: int, seen: ScanObservation) -> None:
         """The longest unseen go first, then the farthest loaded ones, then the least useful."""
         local, tiles = self.local, self._tiles
         while (excess := len(self) - cap) > 0:
@@ -167,7 +167,7 @@ class GraphMap:
             local.link(rows[(rows >= 0).all(axis=1)])
             self._border = edges[(rows[:, 0] >= 0) & (rows[:, 1] < 0)]
 
-    def _stow(self, seen: Observation) -> None:
+    def _stow(self, seen: ScanObservation) -> None:
         local = self.local
         idle = (local.last_seen < seen.time - IDLE_TIME) & ~seen.of(local).seen_by_others
         idle &= local.misses == 0

@@ -10,7 +10,7 @@ from gng_perception.mapping.clearing import false_edges
 from gng_perception.mapping.fitting import fit_patches
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import ScanObservation
 
 # The weight of a sample's squared distance from its node, beside that from the node's tangent
 # plane: on a large plane, and off one. With less off them, small objects get too few nodes.
@@ -34,18 +34,19 @@ CROWDED_ON_PLANES, CROWDED_OFF_PLANES = 0.92, 0.58
 LEAST_WINS = 6
 # Nor is one put on a sample with less than this share of the usual points: it may be flying.
 LEAST_FILL = 0.3
-# Frames that sample both ends of an edge well and do not renew it, before it is dropped. A key
-# frame counts for those since the last.
+# Frames that sample both ends of an edge well and do not renew it, before it is dropped.
 MAX_EDGE_AGE = 5
 
 
-def learn(local: LocalGraph, seen: Observation, matches: Matches, since_key: int) -> None:
+def learn(
+    local: LocalGraph, seen: ScanObservation, matches: Matches, key: bool, since_key: int
+) -> None:
     """Split nodes by error and drop them by utility; renew edges; move nodes; age edges.
 
-    `since_key` counts the frames since a key frame. Only in one of those are old edges changed.
+    Old edges change only in a `key` frame, which stands for the `since_key` frames since the last.
     """
-    scan, key = seen.scan, since_key == 0
-    if since_key % SPLIT_PERIOD == 0 and seen.parameters.steps_per_frame:
+    scan = seen.scan
+    if (key or since_key % SPLIT_PERIOD == 0) and seen.parameters.steps_per_frame:
         _split_and_drop(local, seen, matches)
     wanted, gaps = (key | (local.resolutions == 0)).view(np.uint8), scan.gap_angle * scan.ranges
     local.link(
@@ -54,11 +55,11 @@ def learn(local: LocalGraph, seen: Observation, matches: Matches, since_key: int
     well_sampled = fit_patches(local, seen, matches.assign())
     if key:
         ageing = np.logical_and(*at_ends(local.edges, well_sampled))
-        local.ages[ageing] += min(seen.stride, MAX_EDGE_AGE)
+        local.ages[ageing] += min(since_key, MAX_EDGE_AGE)
         local.cut((local.ages > MAX_EDGE_AGE) | false_edges(local, seen))
 
 
-def _split_and_drop(local: LocalGraph, seen: Observation, matches: Matches) -> None:
+def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
     sight = seen.of(local)
     least = seen.least_spacings(sight.ranges, sight.noise, local.planes > 0)
     wins, worst = _update_errors(local, seen, matches, np.hypot(least, sight.noise))
@@ -95,7 +96,7 @@ def _split_and_drop(local: LocalGraph, seen: Observation, matches: Matches) -> N
 
 
 def _update_errors(
-    local: LocalGraph, seen: Observation, matches: Matches, least: np.ndarray
+    local: LocalGraph, seen: ScanObservation, matches: Matches, least: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return how many samples each node wins, and the row of the one to split it at, or -1."""
     scan, sight = seen.scan, seen.of(local)
@@ -116,7 +117,7 @@ def _update_errors(
 
 
 def _droppable(
-    local: LocalGraph, seen: Observation, adaptable: np.ndarray, least: np.ndarray
+    local: LocalGraph, seen: ScanObservation, adaptable: np.ndarray, least: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Rows, first the crowded and then the least useful; and how many are crowded.
 

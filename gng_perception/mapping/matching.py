@@ -11,7 +11,7 @@ from gng_perception.geometry import dot
 from gng_perception.mapping import _patches
 from gng_perception.mapping._matcher import Matcher
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import ScanObservation
 from gng_perception.sensing._range_image import SORTING_GRID
 
 # A node is matched with the samples within this many of its spacings. More finds more runners-up,
@@ -30,12 +30,12 @@ class Ownership:
     nodes: int
 
     @cached_property
-    def points(self) -> np.ndarray:
+    def point_counts(self) -> np.ndarray:
         """For each node, how many of the cloud's points it owns."""
         return np.bincount(self.owners + 1, self.weights, self.nodes + 1)[1:]
 
     @cached_property
-    def samples(self) -> np.ndarray:
+    def sample_counts(self) -> np.ndarray:
         """And how many samples."""
         return np.bincount(self.owners + 1, None, self.nodes + 1)[1:]
 
@@ -50,7 +50,7 @@ class Matches:
 
     ownership: Ownership  # as of the last `assign`
 
-    def __init__(self, local: LocalGraph, seen: Observation) -> None:
+    def __init__(self, local: LocalGraph, seen: ScanObservation) -> None:
         self._local, self._seen, scan = local, seen, seen.scan
         self._matcher = Matcher(scan.points, scan.ranges, scan.bins, scan.origin, *SORTING_GRID)
         self.refresh()

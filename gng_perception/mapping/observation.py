@@ -39,13 +39,12 @@ LOCAL_THICKNESS, LOWEST = 0.75, 0.3
 
 
 @dataclass(eq=False)
-class Observation:
+class ScanObservation:
     scan: Scan
     sensor: int
     time: float
     others_saw: np.ndarray  # the ids of the nodes in the other sensors' latest scans
     parameters: MapParameters
-    stride: int  # how many frames this one stands for, if it is a key frame
     _sight: NodeSight | None = None
 
     @cached_property
@@ -90,7 +89,7 @@ class Observation:
 class NodeSight:
     """How the scan sees each node. It holds until the nodes come, go or move."""
 
-    def __init__(self, seen: Observation, local: LocalGraph) -> None:
+    def __init__(self, seen: ScanObservation, local: LocalGraph) -> None:
         scan = self._scan = seen.scan
         self.positions, self.to_sensor = local.positions, scan.origin - local.positions
         self.ranges = length(self.to_sensor) + 1e-9

@@ -17,7 +17,7 @@ from gng_perception.mapping.learning import learn
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import ScanObservation
 from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
 from gng_perception.scene.graph import SceneGraph
@@ -139,16 +139,14 @@ class SceneModel:
         """One frame."""
         others = self._sensors.views(info.time)
         others_saw = np.concatenate([view.node_ids for view in others])
-        seen = Observation(
-            scan, source.number, info.time, others_saw, self.parameters, source.stride
-        )
+        seen = ScanObservation(scan, source.number, info.time, others_saw, self.parameters)
         local = self._map.extract(seen)
         vacating = clear_free_space(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
             return
 
         just_seen = local.ids[local.last_seen >= info.time - 1.01 * source.period]
-        matches, surfaces = self._learn(local, seen, source.since_key)
+        matches, surfaces = self._learn(local, seen, info)
         self.error = float(np.sqrt(matches.distances @ matches.distances / len(scan.points)))
 
         moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
@@ -166,21 +164,21 @@ class SceneModel:
         self._map.commit(seen, matches, moving, vacating, info.key)
 
     def _learn(
-        self, local: LocalGraph, seen: Observation, since_key: int
+        self, local: LocalGraph, seen: ScanObservation, info: FrameInfo
     ) -> tuple[Matches, Surfaces | None]:
         """Cover, learn and find the surfaces; and again while that adds many nodes."""
         matches, surfaces, size = Matches(local, seen), None, self.parameters.min_plane_size
         for rounds in range(1, ROUNDS + 1):
             born = local.born
             cover(local, seen, matches)
-            learn(local, seen, matches, since_key)
+            learn(local, seen, matches, info.key, info.since_key)
             added = (local.born - born) / max(int(np.sum(local.last_seen == seen.time)), 1)
             if self.parameters.find_objects:
-                surfaces = self._reader.surfaces(local, seen, size, added, not since_key)
+                surfaces = self._reader.surfaces(local, seen, size, added, info.key)
             if added < UNSETTLED or rounds == ROUNDS:
                 break
             matches.refresh()
-            since_key = 0
+            info = replace(info, key=True, since_key=1)
         return matches, surfaces
 
     def __len__(self) -> int:

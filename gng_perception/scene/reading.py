@@ -16,7 +16,7 @@ from gng_perception.gas.graph import edges_among
 from gng_perception.mapping.clearing import flying_nodes
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
-from gng_perception.mapping.observation import Observation
+from gng_perception.mapping.observation import ScanObservation
 from gng_perception.scene.classes import SampleClasses
 from gng_perception.scene.graph import Surface
 from gng_perception.scene.sensors import LastView, with_others
@@ -58,7 +58,7 @@ class SceneReader:
         return self._last_cut == time
 
     def surfaces(
-        self, local: LocalGraph, seen: Observation, size: float, added: float, key: bool
+        self, local: LocalGraph, seen: ScanObservation, size: float, added: float, key: bool
     ) -> Surfaces:
         """Put the nodes on their planes. `added` is the share of those in view that are new."""
         graph, thorough = seen.view(local), added > LARGELY_NEW
@@ -75,7 +75,7 @@ class SceneReader:
     def objects(
         self,
         local: LocalGraph,
-        seen: Observation,
+        seen: ScanObservation,
         matches: Matches,
         surfaces: Surfaces,
         others: list[LastView],

@@ -9,7 +9,7 @@ from statistics import mode
 
 import numpy as np
 
-from gng_perception.boxes import Box, fit_boxes, rows_by_id, thin_groups
+from gng_perception.boxes import Box, distances_outside, fit_boxes, rows_by_id, thin_groups
 from gng_perception.geometry import length
 from gng_perception.scene.evidence import TOLERANCE, Tally, tolerances_at, weigh
 from gng_perception.scene.sensors import KEY_PERIOD
@@ -179,7 +179,7 @@ class ObjectMemory:
             # Noise makes a box larger than its object, so the strip may lie that far inside.
             depth = tolerances_at(scan, length(centre - scan.origin))
             for other in compress(entries, solid & (length(centres - centre) < radii)):
-                beyond = _beyond(other, strip.points)
+                beyond = distances_outside(other.pose, other.size, strip.points[:, :3])
                 if np.mean((beyond > -depth) & (beyond < THIN / 2)) > 1 - VACATED:
                     self._entries.pop(strip.latest.id, None)
 
@@ -259,12 +259,6 @@ def _by_label(
     return {key: table[start:end] for key, (start, end) in spans if end > start}
 
 
-def _beyond(box: TrackedObject | _Entry, points: np.ndarray) -> np.ndarray:
-    """How far each point is outside a box, or negative."""
-    offsets = box.pose[:3, :3].T @ (points[:, :3] - box.pose[:3, 3]).T
-    return (np.abs(offsets) - box.size[:, None] / 2).max(axis=0)
-
-
 def _dimensions(tracked: TrackedObject, centroid: np.ndarray) -> np.ndarray:
     """Its breadth, its height, and how high its bulk is, none of which a turn about up changes."""
     bulk = (centroid - tracked.centre) @ tracked.pose[:3, 2]
@@ -293,5 +287,7 @@ def _has_gone(
         return True
     if not tally.taken + tally.covered:
         return False
-    other = tracked.get(mode(labels[labels > 0].tolist()))
-    return bool(other and np.mean(_beyond(other, entry.points) < TOLERANCE) > 1 - VACATED)
+    if not (other := tracked.get(mode(labels[labels > 0].tolist()))):
+        return False
+    inside = distances_outside(other.pose, other.size, entry.points[:, :3]) < TOLERANCE
+    return bool(inside.mean() > 1 - VACATED)

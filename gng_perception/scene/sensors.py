@@ -40,7 +40,6 @@ class Sensor:
     time: float = -math.inf
     key_time: float = -math.inf
     since_key: int = 0  # frames
-    stride: int = 1  # from the last key frame to this one
     period: float = 0.0
     stamp: float | None = None
     pose: np.ndarray = field(default_factory=lambda: np.eye(4))
@@ -52,12 +51,12 @@ class Sensor:
         still = np.abs(pose - self.pose).max() < 1e-6
         self.period = min(time - self.time, LONGEST_GAP) if math.isfinite(self.time) else 0.0
         key |= time + self.period - self.key_time > KEY_PERIOD
-        self.stride = self.since_key + 1
-        self.key_time, self.since_key = (time, 0) if key else (self.key_time, self.stride)
+        info = FrameInfo(self.number, time, timed, still, key, self.since_key + 1)
+        self.key_time, self.since_key = (time, 0) if key else (self.key_time, info.since_key)
         self.time, self.stamp, self.pose = time, stamp, pose
         self.view, self.rays_known = LastView(), scan.rays_known
         self.motion.update(scan)
-        return FrameInfo(self.number, time, timed, still, key)
+        return info
 
     def is_fresh(self, now: float) -> bool:
         return now - self.time < max(FRESH_PERIODS * self.period, FRESH_TIME)

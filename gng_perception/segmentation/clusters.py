@@ -40,21 +40,29 @@ def find_clusters(graph: GraphView, chosen: np.ndarray, heights: np.ndarray) -> 
 
     touching = pairs.compress((spacings < TOUCHING_SPACINGS) & (metres < TOUCHING), axis=0)
     pieces = connected_parts(len(graph), np.concatenate([edges, touching]))
-    count, (first, second) = int(pieces.max()) + 1, pieces.take(pairs).T
-    low, high = group_bounds(heights[:, None].repeat(3, axis=1), pieces + 1, count)[..., 0].T
-    bridged = (spacings < REACH_SPACINGS) & (first != second)
-    rows = np.flatnonzero(bridged)
-    # The narrowest gap between each two pieces, and the narrowest of those first.
-    rows = rows[np.argsort(spacings[rows])]
-    keys = (np.minimum(first, second) * count + np.maximum(first, second))[rows]
-    gaps = pairs.take(rows[np.sort(np.unique(keys, return_index=True)[1])], axis=0)
+    gaps = _narrowest_gaps(pieces.take(pairs), spacings)
+    return _join_across(gaps, pieces, graph.positions, heights).take(pieces)
 
+
+def _narrowest_gaps(ends: np.ndarray, spacings: np.ndarray) -> np.ndarray:
+    """Each pair of pieces within reach once, the nearest first. `spacings` are the gaps' widths."""
+    rows = np.flatnonzero((spacings < REACH_SPACINGS) & (ends[:, 0] != ends[:, 1]))
+    ends = ends.take(rows[np.argsort(spacings[rows])], axis=0)
+    keys = np.minimum(*ends.T).astype(np.int64) << 32 | np.maximum(*ends.T)
+    return ends.take(np.sort(np.unique(keys, return_index=True)[1]), axis=0)
+
+
+def _join_across(
+    gaps: np.ndarray, pieces: np.ndarray, positions: np.ndarray, heights: np.ndarray
+) -> np.ndarray:
+    """A part number for each piece."""
+    count = int(pieces.max()) + 1
+    low, high = group_bounds(heights[:, None].repeat(3, axis=1), pieces + 1, count)[..., 0].T
     standing, tall = np.array([(low < FOOTING) & (high > STANDING_HEIGHT), high > CANOPY], np.uint8)
-    corners = group_bounds(graph.positions, pieces + 1, count)
-    joined = _clusters.join(
-        pieces.take(gaps), (high < FLAT).view(np.uint8), corners, standing, tall, LARGEST_JOINED
+    corners, flat = group_bounds(positions, pieces + 1, count), (high < FLAT).view(np.uint8)
+    return connected_parts(
+        count, _clusters.join(gaps, flat, corners, standing, tall, LARGEST_JOINED)
     )
-    return connected_parts(count, joined).take(pieces)
 
 
 def _near_pairs(graph: GraphView, chosen: np.ndarray, parts: np.ndarray) -> np.ndarray:

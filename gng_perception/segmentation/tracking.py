@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from gng_perception.boxes import Box, fit_boxes, group_bounds
-from gng_perception.geometry import inverse, length, transform
+from gng_perception.boxes import Box, distances_outside, fit_boxes, group_bounds
+from gng_perception.geometry import length
 from gng_perception.ids import IdCounter
 from gng_perception.segmentation.objects import SMALLEST_OBJECT
 from gng_perception.segmentation.steadying import Steadier
@@ -182,7 +182,7 @@ class Tracker:
         )
         for row, column in np.argwhere(near).tolist():
             key, box = absent[column], boxes[column]
-            inside = (np.abs(transform(inverse(box.pose), centres[row])) < box.size / 2).all()
+            inside = distances_outside(box.pose, box.size, centres[[row]])[0] < 0
             if inside and rows[row] not in found and key in self._stowed:
                 found[rows[row]] = self._tracks[key] = self._stowed.pop(key)
         return found

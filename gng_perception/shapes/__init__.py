@@ -5,14 +5,14 @@ from gng_perception.shapes.memory import RecallParameters, ShapeMemory
 from gng_perception.shapes.primitives import Primitive
 from gng_perception.shapes.steady import SteadyRecall
 from gng_perception.shapes.store import LibraryParameters, TemplateLibrary, TemplateStore
-from gng_perception.shapes.templates import Scan, read_template
+from gng_perception.shapes.templates import ScannedShape, read_template
 
 __all__ = [
     'Detection',
     'LibraryParameters',
     'Primitive',
     'RecallParameters',
-    'Scan',
+    'ScannedShape',
     'ShapeMemory',
     'SteadyRecall',
     'TemplateLibrary',

@@ -15,7 +15,7 @@ import numpy as np
 
 from gng_perception.formats.atomic import replacing
 from gng_perception.shapes.model import Model
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 from gng_perception.shapes.templates import Taught, Template, build_models
 from gng_perception.shapes.view_patterns import ViewPatterns
 
@@ -29,7 +29,7 @@ def cached_models(template: Template, folder: Path) -> list[Model]:
     with suppress(OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile):
         with np.load(path) as arrays:
             models = [
-                Model(_read(Surface, arrays, index), _read(ViewPatterns, arrays, index))
+                Model(_read(TemplateSurface, arrays, index), _read(ViewPatterns, arrays, index))
                 for index in range(arrays['count'])
             ]
         with suppress(OSError):

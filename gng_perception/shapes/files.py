@@ -17,7 +17,7 @@ from gng_perception.shapes.support import MIN_POINTS, Support
 from gng_perception.shapes.templates import (
     FORMAT_VERSION,
     YAML_SUFFIXES,
-    Scan,
+    ScannedShape,
     Taught,
     Template,
     check_size,
@@ -43,7 +43,9 @@ def write_file(path: Path, name: str, template: Template) -> None:
             text = yaml.safe_dump(header | template.fields, allow_unicode=True, sort_keys=False)
             scratch.write_text(text, 'utf-8')
             return
-        details, arrays = _scan(template) if isinstance(template, Scan) else _taught(template)
+        details, arrays = (
+            _scan(template) if isinstance(template, ScannedShape) else _taught(template)
+        )
         arrays['header'] = np.array(json.dumps({'format': FORMAT} | header | details))
         with scratch.open('wb') as file:
             np.savez_compressed(file, **arrays)
@@ -74,12 +76,12 @@ def read_file(path: Path) -> tuple[str, Template]:
         raise ValueError(f'it is damaged or not a template ({error})') from None
 
 
-def _scan(scan: Scan) -> tuple[dict[str, Any], dict[str, Any]]:
+def _scan(scan: ScannedShape) -> tuple[dict[str, Any], dict[str, Any]]:
     return {'kind': 'scan'}, {'vertices': scan.vertices, 'triangles': scan.triangles.astype('<i4')}
 
 
 def _read_scan(header: dict[str, Any], arrays: Any) -> Template:
-    return Scan(arrays['vertices'].astype(float), arrays['triangles'].astype(int))
+    return ScannedShape(arrays['vertices'].astype(float), arrays['triangles'].astype(int))
 
 
 def _taught(taught: Taught) -> tuple[dict[str, Any], dict[str, Any]]:

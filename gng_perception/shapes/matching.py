@@ -14,7 +14,7 @@ from gng_perception.shapes.model import Model
 from gng_perception.shapes.registration import coarse_fit, fine_fit, ranked
 from gng_perception.shapes.retrieval import Guesses, retrieve
 from gng_perception.shapes.support import MIN_POINTS, UPRIGHT, Observation
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 from gng_perception.shapes.verification import (
     EMBEDDED,
     EXTRA_PARTS,
@@ -42,7 +42,7 @@ MAX_OUT_OF_PLACE, IN_PLACE = 0.1, 0.025
 class Match:
     """A surface, fitted to an object and verified."""
 
-    surface: Surface
+    surface: TemplateSurface
     observation: Observation
     pose: np.ndarray  # from the view frame to the surface's
     evidence: Evidence
@@ -119,7 +119,8 @@ def _verified(
     """The best fits, and enough of the others to see whether another template does as well."""
     fits = ranked(coarse_fit(observation, guesses))
     matches: list[Match] = []
-    settled: set[tuple[Surface, bool]] = set()  # with a convincing match, upright or in any pose
+    # Those with a convincing match, upright or in any pose.
+    settled: set[tuple[TemplateSurface, bool]] = set()
     for surface, pose, energy in fits:
         if len(matches) == limit or energy > fits[0][2] + ENERGY_MARGIN:
             break
@@ -133,7 +134,7 @@ def _verified(
 
 def fitted(
     observation: Observation,
-    surface: Surface,
+    surface: TemplateSurface,
     pose: np.ndarray,
     tolerance: float,
     head_start: float = 0.0,

@@ -19,7 +19,7 @@ from gng_perception.shapes.matching import CONVINCING, Match, follow, follow_hel
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.pieces import detect_all
 from gng_perception.shapes.support import MIN_POINTS, Observation
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 from gng_perception.shapes.teaching import taught
 from gng_perception.shapes.templates import (
     Template,
@@ -75,7 +75,7 @@ class ShapeMemory:
         self.parameters = RecallParameters().changed(parameters)
         self._cache = Path(cache).expanduser() if cache else None
         self._templates: dict[str, Template] = {}
-        self._models: dict[Surface, tuple[str, Model]] = {}
+        self._models: dict[TemplateSurface, tuple[str, Model]] = {}
         self.fallbacks: set[str] = set()  # names that are tried only if no other template fits
 
     @property

@@ -14,7 +14,7 @@ from gng_perception.planes import fit_plane, ransac_plane
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import VIEWPOINT, Observation
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 from gng_perception.shapes.symmetry import Symmetry
 from gng_perception.shapes.view_patterns import ViewPatterns
 
@@ -29,11 +29,11 @@ UPRIGHT_PREFERENCE, HEADING_PREFERENCE = 0.5, 0.75
 class Model:
     """One rigid shape, in its template's frame."""
 
-    surface: Surface
+    surface: TemplateSurface
     patterns: ViewPatterns
 
     @classmethod
-    def of(cls, surface: Surface) -> Model:
+    def of(cls, surface: TemplateSurface) -> Model:
         return cls(surface, ViewPatterns.of(surface))
 
     @property

@@ -10,7 +10,7 @@ from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.retrieval import Guesses, lowest
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import Observation
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 
 # For each round: its points, the scale of the robust loss in each of its steps as a share of the
 # segment's diameter, and how many guesses go on.
@@ -46,7 +46,7 @@ def coarse_fit(observation: Observation, guesses: Sequence[Guesses]) -> list[Gue
     return list(guesses)
 
 
-def ranked(guesses: Sequence[Guesses]) -> list[tuple[Surface, np.ndarray, float]]:
+def ranked(guesses: Sequence[Guesses]) -> list[tuple[TemplateSurface, np.ndarray, float]]:
     """Each guess's surface, pose and energy, the likeliest first."""
     singles = [
         (each.surface, pose, float(energy))
@@ -57,7 +57,7 @@ def ranked(guesses: Sequence[Guesses]) -> list[tuple[Surface, np.ndarray, float]
 
 
 def fine_fit(
-    observation: Observation, surface: Surface, pose: np.ndarray, error: float
+    observation: Observation, surface: TemplateSurface, pose: np.ndarray, error: float
 ) -> np.ndarray:
     poses, points = pose[None].copy(), subsample(observation.segment.points, FINE_POINTS)
     scales = FINE_SCALES * np.hypot(error, observation.noise)
@@ -68,7 +68,7 @@ def fine_fit(
 
 
 def _conflicts(
-    observation: Observation, surface: Surface, poses: np.ndarray, margin: float
+    observation: Observation, surface: TemplateSurface, poses: np.ndarray, margin: float
 ) -> np.ndarray:
     """For each pose, the energy of lying where nothing can be, or at another height than taught."""
     turns, shifts = poses[:, :3, :3], poses[:, None, :3, 3]

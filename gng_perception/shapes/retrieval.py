@@ -15,7 +15,7 @@ from gng_perception.shapes.model import Model
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.segment import Segment
 from gng_perception.shapes.support import UPRIGHT, Observation
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 from gng_perception.shapes.view_patterns import SIDE, occupancy
 
 # The cue. Occlusion moves a segment's centroid, so it is tried at shifts of up to two cells.
@@ -41,7 +41,7 @@ CUE_CELLS = np.indices((CUE_SIDE,) * 3).reshape(3, -1).T - (CUE_SIDE - 1) / 2
 class Guesses:
     """Poses of one surface, each with an energy: the lower, the likelier."""
 
-    surface: Surface
+    surface: TemplateSurface
     poses: np.ndarray  # (n, 4, 4), from the view frame to the surface's
     energies: np.ndarray
 

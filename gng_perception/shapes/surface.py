@@ -21,7 +21,7 @@ PROBES = 96
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class TemplateSurface:
     """Discs `spacing` apart, relative to `centre`, the middle of their bounds."""
 
     discs: np.ndarray  # (n, 6) float32: position, and outward normal
@@ -32,7 +32,9 @@ class Surface:
     spacing: float
 
     @classmethod
-    def of_discs(cls, discs: np.ndarray, spacing: float, observed: int | None = None) -> Surface:
+    def of_discs(
+        cls, discs: np.ndarray, spacing: float, observed: int | None = None
+    ) -> TemplateSurface:
         low, high = discs[:, :3].min(axis=0), discs[:, :3].max(axis=0)
         centre = (low + high) / 2
         discs = (discs - np.append(centre, np.zeros(3))).astype(np.float32)
@@ -48,7 +50,7 @@ class Surface:
         return cls(discs, observed, opposite.astype(np.uint16), nearest, centre, spacing)
 
     @classmethod
-    def of_mesh(cls, vertices: np.ndarray, triangles: np.ndarray) -> Surface:
+    def of_mesh(cls, vertices: np.ndarray, triangles: np.ndarray) -> TemplateSurface:
         a, b, c = vertices[triangles.T]
         crossed = np.cross(b - a, c - a)
         areas = np.cumsum(length(crossed)) / 2
@@ -65,7 +67,7 @@ class Surface:
         return cls.of_discs(np.hstack([points[kept], unit(crossed[face[kept]])]), spacing)
 
     @classmethod
-    def of_scan(cls, points: np.ndarray) -> Surface:
+    def of_scan(cls, points: np.ndarray) -> TemplateSurface:
         return cls.of_discs(*scan_discs(points))
 
     @property

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from gng_perception.boxes import Box
 from gng_perception.geometry import inverse, make_pose
 from gng_perception.shapes.sampling import subsample
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 
 # A turn is a symmetry if it takes no point farther from the surface than this share of its
 # diameter. Wider takes in rougher scans, and overlooks small features such as a spout.
@@ -29,7 +29,7 @@ class Symmetry:
     round_axes: np.ndarray  # (k, 3): those about which any turn does
 
     @classmethod
-    def of(cls, surface: Surface, box: Box) -> Symmetry:
+    def of(cls, surface: TemplateSurface, box: Box) -> Symmetry:
         probes, frame = subsample(surface.points, PROBES), make_pose(-surface.centre) @ box.pose
 
         def holds(turn: np.ndarray) -> bool:

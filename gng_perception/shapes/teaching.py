@@ -15,7 +15,7 @@ from gng_perception.shapes.registration import coarse_fit, fine_fit, ranked
 from gng_perception.shapes.retrieval import Guesses
 from gng_perception.shapes.sampling import quantile, subsample
 from gng_perception.shapes.support import UPRIGHT, Observation, Support, find_supports, split_error
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 from gng_perception.shapes.templates import Taught, Template
 from gng_perception.shapes.verification import TAUGHT, blur, expected_error
 from gng_perception.shapes.views import View, surface_of
@@ -123,7 +123,7 @@ def _placed(view: View, views: Sequence[View], part: int) -> View | None:
 
 def _agreement(
     observation: Observation,
-    surface: Surface,
+    surface: TemplateSurface,
     pose: np.ndarray,
     views: Sequence[View],
     error: float,

@@ -14,7 +14,7 @@ from gng_perception.boxes import fit_box
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.primitives import UNITS, Primitive, metres_in
 from gng_perception.shapes.sampling import subsample
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 from gng_perception.shapes.views import View, surface_of
 
 FORMAT_VERSION = 1
@@ -29,7 +29,7 @@ UNKNOWN = 'unknown'  # what an object with no name is called in topics and pictu
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class ScannedShape:
     """A whole surface in metres: a mesh, or with no triangles a cloud from all sides."""
 
     vertices: np.ndarray
@@ -71,7 +71,7 @@ class Taught:
         return len({view.part for view in self.views})
 
 
-Template = Primitive | Scan | Taught
+Template = Primitive | ScannedShape | Taught
 
 
 def build_models(template: Template) -> list[Model]:
@@ -80,7 +80,11 @@ def build_models(template: Template) -> list[Model]:
         groups = ([view for view in template.views if view.part == part] for part in parts)
         return [Model.of(surface_of(views)) for views in groups]
     vertices, triangles = template.mesh()
-    surface = Surface.of_mesh(vertices, triangles) if len(triangles) else Surface.of_scan(vertices)
+    surface = (
+        TemplateSurface.of_mesh(vertices, triangles)
+        if len(triangles)
+        else TemplateSurface.of_scan(vertices)
+    )
     return [Model.of(surface)]
 
 
@@ -89,7 +93,7 @@ def describe(template: Template) -> str:
     if isinstance(template, Taught):
         count = len(template.views)
         kind = f'taught from {count} view' + 's' * (count > 1)
-    elif isinstance(template, Scan):
+    elif isinstance(template, ScannedShape):
         kind = 'mesh' if len(template.triangles) else 'scan'
     else:
         kind = template.kind
@@ -138,7 +142,7 @@ def check_version(version: Any) -> None:
         )
 
 
-def read_template(path: str | Path, unit: str = 'm', up: str = 'z') -> Primitive | Scan:
+def read_template(path: str | Path, unit: str = 'm', up: str = 'z') -> Primitive | ScannedShape:
     """A template from a mesh, a full scan or a YAML file. `up` is its upward axis at rest."""
     path = Path(path).expanduser()
     scale = metres_in(unit)
@@ -157,7 +161,7 @@ def read_template(path: str | Path, unit: str = 'm', up: str = 'z') -> Primitive
         vertices = mesh.vertices[used if len(used) else subsample(finite, MAX_SCAN_POINTS)].astype(
             float
         )
-        scan = Scan(
+        scan = ScannedShape(
             np.roll(vertices, 2 - 'xyz'.index(up), axis=1) * scale, triangles.reshape(-1, 3)
         )
         check_size(scan, unit, '--unit ')

@@ -12,7 +12,7 @@ from gng_perception.shapes._raster import signed_distances
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import quantile, subsample
 from gng_perception.shapes.support import UPRIGHT, Observation, split_error
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Evidence:
         return Evidence(self.costs | dict.fromkeys(objections, 0.0))
 
 
-def expected_error(observation: Observation, surface: Surface, tolerance: float) -> float:
+def expected_error(observation: Observation, surface: TemplateSurface, tolerance: float) -> float:
     """How far the surface may be off, in metres, beyond the noise that averages out."""
     gain, sampling = (WHOLE.waviness_gain, 0) if surface.is_whole else (TAUGHT.waviness_gain, 0.2)
     sensor = gain * observation.waviness, 0.15 * observation.noise
@@ -124,7 +124,7 @@ def blur(observation: Observation, error: float, limits: Limits) -> float:
 
 
 def verify(
-    observation: Observation, surface: Surface, pose: np.ndarray, tolerance: float
+    observation: Observation, surface: TemplateSurface, pose: np.ndarray, tolerance: float
 ) -> Evidence:
     """The evidence on a surface at `pose`, which leads from the view frame to the surface's."""
     segment, limits = observation.segment, WHOLE if surface.is_whole else TAUGHT
@@ -169,7 +169,11 @@ def verify(
 
 
 def _lift_cost(
-    observation: Observation, surface: Surface, pose: np.ndarray, limits: Limits, error: float
+    observation: Observation,
+    surface: TemplateSurface,
+    pose: np.ndarray,
+    limits: Limits,
+    error: float,
 ) -> float:
     """Nothing passes through a support, and a thing that nearly touches one likely does."""
     support = observation.resting_on
@@ -191,7 +195,9 @@ def _lift_cost(
 class _Rendering:
     """A surface as the sensor would see it. Each measured ray is looked up in it."""
 
-    def __init__(self, observation: Observation, surface: Surface, to_view: np.ndarray) -> None:
+    def __init__(
+        self, observation: Observation, surface: TemplateSurface, to_view: np.ndarray
+    ) -> None:
         self.segment, self.surface = observation.segment, surface
         self.rays, distance = project(surface.points, to_view), self.segment.distance
         pixel = 0.8 * surface.spacing / distance

@@ -10,7 +10,7 @@ from gng_perception.geometry import frame_around, make_pose, upright_pose
 from gng_perception.shapes._raster import splat
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import centroid, sphere_directions, subsample
-from gng_perception.shapes.surface import Surface
+from gng_perception.shapes.surface import TemplateSurface
 
 # Views are about 17° apart and rolls 20°, which ICP bridges.
 VIEWS, ROLLS = 150, 18
@@ -38,7 +38,7 @@ class ViewPatterns:
     patterns: np.ndarray  # (views × ROLLS, DIMENSIONS)
 
     @classmethod
-    def of(cls, surface: Surface) -> ViewPatterns:
+    def of(cls, surface: TemplateSurface) -> ViewPatterns:
         # Cell sizes come in steps, so that templates of about one size share a cue.
         cell = 2 ** (round(3 * np.log2(surface.size / CELLS_ACROSS)) / 3)
         visible = [_visible_discs(surface, turn, cell) for turn in VIEW_TURNS]
@@ -74,7 +74,7 @@ def occupancy(clouds: np.ndarray, side: int) -> np.ndarray:
     return np.sqrt(splat(clouds, side) / np.float32(clouds.shape[2]))
 
 
-def _visible_discs(surface: Surface, turn: np.ndarray, cell: float) -> np.ndarray:
+def _visible_discs(surface: TemplateSurface, turn: np.ndarray, cell: float) -> np.ndarray:
     distance = VIEW_RANGE * surface.size
     pose = make_pose((0, 0, distance))
     pose[:3, :3] = turn

@@ -15,7 +15,7 @@ from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.sampling import voxel_centroids
 from gng_perception.shapes.segment import Segment
 from gng_perception.shapes.support import Observation, Support
-from gng_perception.shapes.surface import Surface, scan_discs, with_normals
+from gng_perception.shapes.surface import TemplateSurface, scan_discs, with_normals
 
 VOXEL = 0.0035  # of the range; a view's points are averaged in cubes of this size
 
@@ -65,12 +65,12 @@ class View:
         )
 
 
-def surface_of(views: Sequence[View]) -> Surface:
+def surface_of(views: Sequence[View]) -> TemplateSurface:
     """What the views of one part show, closed by guessed discs."""
     discs, spacing = scan_discs(np.vstack([view.placed for view in views]), 2500)
     guessed = _hidden_boundary(discs[:, :3], spacing, views)
     guessed = np.vstack([guessed, discs[0, :3] * (1, 1, 0)])  # at least one, on the support
-    return Surface.of_discs(np.vstack([discs, with_normals(guessed)]), spacing, len(discs))
+    return TemplateSurface.of_discs(np.vstack([discs, with_normals(guessed)]), spacing, len(discs))
 
 
 def _hidden_boundary(points: np.ndarray, spacing: float, views: Sequence[View]) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gng_perception.boxes import Box
 from gng_perception.geometry import length, make_pose, transform, unit
-from gng_perception.shapes import Primitive, Scan, ShapeMemory
+from gng_perception.shapes import Primitive, ScannedShape, ShapeMemory
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.templates import Template
 from gng_perception.world.objects import WorldObject, corners
@@ -62,18 +62,22 @@ class Body:
         return [] if self._mesh else _cells(self.model, self._lift, self.padding)
 
     @property
-    def meshes(self) -> list[Scan]:
+    def meshes(self) -> list[ScannedShape]:
         """Padded as MoveIt pads a mesh, with each vertex moved away from the middle."""
         if not (self._mesh and self.model):
             return []
         vertices, triangles = self._mesh.mesh()
         outward = unit(vertices - self.model.box.pose[:3, 3])
-        return [Scan(transform(self._lift, vertices + self.padding * outward), triangles)]
+        return [ScannedShape(transform(self._lift, vertices + self.padding * outward), triangles)]
 
     @property
-    def _mesh(self) -> Scan | None:
+    def _mesh(self) -> ScannedShape | None:
         scan = self.template
-        return scan if isinstance(scan, Scan) and 0 < len(scan.triangles) <= MAX_TRIANGLES else None
+        return (
+            scan
+            if isinstance(scan, ScannedShape) and 0 < len(scan.triangles) <= MAX_TRIANGLES
+            else None
+        )
 
     @property
     def _lift(self) -> np.ndarray:

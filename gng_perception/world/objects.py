@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.boxes import CORNERS, Box
-from gng_perception.geometry import inverse, transform
+from gng_perception.boxes import CORNERS, Box, distances_outside
+from gng_perception.geometry import transform
 from gng_perception.shapes import Detection
 
 MAX_NAME_IN_FRAME = 40  # characters
@@ -44,5 +44,5 @@ def corners(box: Box) -> np.ndarray:
 
 def lies_in(inner: Box, outer: Box, margin: float) -> bool:
     """Judged at the middles of its faces, since a round thing's box may be turned any way."""
-    points = transform(inverse(outer.pose) @ inner.pose, _FACE_CENTRES * inner.size)
-    return bool((np.abs(points) <= outer.size / 2 + margin).all())
+    points = transform(inner.pose, _FACE_CENTRES * inner.size)
+    return bool(distances_outside(outer.pose, outer.size, points).max() <= margin)

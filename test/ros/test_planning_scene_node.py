@@ -15,7 +15,7 @@ from gng_perception.io.object_messages import objects_message
 from gng_perception.io.scene_messages import graph_message
 from gng_perception.io.tabletop import TABLE_HEIGHT
 from gng_perception.ros.output import LATCHED
-from gng_perception.shapes import Scan, TemplateLibrary, TemplateStore
+from gng_perception.shapes import ScannedShape, TemplateLibrary, TemplateStore
 from gng_perception.world import WorldObject
 
 HEADER = Header('world', 5_000_000_000)
@@ -24,7 +24,7 @@ HEADER = Header('world', 5_000_000_000)
 @pytest.fixture
 def ros(tmp_path):
     moveit, vision = ros_package('moveit_msgs.msg'), ros_package('vision_msgs.msg')
-    TemplateStore(tmp_path).save('stairs', Scan(*mesh_of(stairs())))
+    TemplateStore(tmp_path).save('stairs', ScannedShape(*mesh_of(stairs())))
     memory = TemplateLibrary(tmp_path, builtin='always').memory
     with bench() as made:
         lists = made.node.create_publisher(vision.Detection3DArray, 'shape_recall/objects', LATCHED)

@@ -9,7 +9,7 @@ from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, length, look_at, make_pose, transform, upright_pose
 from gng_perception.io import tabletop
 from gng_perception.io.camera import DepthCamera, Lidar, Solid
-from gng_perception.shapes import Primitive, Scan, ShapeMemory, TemplateLibrary
+from gng_perception.shapes import Primitive, ScannedShape, ShapeMemory, TemplateLibrary
 from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.retrieval import retrieve
 from gng_perception.shapes.sampling import voxel_ids
@@ -23,7 +23,7 @@ OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 @pytest.fixture(scope='module')
 def memory():
     memory = TemplateLibrary(builtin='always').memory
-    memory.add('stairs', Scan(*mesh_of(stairs())))
+    memory.add('stairs', ScannedShape(*mesh_of(stairs())))
     return memory
 
 
@@ -204,7 +204,7 @@ def test_the_grid_follows_the_templates_from_a_cup_to_a_chair():
         return [Solid('box', size, tuple(transform(turn, np.array(at))), yaw) for size, at in parts]
 
     memory = ShapeMemory()
-    memory.add('chair', Scan(*mesh_of(chair(0))))
+    memory.add('chair', ScannedShape(*mesh_of(chair(0))))
     memory.add('cup', Primitive('cylinder', (0.05, 0.06)))
     sensor, floor = look_at((-2, 0, 1.4), (0, 0, 0.4)), Solid('box', (6, 6, 0.1), (0, 0, -0.1))
     (found,) = memory.recall(*one_object(chair(0.8), room=[floor], sensor=sensor))
@@ -221,7 +221,7 @@ def test_pieces_that_touch_are_named_together_under_the_largest_ones_id():
         return [Solid('box', size, tuple(transform(turn, np.array(at))), yaw) for size, at in parts]
 
     memory = ShapeMemory()
-    memory.add('arch', Scan(*mesh_of(arch(0))))
+    memory.add('arch', ScannedShape(*mesh_of(arch(0))))
     points, labels = photograph([*arch(0.2), Solid('cylinder', CAN, (0, 0.3, 0))])
     labels[(labels == 3) & (points[:, 0] > 0.04)] = 5
     detections = memory.recall(points, labels)
@@ -239,7 +239,7 @@ def test_pieces_that_an_object_separates_by_hiding_itself_are_named_together():
     )
     base = Solid('box', (0.04, 0.1, 0.01), ORIGIN)  # hidden by the front
     memory = ShapeMemory()
-    memory.add('bracket', Scan(*mesh_of([front, back, base])))
+    memory.add('bracket', ScannedShape(*mesh_of([front, back, base])))
     near, far = memory.recall(*photograph([front, back], (TABLE, base)))
     assert (near.reason, far.name) == ('part of object 2', 'bracket')
 
@@ -247,7 +247,7 @@ def test_pieces_that_an_object_separates_by_hiding_itself_are_named_together():
 def test_a_full_scan_serves_as_a_mesh_does():
     points = Mesh(*mesh_of(stairs())).sample(20_000, np.random.default_rng(0))
     memory = ShapeMemory()
-    memory.add('stairs', Scan(points, np.empty((0, 3), int)))
+    memory.add('stairs', ScannedShape(points, np.empty((0, 3), int)))
     assert names(memory, one_object(stairs(2.0))) == ['stairs']
 
 

@@ -7,10 +7,16 @@ import pytest
 from staging import SENSOR, mesh_of, one_object, photograph, stairs
 
 from gng_perception.io.camera import Solid
-from gng_perception.shapes import Primitive, Scan, ShapeMemory, TemplateLibrary, TemplateStore
+from gng_perception.shapes import (
+    Primitive,
+    ScannedShape,
+    ShapeMemory,
+    TemplateLibrary,
+    TemplateStore,
+)
 
 BALL = Primitive('sphere', (0.09,))
-STAIRS = Scan(*mesh_of(stairs()))
+STAIRS = ScannedShape(*mesh_of(stairs()))
 CAN = Solid('cylinder', (0.07, 0.07, 0.12), (0, 0, 0))
 NAMES = [
     *['my mug', 'a/b', 'a_b', '../../up', '/etc/x', '.', 'マグカップ', '湯' * 200, 'Mug', 'mug'],

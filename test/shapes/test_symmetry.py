@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 from staging import mesh_of, stairs
 
 from gng_perception.geometry import inverse, make_pose
-from gng_perception.shapes import Primitive, Scan
+from gng_perception.shapes import Primitive, ScannedShape
 from gng_perception.shapes.templates import build_models
 
 
@@ -16,7 +16,7 @@ from gng_perception.shapes.templates import build_models
         (Primitive('cylinder', (0.07, 0.12)), 8, 1),
         (Primitive('cone', (0.1, 0.14)), 4, 1),
         (Primitive('sphere', (0.09,)), 24, 3),
-        (Scan(*mesh_of(stairs())), 1, 0),
+        (ScannedShape(*mesh_of(stairs())), 1, 0),
     ],
 )
 def test_the_nearest_pose_leaves_the_shape_where_it_is(template, turns, round_axes):

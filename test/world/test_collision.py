@@ -9,7 +9,7 @@ from gng_perception.boxes import Box
 from gng_perception.geometry import inverse, length, look_at, make_pose, transform, upright_pose
 from gng_perception.io.camera import Solid
 from gng_perception.io.tabletop import ROOM, TABLE_HEIGHT, things
-from gng_perception.shapes import Primitive, Scan, TemplateLibrary
+from gng_perception.shapes import Primitive, ScannedShape, TemplateLibrary
 from gng_perception.world import WorldObject
 from gng_perception.world.collision import Body, bounds
 from gng_perception.world.objects import corners
@@ -21,8 +21,8 @@ POSE = upright_pose((1, 2, 0.5), 0.7)
 @pytest.fixture(scope='module')
 def memory():
     memory = TemplateLibrary(builtin='always').memory
-    memory.add('stairs', Scan(*mesh_of(stairs())))
-    memory.add('scan', Scan(memory.models_of('stairs')[0].points, np.empty((0, 3), int)))
+    memory.add('stairs', ScannedShape(*mesh_of(stairs())))
+    memory.add('scan', ScannedShape(memory.models_of('stairs')[0].points, np.empty((0, 3), int)))
     memory.teach('taught', *one_object(stairs(3.5)), 1)
     return memory
 

@@ -15,7 +15,7 @@ from gng_perception.boxes import Box
 from gng_perception.geometry import look_at, make_pose
 from gng_perception.io.camera import Solid
 from gng_perception.io.tabletop import TABLE_HEIGHT, things
-from gng_perception.shapes import Scan, ShapeMemory, TemplateLibrary
+from gng_perception.shapes import ScannedShape, ShapeMemory, TemplateLibrary
 from gng_perception.world import NamedObjects, WorldObject
 
 CAN = on_table('cylinder', (0.07, 0.07, 0.12), 0, 0)
@@ -146,7 +146,7 @@ def test_the_pieces_of_a_named_object_are_not_listed():
         Solid('box', (0.02, 0.1, h), (x, 0, 0)) for x, h in ((-0.03, 0.06), (0.03, 0.09))
     )
     base, named = Solid('box', (0.04, 0.1, 0.01), (0, 0, 0)), NamedObjects(ShapeMemory())
-    named.memory.add('bracket', Scan(*mesh_of([front, back, base])))
+    named.memory.add('bracket', ScannedShape(*mesh_of([front, back, base])))
     points, labels = photograph([front, back, base])
     assert len(named.update(points, labels * (labels < 3), 1, SENSOR)) == 2
     assert [each.name for each in named.listed()] == ['bracket']
