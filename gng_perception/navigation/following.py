@@ -27,6 +27,8 @@ class Navigator:
         self.goal, self.route = goal, np.empty((0, 3))
         self.problem = ''  # why the route is empty
         self.arrived = False
+        self._terrain: Terrain | None = None  # of the last search
+        self._start = np.zeros(3)
 
     def update(self, terrain: Terrain, position: np.ndarray) -> bool:
         """Plan anew if the route is blocked, left or outdone. Return whether it changed."""
@@ -34,8 +36,10 @@ class Navigator:
         on_route = len(ahead) > 0 and length(ahead[0, :2] - position[:2]) < ASTRAY
         if on_route and length(ahead[:, :2] - position[:2]).max() < ARRIVED:
             self.arrived = True
-        if self.arrived:
+        stuck = not len(self.route) and length(position - self._start) < terrain.resolution
+        if self.arrived or (terrain is self._terrain and (on_route or stuck)):
             return False
+        self._terrain, self._start = terrain, position
         try:
             route, self.problem = find_route(terrain, position, self.goal), ''
             # The goal keeps its level, though the robot's changes on the way.

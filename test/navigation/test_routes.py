@@ -1,5 +1,6 @@
 """Routes and grids on exact graphs."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -187,6 +188,20 @@ def test_a_navigator_keeps_its_route_until_it_is_blocked_or_a_shortcut_opens():
     assert 'cut off' in navigator.problem
 
 
+@pytest.mark.parametrize('gate', [True, False])
+def test_a_navigator_searches_an_unchanged_terrain_again_only_from_a_new_place(gate, monkeypatch):
+    terrain, navigator, starts = terrain_of(yard(gate=gate)), Navigator(np.array(GOAL)), []
+
+    def counted(terrain, start, goal):
+        starts.append(start[1])
+        return find_route(terrain, start, goal)
+
+    monkeypatch.setattr('gng_perception.navigation.following.find_route', counted)
+    for y in 1, 1.01, 1, 4:
+        navigator.update(terrain, np.array([1, y, 0]))
+    assert starts == [1, 4]
+
+
 def test_steering_follows_a_route_to_its_end():
     terrain, navigator = terrain_of(yard()), Navigator(np.array(GOAL))
     position, yaw = np.array(START, float), 3.0
@@ -195,7 +210,7 @@ def test_steering_follows_a_route_to_its_end():
         forward, turn = steer(navigator.route, upright_pose(position, yaw), 0.5, 1.0)
         position += 0.05 * forward * np.array([np.cos(yaw), np.sin(yaw), 0])
         yaw += 0.05 * turn
-        assert not navigator.update(terrain, position)
+        assert not navigator.update(copy(terrain), position)
         assert np.linalg.norm(navigator.route - position, axis=1).min() < 0.12
     assert navigator.arrived
     assert (forward, turn) == (0, 0)
