@@ -22,6 +22,9 @@ WIREFRAME = CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for e
 # In scene radii.
 NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.009, 0.0028, 0.0035, 0.007, 0.065, 0.08
 SENSOR, TRAIL_STEP = 0.03, 0.01
+# A name shrinks, as far as this, to the length of its box, so that it does not run into the next.
+LEAST_NAME_HEIGHT = 0.05
+LETTER_WIDTH = 0.6  # of the height
 DIM = 0.6
 # Text in an object's own colour cannot be read in front of it.
 WHITE, PALE = (1.0, 1.0, 1.0, 1.0), (0.85, 0.87, 0.92, 1.0)
@@ -131,13 +134,15 @@ def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marke
         key, box = found.object_id % 2**31, found.box
         red, green, blue, _ = colour = tuple(object_colours(found.object_id).tolist())
         if found.name:
-            text = '\n'.join(found.name.split())  # RViz draws a space very wide
+            words = found.name.split()  # one a line, since RViz draws a space very wide
+            fitting = box.size[0] / (LETTER_WIDTH * max(map(len, words)))
+            height = float(np.clip(fitting, LEAST_NAME_HEIGHT * radius, NAME_HEIGHT * radius))
             cells, side = transform(inverse(box.pose), found.cells), (0.85 * found.cell_size,) * 3
             # Opaque, since RViz would draw the translucent cells of far objects over near ones.
             dark = 0.8 * red, 0.8 * green, 0.8 * blue, 1.0
             corners, width = WIREFRAME * box.size, (LINE * radius, 0, 0)
             markers += [
-                _label('names', key, text, box, found.up, NAME_HEIGHT * radius, WHITE),
+                _label('names', key, '\n'.join(words), box, found.up, height, WHITE),
                 Marker('boxes', key, Shape.LINE_LIST, width, colour, box.pose, corners),
                 Marker('cells', key, Shape.CUBE_LIST, side, dark, box.pose, cells),
             ]

@@ -1,5 +1,7 @@
 """What RViz is told to draw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenes import QVGA, play
@@ -55,6 +57,17 @@ def test_each_object_has_one_label_just_above_its_box_and_only_a_named_one_is_ou
         above = label.pose[:3, 3] - found.box.pose[:3, 3]
         assert np.linalg.norm(np.cross(above, found.up)) < 1e-6
         assert 0 < above @ found.up - found.box.size[2] / 2 < 0.05
+
+
+def test_a_long_name_shrinks_towards_its_box_but_stays_legible(scene):
+    memory = ShapeMemory()
+    memory.add('can', Primitive('cylinder', (0.07, 0.12)))
+    (can,) = [found for found in memory.recall(*scene.samples) if found.name]
+    heights = [
+        recall_markers([replace(can, name=name)], 0.4)[0].scale[2]
+        for name in ('can', 'a beans can', 'chickpeas')
+    ]
+    assert heights == pytest.approx([0.032, 0.07 / 3, 0.02], rel=0.02)
 
 
 def test_a_moving_sensor_leaves_a_trail_and_a_moving_thing_has_an_arrow():
