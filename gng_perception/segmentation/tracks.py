@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gng_perception.geometry import length
+
 # Seconds that the velocity takes to follow a change. Shorter is noisier.
 VELOCITY_LAG = 0.15
 # An object moves if, over this many seconds, both its sides have shifted by more than this many
@@ -81,8 +83,9 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info:
         times, before = map(np.array, zip(*(histories[row][-1] for row in rows), strict=True))
         earliest = np.array([histories[row][0][1] for row in rows])
         velocities = np.array([tracks[row].velocity for row in rows])
-        # An occluder moves one side of what is seen. Only a motion of both sides is the object's.
         elapsed = (info.time - times)[:, None]
+        jumps = _jumps(before, bounds[rows], elapsed * velocities, margins[rows])
+        # An occluder moves one side of what is seen. Only a motion of both sides is the object's.
         slower, faster = np.sort(bounds[rows] - before, axis=1).transpose(1, 0, 2) / elapsed
         firsts = np.array([[1 / tracks[row].sightings] for row in rows])
         gains = np.maximum(1 - np.exp(-elapsed / VELOCITY_LAG), firsts)
@@ -90,12 +93,28 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info:
         less, more = np.sort(bounds[rows] - earliest, axis=1).transpose(1, 0, 2)
         agreed = np.abs(np.clip(0, less, more))
         moving = agreed.max(axis=1) > margins[rows] + RIGID * (more - less).max(axis=1)
-        for row, velocity, moves in zip(rows, velocities, moving, strict=True):
-            tracks[row].velocity = velocity
-            tracks[row].moving = moves and _lasts([*(b for _, b in histories[row]), bounds[row]])
+        for row, velocity, moves, jumped in zip(rows, velocities, moving, jumps, strict=True):
+            track, history = tracks[row], histories[row]
+            if jumped:
+                history.clear()
+            else:
+                track.velocity = velocity
+                track.moving = moves and _lasts([*(b for _, b in history), bounds[row]])
     for track, history, own in zip(tracks, histories, bounds, strict=True):
         history.append((info.time, own))
         track.sightings += 1
+
+
+def _jumps(
+    before: np.ndarray, now: np.ndarray, travel: np.ndarray, margins: np.ndarray
+) -> np.ndarray:
+    """Which ids have passed to another segment.
+
+    A corner is then over the object's size from where it would be, had it gone on or stopped.
+    """
+    sizes = np.minimum(*(length(each[:, 1] - each[:, 0]) for each in (before, now)))
+    misses = (length(now - before - way).max(axis=1) for way in (0, travel[:, None]))
+    return np.minimum(*misses) > sizes + margins
 
 
 def _lasts(bounds: list[np.ndarray]) -> bool:
