@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, compress, pairwise
@@ -20,6 +21,9 @@ from gng_perception.sensing.scan import Scan
 
 # Beyond this many objects, the longest unseen go.
 MAX_OBJECTS = 1000
+# Seconds between checks of them all against a scan: for each object, and at most. On a table that
+# is every key frame. In a street, less often is quicker, and leaves what has gone listed longer.
+CHECK_PERIOD_AN_OBJECT, LONGEST_CHECK_PERIOD = 0.001, 0.25
 # An object keeps a point in each cube of about this share of its size. Finer is slower, and keeps
 # more of the noise.
 CELL = 1 / 16
@@ -71,6 +75,7 @@ class ObjectMemory:
 
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}  # the longest unseen first
+        self._checked: dict[int, float] = {}  # when each sensor's scan last was
 
     @property
     def boxes(self) -> dict[int, Box]:
@@ -100,7 +105,9 @@ class ObjectMemory:
 
         Of those, this scan has `shown` some. Return the ids that now mean other things.
         """
-        if info.key:
+        period = min(len(self._entries) * CHECK_PERIOD_AN_OBJECT, LONGEST_CHECK_PERIOD)
+        if info.key and info.time - self._checked.get(info.sensor, -math.inf) >= period:
+            self._checked[info.sensor] = info.time
             return self._check(scan, labels, in_view, stamp, info.time, crop)
 
         # Between checks, a still thing that is seen stays as it is, and only the others are boxed.
@@ -111,7 +118,7 @@ class ObjectMemory:
                 continue
             if not entry or each.velocity.any():
                 changing.append(each)
-            elif info.time - entry.time < KEY_PERIOD:
+            elif info.time - entry.time < KEY_PERIOD + period:
                 entry.stamp = stamp
         if changing:
             samples = _by_label(scan, labels, changing)
