@@ -25,6 +25,7 @@ from gng_perception.ros.node import ConfiguredNode, run
 from gng_perception.ros.poses import PoseLookup
 from gng_perception.scene import SceneGraph, Surface
 from gng_perception.sensing.sensor import CAMERA_FIELD
+from gng_perception.sensing.viewpoint import is_optical
 from gng_perception.viz.markers import scene_radius
 
 # The view is centred on this many percent of the points, the nearest.
@@ -37,8 +38,7 @@ BEHIND, FLATTER, LEAST_PITCH = 1.65, 0.2, 0.55
 def upright(graph: SceneGraph) -> np.ndarray:
     """The pose, in a sensor's frame, of a frame at the sensor whose z is up."""
     supports = graph.normals[graph.surfaces == Surface.SUPPORT]
-    is_optical = unit(graph.positions).mean(axis=0)[2] > 0.7
-    usual = np.array([0, -1.0, 0] if is_optical else [0, 0, 1.0])
+    usual = np.array([0, -1.0, 0] if is_optical(graph.positions) else [0, 0, 1.0])
     pose = np.eye(4)
     pose[:3, :3] = frame_around(unit(np.median(supports, axis=0)) if len(supports) else usual)
     return pose

@@ -9,6 +9,7 @@ from gng_perception.geometry import unit
 from gng_perception.planes import LEVEL
 from gng_perception.segmentation.planes import Planes, plane_numbers
 from gng_perception.sensing.scan import Scan
+from gng_perception.sensing.viewpoint import is_optical
 from gng_perception.view import GraphView
 
 # The sine of the most that a wall may lean.
@@ -64,5 +65,4 @@ def _assumed_up(scan: Scan) -> tuple[np.ndarray, bool]:
     across_x, across_y, along_z = (rays**2).mean(axis=0)
     if min(across_x, across_y) > max(0.6 * along_z, 0.15):
         return Z, True
-    optical = rays[:, 2].mean() > 0.6
-    return np.array([0.0, -1, 0]) if optical else Z, False
+    return np.array([0.0, -1, 0]) if is_optical(rays) else Z, False

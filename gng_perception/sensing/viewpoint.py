@@ -29,6 +29,13 @@ FARTHEST_ORIGIN, EDGE_ON = 25, 0.08
 UNDERNEATH = 0.2
 # The cosine of the most that a floor or a table is tilted in a frame with z up.
 EXACTLY_LEVEL = np.cos(np.radians(3))
+# The mean z of a camera's ray directions is above this, and that of a LiDAR's dome below.
+OPTICAL = 0.6
+
+
+def is_optical(rays: np.ndarray) -> bool:
+    """Whether they run along z, as in a camera's optical frame, whose y is down."""
+    return bool(unit(rays)[:, 2].mean() > OPTICAL)
 
 
 def estimate_origin(cloud: np.ndarray) -> np.ndarray | None:

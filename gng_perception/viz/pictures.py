@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from gng_perception.formats.atomic import replacing
 from gng_perception.geometry import inverse, look_at, transform, unit
+from gng_perception.sensing.viewpoint import is_optical
 from gng_perception.viz.palette import BACKGROUND
 
 
@@ -24,10 +25,9 @@ class Camera:
     @classmethod
     def of_sensor(cls, points: np.ndarray) -> Camera:
         """A camera's own view of its points; for a LiDAR, one from above."""
-        ahead = unit(points).mean(axis=0)
-        if ahead[2] > 0.8:
+        if is_optical(points):
             return cls(np.eye(4))
-        if ahead[0] > 0.8:
+        if unit(points)[:, 0].mean() > 0.8:
             return cls(look_at((0, 0, 0), (1, 0, 0)))
         return cls.above(points)
 

@@ -12,6 +12,7 @@ services = ros_package('lifecycle_msgs.srv')
 
 from geometry_msgs.msg import Twist  # noqa: E402
 from nav_msgs.msg import Odometry, Path  # noqa: E402
+from rclpy.lifecycle import TransitionCallbackReturn  # noqa: E402
 
 from gng_perception.ros.output import LATCHED  # noqa: E402
 from gng_perception.ros.route_messages import path_message  # noqa: E402
@@ -59,6 +60,19 @@ def test_a_node_that_has_started_itself_survives_a_manager(bench):
     assert not ask(bench, 'gng', 'configure')
     assert 'autostart: false' in node.log
     Sensor(bench).graph()
+
+
+def test_a_start_that_fails_stops_what_had_started(node):
+    running = []
+
+    def fail():
+        raise ValueError('no such file')
+
+    node.trigger_deactivate()
+    node.while_active(lambda: running.append(1), running.pop)
+    node.while_active(fail, fail)
+    assert node.trigger_activate() == TransitionCallbackReturn.ERROR
+    assert (running, node.active) == ([], False)
 
 
 def test_inactive_it_takes_no_clouds_and_keeps_the_graph_until_cleanup(bench):

@@ -95,6 +95,15 @@ def test_the_graph_message_turns_back_into_arrays(scene, empty):
     np.testing.assert_array_equal([back.labels, back.surfaces], [graph.labels, graph.surfaces])
 
 
+def test_a_graph_that_was_cropped_on_its_way_is_refused(scene):
+    message = deserialize(scene_messages.graph_message(HEADER, scene.graph), PointCloud2)
+    message.width //= 2
+    message.row_step = message.width * message.point_step
+    message.data = message.data[: message.row_step]
+    with pytest.raises(ValueError, match='none of its nodes'):
+        scene_messages.graph_from_message(message)
+
+
 @given(frame=names, cut=st.integers(0, 100))
 def test_a_cloud_is_read_in_place_as_rclpy_wrote_it(frame, cut):
     points = np.arange(12, dtype=np.float32).reshape(4, 3)

@@ -50,6 +50,27 @@ def test_a_surface_in_view_is_one_calm_mesh():
     assert max(counts[5:]) < 1.1 * min(counts[5:])
 
 
+def test_an_edge_that_no_sample_renews_goes_within_nine_frames_at_30_hz():
+    scene, stage = SceneModel(), Stage(QVGA)
+    play(scene, stage, frames=20, with_pose=True)
+    local = scene._map.local
+    amid = np.flatnonzero(np.linalg.norm(local.positions - (0, 0, 0.72), axis=1) < 0.3)
+    # Past the nearest neighbours, but too short to be cut for their length.
+    pairs = np.column_stack(
+        [amid, cKDTree(local.positions).query(local.positions[amid], 9)[1][:, 8]]
+    )
+
+    def edges():
+        return set(map(frozenset, local.ids[local.edges].tolist()))
+
+    before = edges()
+    local.link(pairs)
+    false = edges() - before
+    play(scene, stage, frames=9, start=20 / 30, with_pose=True)
+    assert len(false) > 20
+    assert len(false & edges()) < 0.1 * len(false)
+
+
 def junk(kind, clean, scene):
     rng = np.random.default_rng(0)
     if kind == 'a few points':
