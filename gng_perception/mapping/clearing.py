@@ -22,10 +22,14 @@ GHOST_SHARE = 0.1
 LEAST_GHOSTS = 3
 # Metres. A longer thing may be a beam or a fence that the view slides along.
 LONG_THING = 2.5
+# The cosine of incidence above which a change of view seldom hides a node behind its own object.
+HEAD_ON = 0.7
 # Scans in a row without a return anywhere near a node, before it goes.
 MISSES = 3
 # Metres. Nearer than this, a thing may only have come into the sensor's blind zone.
 BLIND_ZONE = 1.0
+# Times a node's range. A wider band between these keeps less of the ground that is driven over.
+JUST_BEYOND, FAR_OFF = 1.15, 1.5
 # Metres: the largest jump in the sensor's pose whose doubled walls are removed.
 LARGEST_JUMP = 1.5
 # A part off the ground moves if this share of what is seen of it does.
@@ -62,7 +66,8 @@ def clear_free_space(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
     same_rays = _same_rays(local, seen)
     pierced &= facing | same_rays
     _count_misses(local, seen, returns, facing, same_rays)
-    ghosts = (returns.seen_through(tolerances) & (resolved | pierced)) | (local.misses >= MISSES)
+    through = returns.seen_through(tolerances) & ~(local.ground & _beside_a_stray(returns))
+    ghosts = (through & (resolved | pierced)) | (local.misses >= MISSES)
     if ghosts.any():
         # With no return behind a node, remove it when its neighbours were seen through.
         doubtful = ghosts | ((returns.closest > returns.ranges + tolerances) & (local.planes == 0))
@@ -73,6 +78,16 @@ def clear_free_space(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
     labels, counts = np.unique(local.labels[ghosts], return_counts=True)
     local.remove(ghosts)
     return labels[counts >= LEAST_GHOSTS]
+
+
+def _beside_a_stray(returns: Returns) -> np.ndarray:
+    """Where the ground goes on just beyond a node, and only a ray that ends far off surrounds it.
+
+    The robot's own body hides the nearer ground, and a shiny one deflects a few rays.
+    """
+    return (returns.nearest < JUST_BEYOND * returns.ranges) & (
+        returns.farthest > FAR_OFF * returns.ranges
+    )
 
 
 def _between_rings(scan: Scan, returns: Returns) -> np.ndarray:
@@ -190,11 +205,13 @@ def trails(
     """Which unseen nodes a moving thing has left behind.
 
     A long still thing seems to move too, as the view slides along it. So the thing must have been
-    seen to leave some of its place, or be short, and the node in view with nothing else before it.
+    seen to leave some of its place or to come nearer; or else be short, and the node in view with
+    nothing else before it.
     """
     moving = np.isin(local.labels, moving_ids)
     if not moving.any():
         return moving
+    vacating_ids = np.union1d(vacating_ids, _approaching(local, seen, matches, moving & unseen))
     vacating = _with_attached(local, moving & np.isin(local.labels, vacating_ids), unseen)
     ids, groups = np.unique(local.labels[moving], return_inverse=True)
     corners = group_bounds(local.positions[moving], groups + 1, len(ids))
@@ -205,6 +222,19 @@ def trails(
     ranges = seen.of(local).ranges
     vacating[rows] |= (in_front >= 0) & (moving[in_front] | (ranges[in_front] > ranges[rows]))
     return vacating & unseen
+
+
+def _approaching(
+    local: LocalGraph, seen: ScanObservation, matches: Matches, chosen: np.ndarray
+) -> np.ndarray:
+    """The ids of the objects whose new front hides their old one, of these unseen nodes."""
+    sight = seen.of(local)
+    rows = np.flatnonzero(chosen & (sight.cosines(local.normals) > HEAD_ON))
+    in_front = matches.winners_towards(local.positions[rows])
+    hidden = (in_front >= 0) & (local.labels[in_front] == local.labels[rows])
+    hidden &= sight.ranges[in_front] < sight.ranges[rows] - local.spacings[rows]
+    labels, counts = np.unique(local.labels[rows[hidden]], return_counts=True)
+    return labels[counts >= LEAST_GHOSTS]
 
 
 def _with_attached(local: LocalGraph, chosen: np.ndarray, unseen: np.ndarray) -> np.ndarray:

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from rooms import LIDAR, ROOM, SHELL, mounted, overlap
 from scenes import QVGA, play
+from scipy.spatial import cKDTree
 from stage import Stage
 
 from gng_perception import SceneModel
-from gng_perception.geometry import inverse, look_at, transform
+from gng_perception.geometry import inverse, look_at, make_pose, transform
 from gng_perception.io.camera import Lidar, Solid
 from gng_perception.io.tabletop import things
 from gng_perception.scene import Surface
@@ -104,6 +105,28 @@ def test_a_moving_sensor_keeps_the_floor_under_it_and_sees_still_things_stand_st
         assert not any(found.velocity.any() for found in scene.objects)
     graph = scene.graph
     assert np.sum(graph.ground & (np.linalg.norm(graph.positions - (x, 0, 0), axis=1) < 0.6)) > 5
+
+
+def test_rays_that_a_bonnet_deflects_erase_no_ground():
+    scene, rng, rays = SceneModel(), np.random.default_rng(0), DENSE.rays
+    on_bonnet = (rays[:, 2] < -0.34) & (rays[:, 0] > 0.85)
+    for frame, x in enumerate(np.arange(-8, 0, 0.4)):
+        pose = make_pose((x, 0, 1.7))
+        points = DENSE.view([ROAD], pose, rng).points
+        points[on_bonnet] *= np.where(rng.random((on_bonnet.sum(), 1)) < 0.03, 4, np.nan)
+        scene.update(points, frame / 10, pose)
+    graph, lane = scene.graph, np.mgrid[-2:3:0.25, -1:1:0.25, 0:1].reshape(3, -1).T
+    assert cKDTree(graph.positions[graph.ground]).query(lane)[0].max() < 0.5
+
+
+def test_a_van_that_follows_the_sensor_leaves_no_trail_behind_itself():
+    scene, rng = SceneModel(), np.random.default_rng(0)
+    for frame, x in enumerate(np.arange(0, 10, 0.4)):
+        van, pose = Solid('box', (4, 2.6, 1.9), (x - 10, 0, 0)), mounted(x, z=1.8)
+        scene.update(DENSE.view([van, ROAD], pose, rng).points, frame / 10, pose)
+    raised = scene.graph.positions[scene.graph.positions[:, 2] > 0.25]
+    assert len(raised) > 20
+    assert raised[:, 0].min() > x - 12
 
 
 @pytest.mark.parametrize('seed', range(2))
