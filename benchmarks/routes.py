@@ -1,4 +1,4 @@
-"""Routes: their length and time in the garage, and their safety in ray-cast worlds."""
+"""Routes: along a real street, up the garage, and past the hazards of ray-cast worlds."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from courses import KINDS, SENSORS, course, length_of
+from driving import drive
 
 from benchmarks.report import cpu_seconds, table
 from gng_perception.navigation import RouteParameters, Terrain, graph_of_cloud, plan_route
@@ -17,6 +18,7 @@ SEEDS, GOALS = (2, 3), 12
 
 
 def run(data: Path) -> None:
+    _street(data / 'streets' / 'drive')
     with np.load(data / 'garage' / 'garage.npz') as garage:
         points = garage['xyz'] * garage['scale']
     graph = graph_of_cloud(points)
@@ -31,6 +33,18 @@ def run(data: Path) -> None:
     table('A route up nine ramps of the garage', list(figures), [list(figures.values())])
     header = 'sensor', 'detours found', 'routes', 'touch a hazard', 'terrain', 'each route'
     table('Routes in ray-cast halls', header, [_halls(sensor) for sensor in SENSORS])
+
+
+def _street(folder: Path) -> None:
+    found = drive(folder)
+    detours = np.array(found.detours)[np.isfinite(found.detours)]
+    figures = {
+        'routes found': f'{len(detours)} of {len(found.detours)}',
+        'over the way driven': f'{np.median(detours):.2f}, at worst {detours.max():.2f}',
+        'gap in the ground': f'{np.median(found.gaps):.2f} m, at worst {max(found.gaps):.2f} m',
+        'trail': f'{np.mean(found.trails):.1f} nodes',
+    }
+    table('Routes along a real street', list(figures), [list(figures.values())])
 
 
 def _halls(sensor: str) -> list[object]:

@@ -13,6 +13,9 @@ from gng_perception.navigation.parameters import RouteParameters
 # A node's gradient is the median over itself and up to this many neighbours, taken this often.
 # That keeps a ramp's, and removes the tilt of a row of nodes on a kerb.
 NEIGHBOURS, MEDIAN_PASSES = 8, 2
+# It is corrected by the heights within this many edges of its own. With fewer, a kerb passes for a
+# slope sooner; with more, a bend in the ground passes for a step.
+POOLING_PASSES = 2
 # Ground spreads over this many edges to nodes that are at its height but have a steep normal.
 GROWING_PASSES = 4
 # Radians over max_slope. A normal that is tilted more is noise, or a wall's.
@@ -50,6 +53,7 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     neighbours = _neighbour_table(count, first, second)
     normals = normals if normals.any() else upward_normals(graph.positions[neighbours])
     positions, gradients = _local_planes(graph.positions, normals, neighbours, robot)
+    gradients += _missed_slopes(positions, gradients, neighbours, step)
     ground = length(gradients) <= np.tan(robot.max_slope + SLOPE_NOISE)  # False for NaN
 
     # A node halfway up a kerb splits it into two steps that would each pass.
@@ -149,6 +153,28 @@ def _local_planes(
         gradients[rows], upward[rows] = median_gradients(rows), True
         positions[rows, 2] -= heights[near]
     return positions, gradients
+
+
+def _missed_slopes(
+    positions: np.ndarray, gradients: np.ndarray, neighbours: np.ndarray, step: float
+) -> np.ndarray:
+    """By how much the heights over a wide patch slope more than the normals say, steps left out.
+
+    Between a LiDAR's rings a node has the normal of its large plane, from which a street bends.
+    """
+    rises = _rises(positions, gradients, np.arange(len(positions))[:, None], neighbours)
+    smooth = (np.abs(rises) <= step) & np.isfinite(gradients[neighbours, 0])
+    smooth[:, 1:] &= neighbours[:, 1:] != neighbours[:, :1]
+    x, y = ((axis[neighbours] - axis[:, None]) * smooth for axis in positions.T[:2])
+    z = np.where(smooth, rises, 0)
+    sums = [dot(a, b) for a, b in ((x, x), (x, y), (y, y), (x, z), (y, z))]
+    for _ in range(POOLING_PASSES):
+        sums = [dot(each[neighbours], smooth) for each in sums]
+    xx, xy, yy, xz, yz = sums
+    # Along one row of nodes, the slope across it stays as it is.
+    damping = 0.01 * (xx + yy) + 1e-9
+    xx, yy = xx + damping, yy + damping
+    return np.column_stack([yy * xz - xy * yz, xx * yz - xy * xz]) / (xx * yy - xy * xy)[:, None]
 
 
 def _rises(

@@ -59,6 +59,13 @@ def test_a_row_of_nodes_halfway_up_a_kerb_does_not_make_it_a_ramp():
     assert plan_route(graph, START, (7, 1, 0.09)) is None
 
 
+@pytest.mark.parametrize(('kerb', 'passes'), [(0, True), (0.08, False)])
+def test_a_gentle_slope_is_no_step_though_its_sparse_nodes_have_a_level_normal(kerb, passes):
+    x = 0.6 * np.indices((21, 15))[0]
+    route = plan_route(lattice(0.06 * x + kerb * (x > 6), 0.6), (2, 4, 0.12), (10, 4))
+    assert (route is not None) == passes
+
+
 def test_unseen_ground_is_not_crossed():
     assert plan_route(yard(np.nan, gate=False), START, GOAL) is None
 

@@ -4,6 +4,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from driving import drive
 from labelled import osd_scenes, scores, table_scenes
 from steadiness import steadiness
 from street_scans import Scores, scene_method
@@ -58,6 +59,13 @@ def test_streets_are_told_into_ground_vehicles_and_buildings(
     assert found['vehicles'] >= least_vehicles
     if most_building is not None:
         assert found['building in objects'] <= most_building
+
+
+def test_a_street_that_was_driven_along_is_whole_and_free_and_has_routes(data):
+    found = drive(data / 'streets' / 'drive', scans=91)
+    assert max(found.gaps) < 0.7
+    assert sum(found.trails) < 20
+    assert np.isfinite(found.detours).mean() > 0.75
 
 
 def test_a_table_before_a_large_room_stays_a_support(data):
