@@ -14,7 +14,7 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches, Ownership
 from gng_perception.mapping.observation import EDGE_ON, FACING, ScanObservation
 from gng_perception.sensing.scan import Returns, Scan
-from gng_perception.view import COARSE
+from gng_perception.view import COARSE, Motion
 
 # Nodes with nothing behind them go with the connected ghosts, if those are this share of them all.
 GHOST_SHARE = 0.1
@@ -199,7 +199,7 @@ def trails(
     seen: ScanObservation,
     matches: Matches,
     unseen: np.ndarray,
-    moving_ids: np.ndarray,
+    motion: Motion,
     vacating_ids: np.ndarray,
 ) -> np.ndarray:
     """Which unseen nodes a moving thing has left behind.
@@ -208,15 +208,18 @@ def trails(
     seen to leave some of its place or to come nearer; or else be short, and the node in view with
     nothing else before it.
     """
-    moving = np.isin(local.labels, moving_ids)
+    moving = np.isin(local.labels, motion.moving)
     if not moving.any():
         return moving
     vacating_ids = np.union1d(vacating_ids, _approaching(local, seen, matches, moving & unseen))
-    vacating = _with_attached(local, moving & np.isin(local.labels, vacating_ids), unseen)
+    # A piece of it may have had an id of its own. Coarse nodes cannot tell that from a neighbour.
+    pieces = unseen & (local.resolutions < COARSE) & np.isin(local.labels, motion.unsettled)
+    loose = (local.labels == 0) | pieces
+    vacating = _with_attached(local, moving & np.isin(local.labels, vacating_ids), loose, unseen)
     ids, groups = np.unique(local.labels[moving], return_inverse=True)
     corners = group_bounds(local.positions[moving], groups + 1, len(ids))
     moving[moving] = (length(corners[:, 1] - corners[:, 0]) < LONG_THING)[groups]
-    moving = _with_attached(local, moving, unseen)
+    moving = _with_attached(local, moving, loose, unseen)
     rows = np.flatnonzero(moving & unseen)
     in_front = matches.winners_towards(local.positions[rows])
     ranges = seen.of(local).ranges
@@ -237,11 +240,13 @@ def _approaching(
     return labels[counts >= LEAST_GHOSTS]
 
 
-def _with_attached(local: LocalGraph, chosen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
-    """Some objects' nodes, and the unlabelled ones that belong to them, as a flat top does."""
+def _with_attached(
+    local: LocalGraph, chosen: np.ndarray, loose: np.ndarray, unseen: np.ndarray
+) -> np.ndarray:
+    """Some objects' nodes, and the loose ones that belong to them, as a flat top does."""
     if not chosen.any():
         return chosen
-    free = ~local.ground & (chosen | (local.labels == 0)) & ~local.stored
+    free = ~local.ground & (chosen | loose) & ~local.stored
     parts = connected_parts(len(local), edges_among(local.edges, free))
     attached = np.bincount(parts, chosen & ~unseen) > MOVING_SHARE * np.bincount(parts, ~unseen)
     chosen = chosen | attached[parts]

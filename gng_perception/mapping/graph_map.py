@@ -23,6 +23,7 @@ from gng_perception.mapping.tiles import (
     clusters,
     make_tiles,
 )
+from gng_perception.view import Motion
 
 # Nodes that have been unseen for this many seconds are put away in tiles, every so many frames.
 IDLE_TIME, STOW_PERIOD = 0.5, 8
@@ -96,13 +97,13 @@ class GraphMap:
         self,
         seen: ScanObservation,
         matches: Matches,
-        moving: np.ndarray,
+        motion: Motion,
         vacating: np.ndarray,
         key: bool,
     ) -> None:
         """Remove the nodes that are not worth keeping, and put away those that are out of reach.
 
-        `moving` has the ids of the objects that move, and `vacating` what `clear_free_space` gave.
+        `vacating` is what `clear_free_space` gave.
         """
         local, parameters = self.local, seen.parameters
         unseen = (local.last_seen < seen.time) & ~seen.of(local).seen_by_others
@@ -111,7 +112,7 @@ class GraphMap:
         doomed = (unseen & expired) | ~parameters.in_box(local.positions)
         doomed &= ~local.stored
         if key:
-            doomed |= trails(local, seen, matches, unseen, moving, vacating)
+            doomed |= trails(local, seen, matches, unseen, motion, vacating)
             doomed |= outdated(local, seen, matches)
         edges = edges_among(local.edges, ~doomed)
         doomed |= specks(local, seen, matches.ownership, edges)

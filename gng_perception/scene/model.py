@@ -37,6 +37,7 @@ from gng_perception.sensing.filters import (
     as_pose,
 )
 from gng_perception.sensing.scan import Scan
+from gng_perception.view import Motion
 
 # A scan is learned again, up to this many times, while a round adds this share of the view's nodes.
 # Planes and resolution depend on each other, and a round at most doubles the nodes.
@@ -149,7 +150,7 @@ class SceneModel:
         matches, surfaces = self._learn(local, seen, info)
         self.error = float(np.sqrt(matches.distances @ matches.distances / len(scan.points)))
 
-        moving, node_ids = np.empty(0), local.ids[local.last_seen == info.time]
+        motion, node_ids = Motion(), local.ids[local.last_seen == info.time]
         if surfaces:
             if self._reader.has_cut(info.time):
                 known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
@@ -157,11 +158,11 @@ class SceneModel:
             patience = self.parameters.occlusion_time
             read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view
-            moving = read.tracks.moving
+            motion = read.tracks.motion
         else:
             local.clear_classes()
             source.view = LastView(node_ids)
-        self._map.commit(seen, matches, moving, vacating, info.key)
+        self._map.commit(seen, matches, motion, vacating, info.key)
 
     def _learn(
         self, local: LocalGraph, seen: ScanObservation, info: FrameInfo

@@ -14,8 +14,8 @@ from gng_perception.geometry import length
 from gng_perception.ids import IdCounter
 from gng_perception.segmentation.objects import SMALLEST_OBJECT
 from gng_perception.segmentation.steadying import Steadier
-from gng_perception.segmentation.tracks import FrameInfo, Track, measure_motion
-from gng_perception.view import GraphView, Samples
+from gng_perception.segmentation.tracks import BASELINE, FrameInfo, Track, measure_motion
+from gng_perception.view import GraphView, Motion, Samples
 
 # This many objects that are out of reach may come back under their ids.
 MAX_STOWED = 1000
@@ -46,7 +46,7 @@ class TrackedObject:
 class Tracks:
     objects: list[TrackedObject]  # by id
     labels: np.ndarray  # for each node, its object's id or 0
-    moving: np.ndarray  # the ids of those that are surely moving
+    motion: Motion
 
 
 class Tracker:
@@ -135,8 +135,7 @@ class Tracker:
         own_bounds = (
             bounds if own is samples else group_bounds(own.points, parts.take(own.owners), count)
         )
-        known = [*self._candidates, *self._tracks.values()]
-        measure_motion(tracks, bounds, own_bounds, resolutions, known, info)
+        measure_motion(tracks, own_bounds, resolutions, info)
         headings = np.array([track.heading for track in tracks]).reshape(-1, 3)
         boxes = fit_boxes(samples.points, parts.take(samples.owners), count, up, headings)
         diameters = length(bounds[:, 1] - bounds[:, 0]).tolist()
@@ -152,7 +151,10 @@ class Tracker:
         return Tracks(
             sorted(objects, key=lambda found: found.id),
             np.array([0, *ids], np.uint32)[parts],
-            np.array([track.id for track in self._tracks.values() if track.moving], int),
+            Motion(
+                [key for key, track in self._tracks.items() if track.moving],
+                [key for key, track in self._tracks.items() if track.at_rest < BASELINE],
+            ),
         )
 
     def _steadied(

@@ -44,6 +44,7 @@ class Track:
     heading: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
     moving: bool = False  # otherwise the velocity is noise
+    at_rest: float = 0.0  # seconds for which it has been seen not to move
     # Each sensor sees its own side of it, so only one sensor's bounds can be compared over time.
     history: dict[int, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
     sightings: int = 0
@@ -53,21 +54,12 @@ class Track:
 
 
 def measure_motion(
-    tracks: list[Track],
-    bounds: np.ndarray,
-    own: np.ndarray,
-    resolutions: np.ndarray,
-    known: list[Track],
-    info: FrameInfo,
+    tracks: list[Track], bounds: np.ndarray, resolutions: np.ndarray, info: FrameInfo
 ) -> None:
-    """`bounds` are of all that the sensors see of each track, and `own` of what this one does.
-
-    `known` has those that are out of view too.
-    """
+    """`bounds` are of what this sensor sees of each track, and infinite if that is nothing."""
     margins = resolutions * MARGIN * (1 if info.still else MOVING_SENSOR)
-    rows = np.flatnonzero(np.isfinite(own[:, 0, 0]))
-    _measure([tracks[row] for row in rows], own[rows], margins[rows], info)
-    _share(tracks, bounds, margins, known, info)
+    rows = np.flatnonzero(np.isfinite(bounds[:, 0, 0]))
+    _measure([tracks[row] for row in rows], bounds[rows], margins[rows], info)
 
 
 def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info: FrameInfo) -> None:
@@ -100,6 +92,8 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info:
             else:
                 track.velocity = velocity
                 track.moving = moves and _lasts([*(b for _, b in history), bounds[row]])
+                track.at_rest += min(info.time - history[-1][0], BASELINE / 2)
+            track.at_rest *= not (jumped or track.moving)
     for track, history, own in zip(tracks, histories, bounds, strict=True):
         history.append((info.time, own))
         track.sightings += 1
@@ -122,27 +116,3 @@ def _lasts(bounds: list[np.ndarray]) -> bool:
     steps = np.diff(np.mean(bounds, axis=1), axis=0)
     along = steps @ steps.sum(axis=0)
     return len(steps) == 1 or along.max() < (1 - LASTING) * along.sum()
-
-
-def _share(
-    tracks: list[Track],
-    bounds: np.ndarray,
-    margins: np.ndarray,
-    known: list[Track],
-    info: FrameInfo,
-) -> None:
-    """What was seen just once, where a moving thing was then, is a piece of it and moves too."""
-    pieces = [t for t in known if t.sightings == 1 and t.first_seen > info.time - BASELINE]
-    places = [
-        (mover, margin, time, place)
-        for mover, latest, margin in zip(tracks, bounds, margins, strict=True)
-        if mover.moving
-        for time, place in [*mover.history.get(info.sensor, ())[:-1], (info.time, latest)]
-    ]
-    if pieces and places:
-        movers, reaches, times, theirs = zip(*places, strict=True)
-        (lows, highs), own = np.swapaxes(theirs, 0, 1), np.array([[p.bounds] for p in pieces])
-        near = np.maximum(own[:, :, 0] - highs, lows - own[:, :, 1]).max(axis=2) / 2 < reaches
-        near &= np.equal.outer([piece.first_seen for piece in pieces], times)
-        for row, column in np.argwhere(near).tolist():
-            pieces[row].velocity, pieces[row].moving = movers[column].velocity, True

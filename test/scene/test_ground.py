@@ -129,7 +129,7 @@ def test_a_van_that_follows_the_sensor_leaves_no_trail_behind_itself():
     assert raised[:, 0].min() > x - 12
 
 
-@pytest.mark.parametrize('seed', range(2))
+@pytest.mark.parametrize('seed', [0, 1, 16, 22])
 def test_the_robots_own_body_leaves_no_trail(seed):
     scene, rng = SceneModel(), np.random.default_rng(seed)
     for frame, x in enumerate(np.arange(-2, 1, 0.1)):

@@ -6,24 +6,13 @@ import pytest
 from gng_perception.segmentation.tracks import FrameInfo, Track, measure_motion
 
 
-def test_a_piece_that_was_seen_once_moves_with_the_thing_that_it_touched_then():
-    cart = np.array([[0, 0, 0], [1, 1, 1.0]])
-    bounds = np.array([cart, cart * 0.1 - (0.1, 0, 0), cart * 0.1 + (1.3, 0, 0)])
-    mover, behind, ahead = known = [Track(k, b, 1.0) for k, b in enumerate(bounds, 1)]
-    first, second = (FrameInfo(1, time, timed=True, still=True, key=True) for time in (1.0, 1.1))
-    measure_motion(known, bounds, bounds, np.full(3, 0.01), known, first)
-    moved = bounds[:1] + np.array([0.3, 0, 0])
-    measure_motion([mover], moved, moved, np.full(1, 0.01), known, second)
-    assert (mover.moving, behind.moving, ahead.moving) == (True, True, False)
-
-
 def followed(places, sizes=0.1):
     """The track after each frame, of a cube that is at these places along x."""
     track = Track(1, np.zeros((2, 3)), 1.0)
     for frame, (x, size) in enumerate(np.broadcast(places, sizes)):
         bounds = np.array([[[x, 0, 0], [x + size, size, size]]])
         info = FrameInfo(1, 1 + frame / 30, timed=True, still=True, key=True)
-        measure_motion([track], bounds, bounds, np.full(1, 0.01), [track], info)
+        measure_motion([track], bounds, np.full(1, 0.01), info)
         yield track
 
 
@@ -50,3 +39,12 @@ def test_a_fast_thing_that_stops_dead_loses_its_velocity():
     speeds = [track.velocity[0] * track.moving for track in followed(places)]
     assert speeds[5] > 7
     assert speeds[-1] == 0
+
+
+def test_time_at_rest_counts_from_the_last_jump_or_motion():
+    def at_rest(places):
+        return [*followed(places)][-1].at_rest
+
+    assert at_rest([0] * 16) == pytest.approx(0.5)
+    assert at_rest([0] * 16 + [0.5] * 4) == pytest.approx(0.1)
+    assert at_rest([0] * 16 + [0.05, 0.1, 0.15]) == 0
