@@ -18,7 +18,9 @@ SEEDS, GOALS = (2, 3), 12
 
 
 def run(data: Path) -> None:
-    _street(data / 'streets' / 'drive')
+    columns = ['max_step', 'routes found', 'over the way driven', 'gap in the ground', 'trail']
+    rows = [_street(data / 'streets' / 'drive', step) for step in (ROBOT.max_step, 0.1)]
+    table('Routes along a real street', columns, rows)
     with np.load(data / 'garage' / 'garage.npz') as garage:
         points = garage['xyz'] * garage['scale']
     graph = graph_of_cloud(points)
@@ -35,16 +37,16 @@ def run(data: Path) -> None:
     table('Routes in ray-cast halls', header, [_halls(sensor) for sensor in SENSORS])
 
 
-def _street(folder: Path) -> None:
-    found = drive(folder)
+def _street(folder: Path, max_step: float) -> list[object]:
+    found = drive(folder, max_step=max_step)
     detours = np.array(found.detours)[np.isfinite(found.detours)]
-    figures = {
-        'routes found': f'{len(detours)} of {len(found.detours)}',
-        'over the way driven': f'{np.median(detours):.2f}, at worst {detours.max():.2f}',
-        'gap in the ground': f'{np.median(found.gaps):.2f} m, at worst {max(found.gaps):.2f} m',
-        'trail': f'{np.mean(found.trails):.1f} nodes',
-    }
-    table('Routes along a real street', list(figures), [list(figures.values())])
+    return [
+        f'{max_step} m',
+        f'{len(detours)} of {len(found.detours)}',
+        f'{np.median(detours):.2f}, at worst {detours.max():.2f}',
+        f'{np.median(found.gaps):.2f} m, at worst {max(found.gaps):.2f} m',
+        f'{np.mean(found.trails):.1f} nodes',
+    ]
 
 
 def _halls(sensor: str) -> list[object]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from gng_perception.gas import Graph, connected_parts
 from gng_perception.geometry import dot, length, patch_normals
@@ -13,9 +14,9 @@ from gng_perception.navigation.parameters import RouteParameters
 # A node's gradient is the median over itself and up to this many neighbours, taken this often.
 # That keeps a ramp's, and removes the tilt of a row of nodes on a kerb.
 NEIGHBOURS, MEDIAN_PASSES = 8, 2
-# It is corrected by the heights within this many edges of its own. With fewer, a kerb passes for a
-# slope sooner; with more, a bend in the ground passes for a step.
-POOLING_PASSES = 2
+# It is corrected by the heights, averaged over neighbours this often. With fewer passes, a kerb
+# with nodes halfway up it becomes a slope; with more, a bend in the ground becomes a step.
+POOLING_PASSES = 20
 # Ground spreads over this many edges to nodes that are at its height but have a steep normal.
 GROWING_PASSES = 4
 # Radians over max_slope. A normal that is tilted more is noise, or a wall's.
@@ -167,10 +168,13 @@ def _missed_slopes(
     smooth[:, 1:] &= neighbours[:, 1:] != neighbours[:, :1]
     x, y = ((axis[neighbours] - axis[:, None]) * smooth for axis in positions.T[:2])
     z = np.where(smooth, rises, 0)
-    sums = [dot(a, b) for a, b in ((x, x), (x, y), (y, y), (x, z), (y, z))]
+    sums = np.column_stack([dot(a, b) for a, b in ((x, x), (x, y), (y, y), (x, z), (y, z))])
+    rows, columns = np.nonzero(smooth)
+    weights = 1 / np.bincount(rows)[rows]
+    averaging = csr_matrix((weights, (rows, neighbours[rows, columns])), (len(sums),) * 2)
     for _ in range(POOLING_PASSES):
-        sums = [dot(each[neighbours], smooth) for each in sums]
-    xx, xy, yy, xz, yz = sums
+        sums = averaging @ sums
+    xx, xy, yy, xz, yz = sums.T
     # Along one row of nodes, the slope across it stays as it is.
     damping = 0.01 * (xx + yy) + 1e-9
     xx, yy = xx + damping, yy + damping

@@ -51,6 +51,13 @@ def test_max_step_decides_at_a_kerb(height, passes):
     assert (plan_route(yard(height, gate=False), START, GOAL) is not None) == passes
 
 
+@pytest.mark.parametrize('spacing', [0.2, 0.6])
+def test_a_kerb_in_two_half_steps_is_no_slope_however_far_apart_its_nodes(spacing):
+    heights = np.zeros((41, 31))
+    heights[20], heights[21:] = 0.035, 0.07
+    assert plan_route(lattice(heights, spacing), START, (35 * spacing, 1, 0.07)) is None
+
+
 def test_a_row_of_nodes_halfway_up_a_kerb_does_not_make_it_a_ramp():
     heights = np.zeros((41, 31))
     heights[20], heights[21:] = 0.045, 0.09

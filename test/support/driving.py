@@ -30,7 +30,7 @@ class Drive:
     detours: list[float] = field(default_factory=list)  # a route over the way driven; inf for none
 
 
-def drive(folder: Path, scans: int | None = None) -> Drive:
+def drive(folder: Path, scans: int | None = None, **robot: float) -> Drive:
     frames = [scan.frame for scan in next(clips(folder))]
     way = np.array([f.pose[:3, 3] for f in frames]) - (0, 0, description(folder)['sensor_height'])
     scene, found = SceneModel(), Drive()
@@ -46,7 +46,7 @@ def drive(folder: Path, scans: int | None = None) -> Drive:
         nodes = _in_lane(graph.positions, way[:number], LANE)
         found.trails.append(int(np.sum(things.query(nodes)[0] > DETACHED)))
         for driven in way[number - BACK : number + 1][::-1], way[number : number + AHEAD + 1]:
-            route = plan_route(graph, here, driven[-1])
+            route = plan_route(graph, here, driven[-1], **robot)
             found.detours.append(np.inf if route is None else length_of(route) / length_of(driven))
     return found
 
