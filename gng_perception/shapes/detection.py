@@ -10,9 +10,9 @@ from gng_perception.boxes import Box
 from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.shapes.matching import fitted
 from gng_perception.shapes.model import Model, UnknownShape, cell_size
-from gng_perception.shapes.support import Observation
+from gng_perception.shapes.support import MIN_POINTS, Observation
 from gng_perception.shapes.templates import UNKNOWN
-from gng_perception.shapes.verification import HIDDEN
+from gng_perception.shapes.verification import HIDDEN, TOO_SMALL
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +68,14 @@ class Detection:
         return surface.distances(points, to_surface) / surface.size
 
     def score_in(self, observation: Observation, tolerance: float) -> float:
-        """How well this name and pose explain another view, whatever that leaves hidden."""
+        """How well this name and pose explain another view, however partial or distant."""
         assert isinstance(self.shape, Model)
+        if len(observation.segment.points) < MIN_POINTS:
+            return self.score
         surface = self.shape.surface
         start = make_pose(-surface.centre) @ inverse(self.pose) @ observation.segment.pose
-        return fitted(observation, surface, start, tolerance).evidence.without(HIDDEN).score
+        evidence = fitted(observation, surface, start, tolerance).evidence
+        return evidence.without(HIDDEN, TOO_SMALL).score
 
     @property
     def surface(self) -> np.ndarray:

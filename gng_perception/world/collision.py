@@ -72,12 +72,10 @@ class Body:
 
     @property
     def _mesh(self) -> ScannedShape | None:
-        scan = self.template
-        return (
-            scan
-            if isinstance(scan, ScannedShape) and 0 < len(scan.triangles) <= MAX_TRIANGLES
-            else None
-        )
+        shape = self.template
+        if isinstance(shape, ScannedShape) and 0 < len(shape.triangles) <= MAX_TRIANGLES:
+            return shape
+        return None
 
     @property
     def _lift(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from staging import SENSOR, mesh_of, photograph
 from workcell import AT_TABLE, AWAY, Workcell, pan
 
 from gng_perception.boxes import Box
-from gng_perception.geometry import look_at, make_pose
+from gng_perception.geometry import look_at, make_pose, unit
 from gng_perception.io.camera import Solid
 from gng_perception.io.tabletop import TABLE_HEIGHT, things
 from gng_perception.shapes import ScannedShape, ShapeMemory, TemplateLibrary
@@ -139,6 +139,18 @@ def test_a_search_that_misses_costs_no_name_that_still_fits(memory, monkeypatch,
     (found,) = named.update(*photograph([replace(can, size=size)]), 3, SENSOR)
     assert found.name is None
     assert [each.name for each in named.listed(before)] == [name]
+
+
+@pytest.mark.parametrize('distance', [3, 6, 12])
+def test_a_name_stands_when_its_object_is_next_seen_from_too_far_to_tell(memory, distance):
+    named, can = NamedObjects(memory), replace(CAN, position=(0, 0, 0))
+    named.update(*photograph([can]), 1, SENSOR)
+    before = named.listed()
+    for _ in range(20):
+        named.update(*photograph([]), 2, SENSOR)
+    afar = look_at(distance * unit(SENSOR[:3, 3]), can.centre)
+    named.update(*photograph([can], sensor=afar), 3, afar)
+    assert [(each.name, each.nanoseconds) for each in named.listed(before)] == [('can', 3)]
 
 
 def test_the_pieces_of_a_named_object_are_not_listed():
