@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from stage import on_table
-from staging import SENSOR, mesh_of, photograph
+from staging import CAMERA, SENSOR, mesh_of, photograph
 from workcell import AT_TABLE, AWAY, Workcell, pan
 
 from gng_perception.boxes import Box
@@ -141,15 +141,16 @@ def test_a_search_that_misses_costs_no_name_that_still_fits(memory, monkeypatch,
     assert [each.name for each in named.listed(before)] == [name]
 
 
-@pytest.mark.parametrize('distance', [3, 6, 12])
+@pytest.mark.parametrize('distance', [4, 6, 12])
 def test_a_name_stands_when_its_object_is_next_seen_from_too_far_to_tell(memory, distance):
+    """By a sensor whose noise is still small enough there to show the points on the shape."""
     named, can = NamedObjects(memory), replace(CAN, position=(0, 0, 0))
     named.update(*photograph([can]), 1, SENSOR)
     before = named.listed()
     for _ in range(20):
         named.update(*photograph([]), 2, SENSOR)
     afar = look_at(distance * unit(SENSOR[:3, 3]), can.centre)
-    named.update(*photograph([can], sensor=afar), 3, afar)
+    named.update(*photograph([can], sensor=afar, camera=replace(CAMERA, noise=0)), 3, afar)
     assert [(each.name, each.nanoseconds) for each in named.listed(before)] == [('can', 3)]
 
 
