@@ -87,8 +87,6 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info:
         moving = agreed.max(axis=1) > margins[rows] + RIGID * (more - less).max(axis=1)
         for row, velocity, moves, jumped in zip(rows, velocities, moving, jumps, strict=True):
             track, history = tracks[row], histories[row]
-            # After an absence, the view may show its other end.
-            jumped |= history[-1][0] < track.absent_until - BASELINE
             if jumped:
                 history.clear()
             else:

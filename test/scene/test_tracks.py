@@ -48,11 +48,3 @@ def test_time_at_rest_counts_from_the_last_jump_or_motion():
     assert at_rest([0] * 16) == pytest.approx(0.5)
     assert at_rest([0] * 16 + [0.5] * 4) == pytest.approx(0.1)
     assert at_rest([0] * 16 + [0.05, 0.1, 0.15]) == 0
-
-
-def test_a_still_thing_that_comes_back_into_view_by_its_other_end_has_not_moved():
-    (track,) = followed([0])
-    track.absent_until, other_end = 5.9, np.array([[[0.1, 0, 0], [0.2, 0.1, 0.1]]])
-    info = FrameInfo(1, 6.0, timed=True, still=True, key=True)
-    measure_motion([track], other_end, np.full(1, 0.01), info)
-    assert not track.moving
