@@ -75,7 +75,7 @@ class ObjectMemory:
 
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}  # the longest unseen first
-        self._checked: dict[int, float] = {}  # when each sensor's scan last was
+        self._checked: dict[int, float] = {}  # by sensor, the time of the last check
 
     @property
     def boxes(self) -> dict[int, Box]:

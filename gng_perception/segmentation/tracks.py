@@ -30,7 +30,7 @@ class FrameInfo:
     timed: bool  # the stamps say how long ago the sensor's last cloud was
     still: bool  # the sensor has not moved since
     key: bool  # the slower work is due
-    since_key: int = 1  # frames since the last one in which it was
+    since_key: int = 1  # frames since the previous key frame
     new_view: bool = False  # much of the scan is new, so there is no earlier cut to keep to
 
 

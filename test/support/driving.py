@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from street_scans import clips, description
 
 from gng_perception import SceneModel
-from gng_perception.geometry import length
+from gng_perception.geometry import length, transform
 from gng_perception.navigation import plan_route
 
 # In scans. The first ones pass over the sensor's own blind spot.
@@ -23,9 +23,7 @@ LANE, HEIGHTS, DETACHED = 2.0, (0.25, 2.2), 1.5
 
 @dataclass
 class Drive:
-    gaps: list[float] = field(
-        default_factory=list
-    )  # the farthest that a spot is from a ground node
+    gaps: list[float] = field(default_factory=list)  # from a spot to a ground node, at most
     trails: list[int] = field(default_factory=list)  # nodes in the lane behind, where nothing is
     detours: list[float] = field(default_factory=list)  # a route over the way driven; inf for none
 
@@ -41,7 +39,7 @@ def drive(folder: Path, scans: int | None = None, **robot: float) -> Drive:
         graph, here = scene.graph, way[number]
         ground = cKDTree(graph.positions[graph.ground, :2])
         found.gaps.append(ground.query(here[:2] + UNDER)[0].max())
-        points = frame.points @ frame.pose[:3, :3].T + frame.pose[:3, 3]
+        points = transform(frame.pose, frame.points)
         things = cKDTree(_in_lane(points, way[:number], LANE + 1))
         nodes = _in_lane(graph.positions, way[:number], LANE)
         found.trails.append(int(np.sum(things.query(nodes)[0] > DETACHED)))
@@ -55,6 +53,5 @@ def _in_lane(points: np.ndarray, way: np.ndarray, width: float) -> np.ndarray:
     """Those that would block it, seen from above."""
     offsets = points - way[cKDTree(way[:, :2]).query(points[:, :2])[1]]
     low, high = HEIGHTS
-    return points[
-        (length(offsets[:, :2]) < width) & (low < offsets[:, 2]) & (offsets[:, 2] < high), :2
-    ]
+    blocking = (length(offsets[:, :2]) < width) & (low < offsets[:, 2]) & (offsets[:, 2] < high)
+    return points[blocking, :2]
