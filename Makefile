@@ -35,7 +35,7 @@ bench: setup
 
 # Rewrites the default YAML and the parameter reference from the dataclasses.
 config: setup
-	$(BIN)/python -m gng_perception.ros.reference
+	$(BIN)/python -m gng_perception.ros.parameters.reference
 
 lock:
 	$(LOCK) requirements/dev.in --output-file requirements/dev.txt

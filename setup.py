@@ -87,13 +87,13 @@ setup(
     entry_points={
         'console_scripts': [
             f'gng = {PACKAGE}.cli.main:main',
-            f'gng_node = {PACKAGE}.ros.gng_node:main',
-            f'shape_recall_node = {PACKAGE}.ros.shape_recall_node:main',
-            f'planning_scene_node = {PACKAGE}.ros.planning_scene_node:main',
-            f'grid_recall_node = {PACKAGE}.ros.grid_recall_node:main',
-            f'route_node = {PACKAGE}.ros.route_node:main',
-            f'path_follower = {PACKAGE}.ros.path_follower:main',
-            f'cloud_player = {PACKAGE}.ros.cloud_player:main',
+            f'gng_node = {PACKAGE}.ros.nodes.gng_node:main',
+            f'shape_recall_node = {PACKAGE}.ros.nodes.shape_recall_node:main',
+            f'planning_scene_node = {PACKAGE}.ros.nodes.planning_scene_node:main',
+            f'grid_recall_node = {PACKAGE}.ros.nodes.grid_recall_node:main',
+            f'route_node = {PACKAGE}.ros.nodes.route_node:main',
+            f'path_follower = {PACKAGE}.ros.nodes.path_follower:main',
+            f'cloud_player = {PACKAGE}.ros.nodes.cloud_player:main',
         ]
     },
     zip_safe=False,

@@ -14,8 +14,8 @@ from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 
 from gng_perception.geometry import quaternion_of
-from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.io.frames import Frame
+from gng_perception.messages.cdr import Header, point_cloud
 
 WORLD = 'world'
 

@@ -15,11 +15,11 @@ from benchmarks.report import cpu_seconds, table
 from gng_perception import SceneModel
 from gng_perception.gas.graph import edges_among
 from gng_perception.geometry import length
-from gng_perception.io.cdr import Header
 from gng_perception.io.frames import Frame
-from gng_perception.io.marker_messages import marker_array
 from gng_perception.io.scene_messages import graph_message
 from gng_perception.io.sources import open_source
+from gng_perception.messages.cdr import Header
+from gng_perception.messages.markers import marker_array
 from gng_perception.scene import SceneGraph, Surface
 from gng_perception.viz.markers import graph_markers
 

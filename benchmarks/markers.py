@@ -13,9 +13,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from benchmarks.learning import BUNNY
 from benchmarks.report import cpu_seconds, table
 from gng_perception import GrowingNeuralGas
-from gng_perception.io.cdr import Header
 from gng_perception.io.clouds import read_cloud
-from gng_perception.io.marker_messages import marker_array
+from gng_perception.messages.cdr import Header
+from gng_perception.messages.markers import marker_array
 from gng_perception.scene import SceneGraph
 from gng_perception.viz.markers import graph_markers
 

@@ -21,9 +21,9 @@ from benchmarks.ycb_views import ORIGIN, Sample, masked, segmented, shoot
 from gng_perception.formats.meshes import Mesh, read_mesh
 from gng_perception.geometry import frame_around, length, make_pose, transform, unit
 from gng_perception.shapes import Detection, ScannedShape, ShapeMemory
-from gng_perception.shapes.cloud import LabelledCloud
-from gng_perception.shapes.pieces import touching
-from gng_perception.shapes.teaching import taught
+from gng_perception.shapes.recall.cloud import LabelledCloud
+from gng_perception.shapes.recall.pieces import touching
+from gng_perception.shapes.recall.teaching import taught
 from gng_perception.shapes.templates import Template
 
 SEED = 2024

@@ -12,7 +12,7 @@ from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, look_at, transform, upright_pose
 from gng_perception.io.camera import DepthCamera, Solid, cast
 from gng_perception.scene import SceneModel
-from gng_perception.shapes.cloud import LabelledCloud
+from gng_perception.shapes.recall.cloud import LabelledCloud
 
 CAMERA = DepthCamera()
 TABLE = Solid('box', (1.0, 1.0, 0.03), (0, 0, -0.03))

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import transform
+from gng_perception.geometry.boxes import Box
 from gng_perception.io.frames import Frame
 from gng_perception.io.graph_file import SavedGraph
+from gng_perception.mapping.view import MAX_SENSORS
 from gng_perception.scene import SceneModel, TrackedObject
 from gng_perception.shapes import Detection, ShapeMemory
-from gng_perception.view import MAX_SENSORS
 from gng_perception.world import NamedObjects, WorldObject
 
 # Clouds in another frame are strays until they have come this often in a row, and either for this

@@ -4,7 +4,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 
 from gng_perception.io.share import share_directory
-from gng_perception.ros.launching import (
+from gng_perception.ros.launching.arguments import (
     OWN_CLOCK_AND_TF,
     PACKAGE,
     Instance,

@@ -18,14 +18,14 @@ from launch.actions import (
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from gng_perception.io.share import share_directory
-from gng_perception.ros.launching import (
+from gng_perception.ros.launching.arguments import (
     OWN_CLOCK_AND_TF,
     Instance,
     declare,
     end_launch,
     fail_launch,
 )
-from gng_perception.ros.worlds import PRESETS, World, read_world
+from gng_perception.ros.launching.worlds import PRESETS, World, read_world
 
 
 def own_partition(instance: Instance) -> list[Action]:

@@ -4,7 +4,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 from rclpy.validate_topic_name import validate_topic_name
 
-from gng_perception.ros.launching import OWN_TF, Instance, declare, parse_bool
+from gng_perception.ros.launching.arguments import OWN_TF, Instance, declare, parse_bool
 
 
 def start(context: LaunchContext) -> list[Action]:

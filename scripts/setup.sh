@@ -102,7 +102,7 @@ if [ ! -f .venv/has-dev ] && [ ! -f ".venv/has-$purpose" ]; then
     touch ".venv/has-$purpose"
 fi
 
-sources=$(cat setup.py gng_perception/*.{pyx,pxd} gng_perception/*/*.{pyx,pxd,h} | cksum)
+sources=$(cat setup.py gng_perception/*/*.{pyx,pxd,h} | cksum)
 if [ "$(cat .venv/compiled 2>/dev/null)" != "$sources" ] ||
     ! compgen -G 'gng_perception/gas/*.so' >/dev/null; then
     echo 'Compiling gng_perception.'

@@ -57,8 +57,8 @@ def bench():
 @pytest.fixture
 def node(bench):
     """An active node named `probe`, in this process."""
-    from gng_perception.ros.lifecycle_parameters import LifecycleParameters
-    from gng_perception.ros.node import ConfiguredNode
+    from gng_perception.ros.parameters.lifecycle import LifecycleParameters
+    from gng_perception.ros.runtime.node import ConfiguredNode
 
     options = {'namespace': bench.namespace, 'context': bench.node.context}
     made = ConfiguredNode('probe', LifecycleParameters(), **options)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gng_perception.boxes import fit_box
 from gng_perception.geometry import transform, upright_pose
-from gng_perception.planes import fit_plane, ransac_plane
+from gng_perception.geometry.boxes import fit_box
+from gng_perception.geometry.planes import fit_plane, ransac_plane
 
 
 def test_ransac_finds_a_plane_in_clutter_facing_the_viewpoint():

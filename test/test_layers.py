@@ -2,18 +2,21 @@ import ast
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1] / 'gng_perception'
-# From the top. A row imports only from the rows below it, and the shared modules are the last.
+# From the top. A row imports only from the rows below it.
 ROWS = [
     {'cli', 'ros'},
-    {'pipeline', 'io', 'viz'},
+    {'pipeline', 'io', 'messages', 'simulation', 'viz'},
     {'world'},
     {'scene', 'shapes', 'navigation'},
-    {'mapping', 'segmentation'},
+    {'mapping', 'surfaces', 'objects'},
     {'sensing'},
     {'gas', 'memory', 'formats'},
+    {'geometry', 'parameters'},
 ]
 # The command starts nodes, and files, messages and pictures share the types of a frame.
 MAY_IMPORT_EACH_OTHER = ROWS[0], ROWS[1]
+# Surfaces are read from the graph, and objects from both.
+READS = {'surfaces': {'mapping'}, 'objects': {'mapping', 'surfaces'}}
 ROS = ('rclpy', 'launch', 'tf2_', 'ament_', 'rcl_')
 
 
@@ -40,8 +43,8 @@ def row_of(name):
     return next((number for number, row in enumerate(ROWS) if name in row), len(ROWS))
 
 
-def test_every_folder_has_a_row():
-    assert {path.parent.name for path in PACKAGE.glob('*/__init__.py')} <= set().union(*ROWS)
+def test_every_folder_and_every_module_in_the_root_has_a_row():
+    assert {own for own, _ in sources()} == set().union(*ROWS)
 
 
 def test_a_row_imports_only_from_the_rows_below_it():
@@ -50,7 +53,7 @@ def test_a_row_imports_only_from_the_rows_below_it():
         for name in imports(path):
             package, other, *_ = [*name.split('.'), '']
             beside = any({own, other} <= row for row in MAY_IMPORT_EACH_OTHER)
-            below = row_of(other) > row_of(own) or row_of(other) == len(ROWS)
+            below = row_of(other) > row_of(own) or other in READS.get(own, ())
             if package == PACKAGE.name and not (other == own or below or beside):
                 wrong.append(f'{path.relative_to(PACKAGE)} imports {name}')
     assert not wrong

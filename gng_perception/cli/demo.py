@@ -29,7 +29,7 @@ def demo(picture: Path, seconds: float, rviz: bool) -> None:
       gng demo --no-rviz --picture table.png
     """
     try:
-        from gng_perception.ros.demo import run_demo
+        from gng_perception.ros.clients.demo import run_demo
     except ImportError as error:
         raise ImportError(
             f'the demo needs ROS 2: source it, or use `make demo` ({error})'

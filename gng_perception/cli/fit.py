@@ -63,8 +63,8 @@ def fit(
       gng fit scan.pcd -p insertion:=longest_edge --show
     """
     from gng_perception.gas import GrowingNeuralGas
-    from gng_perception.io.samples import SAMPLES
     from gng_perception.io.writers import write_graph
+    from gng_perception.simulation.samples import SAMPLES
 
     file = None if cloud.lower() in SAMPLES else Path(cloud).expanduser()
     gas = GrowingNeuralGas(**_parameters(options, is_sample=file is None))
@@ -111,7 +111,7 @@ def _points(
     from gng_perception.formats.depth import read_intrinsics
     from gng_perception.formats.meshes import read_mesh
     from gng_perception.io.clouds import returns_only
-    from gng_perception.io.samples import sample
+    from gng_perception.simulation.samples import sample
 
     rng = np.random.default_rng(parameters.seed)
     count = min(max(POINTS_PER_NODE * parameters.max_nodes, MIN_SAMPLES), MAX_SAMPLES)

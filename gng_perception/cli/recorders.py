@@ -14,10 +14,12 @@ from typing import Any
 from gng_perception.cli.report import counted, table
 from gng_perception.cli.run import Run
 from gng_perception.formats.atomic import replacing
-from gng_perception.io import object_messages, recall_messages, scene_messages
+from gng_perception.io import scene_messages
 from gng_perception.io.bag_writer import new_bag, transform_message
-from gng_perception.io.cdr import Header
-from gng_perception.io.marker_messages import MarkerStream
+from gng_perception.messages import objects as object_messages
+from gng_perception.messages import recall as recall_messages
+from gng_perception.messages.cdr import Header
+from gng_perception.messages.markers import MarkerStream
 from gng_perception.viz.markers import OverlayRecorder, recall_markers, scene_markers
 
 Recorder = Callable[[Run], None]

@@ -17,7 +17,7 @@ from gng_perception.geometry import make_pose
 from gng_perception.io.frames import Frame, Inputs
 from gng_perception.io.sources import open_source
 from gng_perception.pipeline import Pipeline
-from gng_perception.ros.node_parameters import GngNodeParameters
+from gng_perception.ros.parameters.gng import GngNodeParameters
 from gng_perception.scene import SceneModel, SceneParameters
 from gng_perception.shapes import LibraryParameters, TemplateLibrary
 

@@ -13,8 +13,8 @@ import click
 from gng_perception.io.parameter_file import parse_value, read_node_parameters
 from gng_perception.io.share import share_directory
 from gng_perception.parameters import unknown_parameter
-from gng_perception.ros.node_parameters import GngNodeParameters, SensorParameters
-from gng_perception.ros.recall_parameters import ShapeRecallNodeParameters
+from gng_perception.ros.parameters.gng import GngNodeParameters, SensorParameters
+from gng_perception.ros.parameters.recall import ShapeRecallNodeParameters
 
 NODES = {'gng': GngNodeParameters.specs(), 'shape_recall': ShapeRecallNodeParameters.specs()}
 NODE_PARAMETERS = {**NODES['shape_recall'], **NODES['gng']}

@@ -20,8 +20,8 @@ from gng_perception.cli.options import (
 if TYPE_CHECKING:
     import numpy as np
 
-    from gng_perception.ros.teaching import RunningNodes
-    from gng_perception.shapes.cloud import LabelledCloud
+    from gng_perception.ros.clients.teaching import RunningNodes
+    from gng_perception.shapes.recall.cloud import LabelledCloud
     from gng_perception.shapes.templates import Template
 
     Choice = tuple[LabelledCloud, Sequence[int]]
@@ -90,7 +90,7 @@ def teach(
         _add_view(name, (cloud, ids) if ids else _choose(cloud), folder, replace, new_pose)
     else:
         try:
-            from gng_perception.ros.teaching import running_nodes
+            from gng_perception.ros.clients.teaching import running_nodes
         except ImportError as error:
             raise ValueError(f'source ROS 2 first, or give a cloud file ({error})') from None
         with running_nodes(namespace, options['topic'] or 'gng/segments', timeout) as nodes:
@@ -103,7 +103,7 @@ def teach(
 
 def _segmented(source: Path, index: int, **options: Any) -> LabelledCloud:
     from gng_perception.cli.run import Run
-    from gng_perception.shapes.cloud import LabelledCloud
+    from gng_perception.shapes.recall.cloud import LabelledCloud
 
     run = Run(source=source, frame=None, recalling=False, **options)
     run.repeat_frame(index)
@@ -115,7 +115,7 @@ def _add_view(
     name: str, choice: Choice, folder: Path | None, replace: bool, new_pose: bool
 ) -> None:
     from gng_perception.shapes import TemplateStore
-    from gng_perception.shapes.teaching import taught
+    from gng_perception.shapes.recall.teaching import taught
     from gng_perception.shapes.templates import Taught, describe
 
     def with_view(known: Template | None) -> Template:
@@ -132,8 +132,8 @@ def _add_view(
 
 def _candidates(cloud: LabelledCloud) -> list[list[int]]:
     """The ids of each object's pieces."""
-    from gng_perception.shapes.pieces import touching
-    from gng_perception.shapes.teaching import MIN_POINTS
+    from gng_perception.shapes.recall.pieces import touching
+    from gng_perception.shapes.recall.teaching import MIN_POINTS
 
     wholes = touching(cloud, list(cloud.members))
     if not wholes:
@@ -179,8 +179,8 @@ def _object_at(cloud: LabelledCloud, point: np.ndarray) -> Choice:
 
 
 def _describe(cloud: LabelledCloud, key: int) -> str:
-    from gng_perception.boxes import fit_box
     from gng_perception.geometry import transform
+    from gng_perception.geometry.boxes import fit_box
     from gng_perception.shapes.sampling import voxel_centroids
     from gng_perception.shapes.support import Observation
     from gng_perception.shapes.views import VOXEL

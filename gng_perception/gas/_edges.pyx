@@ -6,7 +6,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t
 from libcpp.vector cimport vector
 
-from gng_perception._vectors cimport Point, at, minus, squared_distance
+from gng_perception.geometry._vectors cimport Point, at, minus, squared_distance
 
 cdef struct Step:
     int to

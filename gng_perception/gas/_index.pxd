@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from gng_perception._vectors cimport Point, squared_distance
+from gng_perception.geometry._vectors cimport Point, squared_distance
 
 
 cdef extern from 'ranking.h':

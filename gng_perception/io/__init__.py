@@ -1,1 +1,1 @@
-"""Clouds, recordings, saved graphs, messages and the ray-cast sensors."""
+"""Clouds, recordings and saved graphs, in and out."""

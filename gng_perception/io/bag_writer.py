@@ -11,7 +11,7 @@ import numpy as np
 
 from gng_perception.formats.atomic import replacing
 from gng_perception.formats.optional import require
-from gng_perception.io.cdr import Header, Writer
+from gng_perception.messages.cdr import Header, Writer
 
 # A bag describes its types, and rosbags does not know those of vision_msgs 4.
 _VISION_MSGS = {

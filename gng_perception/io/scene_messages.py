@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gng_perception.formats.point_layout import field_of, xyz_of
-from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.mapping.nodes import rows_of
+from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.scene import SceneGraph, SceneModel
 from gng_perception.viz.palette import packed_rgb
 

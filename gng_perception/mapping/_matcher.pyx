@@ -12,7 +12,7 @@ from libc.math cimport sqrt, sqrtf
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from gng_perception._vectors cimport Point, at, dot, minus
+from gng_perception.geometry._vectors cimport Point, at, dot, minus
 
 cdef extern from 'offering.h' nogil:
     ctypedef struct Quad:

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
-from gng_perception._vectors cimport (
+from gng_perception.geometry._vectors cimport (
     Moments, Point, add, add_point, at, decompose, dot, minus, squared_distance
 )
 

@@ -11,8 +11,8 @@ from gng_perception.mapping.covering import MIN_SUPPORT
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches, Ownership
 from gng_perception.mapping.observation import EDGE_ON, FACING, ScanObservation
+from gng_perception.mapping.view import COARSE
 from gng_perception.sensing.scan import Returns, Scan
-from gng_perception.view import COARSE
 
 # Nodes with nothing behind them go with the connected ghosts, if those are this share of them all.
 GHOST_SHARE = 0.1

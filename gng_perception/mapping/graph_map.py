@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
+from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
-from gng_perception.ids import IdCounter
 from gng_perception.mapping.clearing import outdated, specks
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
@@ -24,7 +24,7 @@ from gng_perception.mapping.tiles import (
     make_tiles,
 )
 from gng_perception.mapping.trails import trails
-from gng_perception.view import Motion
+from gng_perception.mapping.view import Motion
 
 # Nodes that have been unseen for this many seconds are put away in tiles, every so many frames.
 IDLE_TIME, STOW_PERIOD = 0.5, 8

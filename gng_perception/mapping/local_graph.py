@@ -9,7 +9,7 @@ import numpy as np
 from gng_perception.gas import _edges
 from gng_perception.gas.graph import at_ends, edge_lengths, spread
 from gng_perception.mapping.nodes import Nodes
-from gng_perception.view import GraphView
+from gng_perception.mapping.view import GraphView
 
 
 class LocalGraph(Nodes):

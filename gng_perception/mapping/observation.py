@@ -10,10 +10,10 @@ import numpy as np
 from gng_perception.geometry import dot, length
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.parameters import MapParameters
+from gng_perception.mapping.view import COARSE, GraphView
 from gng_perception.sensing.noise import plane_thickness
 from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SAMPLE_ANGLE
-from gng_perception.view import COARSE, GraphView
 
 # A view gets a node for this many samples by default. More show smaller things, and take longer.
 # A camera's samples are dense and even, so fewer nodes do.

@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gng_perception.boxes import group_bounds
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edges_among
 from gng_perception.geometry import length
+from gng_perception.geometry.boxes import group_bounds
 from gng_perception.mapping.clearing import LEAST_GHOSTS
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.observation import ScanObservation
-from gng_perception.view import COARSE, Motion
+from gng_perception.mapping.view import COARSE, Motion
 
 # Metres. A longer thing may be a beam or a fence that the view slides along.
 LONG_THING = 2.5

@@ -1,11 +1,11 @@
 """The scene model: sensing, mapping and segmentation, frame by frame."""
 
+from gng_perception.objects.tracking import TrackedObject
 from gng_perception.scene.classes import Segments
 from gng_perception.scene.graph import SceneGraph, Surface
 from gng_perception.scene.model import SceneModel
 from gng_perception.scene.parameters import SceneParameters
 from gng_perception.scene.remembered import RememberedObject
-from gng_perception.segmentation.tracking import TrackedObject
 
 __all__ = [
     'RememberedObject',

@@ -10,8 +10,8 @@ import numpy as np
 
 from gng_perception.geometry import FLOAT32_RANGE, inverse, transform
 from gng_perception.mapping.matching import Ownership
-from gng_perception.segmentation.ground import Ground
 from gng_perception.sensing.scan import Scan
+from gng_perception.surfaces.ground import Ground
 
 
 @dataclass(frozen=True, eq=False)

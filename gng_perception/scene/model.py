@@ -18,6 +18,9 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
+from gng_perception.mapping.view import Motion
+from gng_perception.objects.tracking import TrackedObject, Tracker
+from gng_perception.objects.tracks import FrameInfo
 from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
 from gng_perception.scene.graph import SceneGraph
@@ -25,9 +28,6 @@ from gng_perception.scene.parameters import SceneParameters
 from gng_perception.scene.reading import SceneReader
 from gng_perception.scene.remembered import ObjectMemory, RememberedObject
 from gng_perception.scene.sensors import LastView, Sensor, Sensors
-from gng_perception.segmentation.surfaces import Surfaces
-from gng_perception.segmentation.tracking import TrackedObject, Tracker
-from gng_perception.segmentation.tracks import FrameInfo
 from gng_perception.sensing.body import PlacedBody
 from gng_perception.sensing.filters import (
     FilterParameters,
@@ -37,7 +37,7 @@ from gng_perception.sensing.filters import (
     as_pose,
 )
 from gng_perception.sensing.scan import Scan
-from gng_perception.view import Motion
+from gng_perception.surfaces.finder import Surfaces
 
 # A scan is learned again, up to this many times, while a round adds this share of the view's nodes.
 # Planes and resolution depend on each other, and a round at most doubles the nodes.

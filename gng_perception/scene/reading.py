@@ -17,14 +17,14 @@ from gng_perception.mapping.clearing import flying_nodes
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.observation import ScanObservation
+from gng_perception.mapping.view import GraphView, Samples
+from gng_perception.objects.segmentation import segment
+from gng_perception.objects.tracking import Tracker, Tracks
+from gng_perception.objects.tracks import FrameInfo
 from gng_perception.scene.classes import SampleClasses
 from gng_perception.scene.graph import Surface
 from gng_perception.scene.sensors import LastView, with_others
-from gng_perception.segmentation.objects import segment
-from gng_perception.segmentation.surfaces import SurfaceFinder, Surfaces
-from gng_perception.segmentation.tracking import Tracker, Tracks
-from gng_perception.segmentation.tracks import FrameInfo
-from gng_perception.view import GraphView, Samples
+from gng_perception.surfaces.finder import SurfaceFinder, Surfaces
 
 # Seconds after a largely new view for which every frame is cut, as its nodes are still finding
 # their places.

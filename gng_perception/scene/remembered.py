@@ -10,12 +10,12 @@ from statistics import mode
 
 import numpy as np
 
-from gng_perception.boxes import Box, distances_outside, fit_boxes, rows_by_id, thin_groups
 from gng_perception.geometry import length
+from gng_perception.geometry.boxes import Box, distances_outside, fit_boxes, rows_by_id, thin_groups
+from gng_perception.objects.tracking import TrackedObject
+from gng_perception.objects.tracks import FrameInfo
 from gng_perception.scene.evidence import TOLERANCE, Tally, tolerances_at, weigh
 from gng_perception.scene.sensors import KEY_PERIOD
-from gng_perception.segmentation.tracking import TrackedObject
-from gng_perception.segmentation.tracks import FrameInfo
 from gng_perception.sensing.filters import FilterParameters
 from gng_perception.sensing.scan import Scan
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gng_perception.mapping.nodes import rows_of
+from gng_perception.mapping.view import MAX_SENSORS, Samples
+from gng_perception.objects.tracks import FrameInfo
 from gng_perception.scene.clock import LONGEST_GAP
-from gng_perception.segmentation.tracks import FrameInfo
 from gng_perception.sensing.motion import MotionCheck
 from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SensorModel
-from gng_perception.view import MAX_SENSORS, Samples
 
 # What a sensor saw is in view for this many of its periods, and for at least this many seconds.
 FRESH_PERIODS, FRESH_TIME = 3, 1.0

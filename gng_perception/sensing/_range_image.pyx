@@ -6,7 +6,7 @@ import numpy as np
 from libc.math cimport INFINITY, M_PI, copysignf, fabs, fabsf, sqrtf
 from libcpp.vector cimport vector
 
-from gng_perception._vectors cimport Moments, Point, add_point, at, decompose, dot
+from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot
 
 cdef enum:
     LEVELS = 4  # each has bins twice as wide as the last; the widest span a VLP-16's beam gap

@@ -7,7 +7,7 @@ from libc.math cimport sqrtf
 from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from gng_perception._vectors cimport Point
+from gng_perception.geometry._vectors cimport Point
 
 cdef extern from *:
     void prefetch '__builtin_prefetch'(const void*) nogil

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from gng_perception.geometry import dot, frame_around, length, patch_normals, unit
-from gng_perception.planes import Plane, fit_plane, ransac_plane
+from gng_perception.geometry.planes import Plane, fit_plane, ransac_plane
 from gng_perception.sensing.filters import subsample_returns
 
 # The density is measured among this many points, around this many of them, over this many

@@ -79,7 +79,7 @@ def _code_digest() -> bytes:
     # Compiled modules stand for their sources, which an installed package need not have.
     paths = [
         path
-        for folder in (package, package / 'shapes')
+        for folder in (package / 'geometry', package / 'shapes')
         for path in sorted(folder.iterdir())
         if path.suffix in ('.py', '.so')
     ]

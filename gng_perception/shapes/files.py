@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from gng_perception.formats.atomic import replacing
-from gng_perception.planes import Plane
+from gng_perception.geometry.planes import Plane
 from gng_perception.shapes.primitives import Primitive
 from gng_perception.shapes.support import MIN_POINTS, Support
 from gng_perception.shapes.templates import (

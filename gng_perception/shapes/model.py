@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from gng_perception.boxes import Box, fit_box
 from gng_perception.geometry import inverse, transform, unit
-from gng_perception.planes import fit_plane, ransac_plane
+from gng_perception.geometry.boxes import Box, fit_box
+from gng_perception.geometry.planes import fit_plane, ransac_plane
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import VIEWPOINT, Observation

@@ -15,7 +15,7 @@ from typing import Any
 from gng_perception.parameters import Parameters, parameter
 from gng_perception.shapes.builtin import BUILTIN_FOLDER
 from gng_perception.shapes.files import SUFFIXES, read_file, suffix_for, write_file
-from gng_perception.shapes.memory import RecallParameters, ShapeMemory
+from gng_perception.shapes.recall.memory import RecallParameters, ShapeMemory
 from gng_perception.shapes.templates import Template, check_size, clean_name
 
 

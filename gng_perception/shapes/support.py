@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gng_perception.geometry import inverse, length, unit
-from gng_perception.planes import Plane, fit_plane, ransac_plane
+from gng_perception.geometry.planes import Plane, fit_plane, ransac_plane
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.sampling import quantile, subsample, voxel_ids
 from gng_perception.shapes.segment import PATCH, SURROUNDINGS, Segment

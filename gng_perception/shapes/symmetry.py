@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import inverse, make_pose
+from gng_perception.geometry.boxes import Box
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.surface import TemplateSurface
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from gng_perception.boxes import fit_box
+from gng_perception.geometry.boxes import fit_box
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.primitives import UNITS, Primitive, metres_in
 from gng_perception.shapes.sampling import subsample

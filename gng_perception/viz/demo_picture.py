@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gng_perception.io import hall
 from gng_perception.navigation import RouteParameters, Terrain, find_route
 from gng_perception.scene import SceneModel
+from gng_perception.simulation import hall
 from gng_perception.viz import pictures
 from gng_perception.viz.marker_picture import draw_markers
 from gng_perception.viz.route_picture import draw_route

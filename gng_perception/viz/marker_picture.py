@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gng_perception.geometry import make_pose, transform
-from gng_perception.io.marker_messages import Shape
+from gng_perception.messages.markers import Shape
 from gng_perception.viz import pictures
 
 

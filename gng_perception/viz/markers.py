@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gng_perception.boxes import CORNERS, Box
 from gng_perception.geometry import inverse, length, make_pose, transform
-from gng_perception.io.marker_messages import Marker, Shape
+from gng_perception.geometry.boxes import CORNERS, Box
+from gng_perception.messages.markers import Marker, Shape
 from gng_perception.scene import SceneGraph, SceneModel, TrackedObject
 from gng_perception.sensing.filters import subsample_returns
 from gng_perception.shapes import Detection

@@ -9,7 +9,7 @@ import numpy as np
 
 from gng_perception.gas import Graph
 from gng_perception.geometry import look_at
-from gng_perception.io.marker_messages import Marker, Shape
+from gng_perception.messages.markers import Marker, Shape
 from gng_perception.navigation import Terrain
 
 if TYPE_CHECKING:

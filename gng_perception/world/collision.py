@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import length, make_pose, transform, unit
+from gng_perception.geometry.boxes import Box
 from gng_perception.shapes import Primitive, ScannedShape, ShapeMemory
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.templates import Template

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import inverse, length, make_pose
+from gng_perception.geometry.boxes import Box
+from gng_perception.mapping.view import MAX_SENSORS
 from gng_perception.sensing.filters import as_pose
 from gng_perception.shapes import Detection, ShapeMemory, SteadyRecall
-from gng_perception.shapes.cloud import LabelledCloud
 from gng_perception.shapes.model import FOOT, UnknownShape
-from gng_perception.shapes.pieces import ON_SURFACE, PIECE_SHARE
-from gng_perception.shapes.steady import HOLD
+from gng_perception.shapes.recall.cloud import LabelledCloud
+from gng_perception.shapes.recall.pieces import ON_SURFACE, PIECE_SHARE
+from gng_perception.shapes.recall.steady import HOLD
 from gng_perception.shapes.support import Support
-from gng_perception.view import MAX_SENSORS
 from gng_perception.world.objects import WorldObject, lies_in
 
 # A view with less than this share of the area of an object's best is too poor to change its name.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.boxes import CORNERS, Box, distances_outside
 from gng_perception.geometry import transform
+from gng_perception.geometry.boxes import CORNERS, Box, distances_outside
 from gng_perception.shapes import Detection
 
 MAX_NAME_IN_FRAME = 40  # characters

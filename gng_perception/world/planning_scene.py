@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from gng_perception.boxes import Box
+from gng_perception.geometry.boxes import Box
 from gng_perception.scene import SceneGraph
 from gng_perception.shapes import ShapeMemory
 from gng_perception.world.collision import Body

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gng_perception.boxes import Box, fit_box
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edge_lengths, edges_among
 from gng_perception.geometry import inverse, make_pose, transform
-from gng_perception.planes import fit_plane, ransac_plane
+from gng_perception.geometry.boxes import Box, fit_box
+from gng_perception.geometry.planes import fit_plane, ransac_plane
 from gng_perception.scene import SceneGraph, Surface
 
 UP = np.array([0.0, 0, 1])

@@ -14,7 +14,7 @@ from staging import SENSOR, photograph, stairs
 from gng_perception.cli.main import gng
 from gng_perception.geometry import transform
 from gng_perception.io.camera import Solid
-from gng_perception.io.cdr import Header, point_cloud
+from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.shapes import Primitive, TemplateStore
 
 CAN = Solid('cylinder', (0.07, 0.07, 0.12), (0, 0.25, 0))

@@ -8,8 +8,8 @@ from gz_command import nanoseconds_of
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2, PointField
 
-from gng_perception.io.cdr import Header
 from gng_perception.io.share import share_directory
+from gng_perception.messages.cdr import Header
 
 BRIDGED = yaml.safe_load((share_directory() / 'config' / 'bridge.yaml').read_text())
 

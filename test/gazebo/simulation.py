@@ -22,7 +22,7 @@ from gng_perception.io.parameter_file import read_parameters
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.share import share_directory
 from gng_perception.pipeline import Pipeline
-from gng_perception.ros.worlds import read_world
+from gng_perception.ros.launching.worlds import read_world
 from gng_perception.scene import SceneParameters
 from gng_perception.sensing.body import RobotBody
 from gng_perception.shapes import TemplateLibrary

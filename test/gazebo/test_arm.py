@@ -10,7 +10,7 @@ from relay import header_of
 from simulation import LAUNCHED
 
 from gng_perception.geometry import inverse, look_at, transform
-from gng_perception.ros.output import LATCHED
+from gng_perception.ros.runtime.output import LATCHED
 from gng_perception.viz.pictures import Camera
 
 WORLD = 'arm'

@@ -8,8 +8,8 @@ from simulation import LAUNCHED
 
 from gng_perception.geometry import look_at
 from gng_perception.navigation import plan_route
-from gng_perception.ros.output import LATCHED
-from gng_perception.ros.route_messages import route_of
+from gng_perception.ros.nodes.route_messages import route_of
+from gng_perception.ros.runtime.output import LATCHED
 from gng_perception.viz.pictures import Camera
 
 WORLD = 'ramp'

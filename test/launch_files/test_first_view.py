@@ -17,7 +17,13 @@ def test_a_cameras_optical_frame_is_shown_upright_and_from_the_cameras_side(benc
     config, link = tmp_path / 'view.rviz', tmp_path / 'link.json'
     bench.start('cloud_player', frame_id='"123"', rate=5)
     bench.start('gng_node')
-    command = [sys.executable, '-m', 'gng_perception.ros.first_view', str(config), str(link)]
+    command = [
+        sys.executable,
+        '-m',
+        'gng_perception.ros.launching.first_view',
+        str(config),
+        str(link),
+    ]
     command += ['--ros-args', '-r', f'__ns:={bench.namespace}']
     viewer = live.Process(['env', '-C', tempfile.gettempdir(), *command])
     bench.processes.append(viewer)

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from gng_perception.ros.planning_scene_parameters import PlanningSceneNodeParameters
+from gng_perception.ros.parameters.planning_scene import PlanningSceneNodeParameters
 
 ROOT = Path(__file__).resolve().parents[2]
 EXECUTABLES = {

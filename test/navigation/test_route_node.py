@@ -14,15 +14,15 @@ from sensor_msgs.msg import PointCloud2  # noqa: E402
 from visualization_msgs.msg import MarkerArray  # noqa: E402
 
 from gng_perception.geometry import look_at  # noqa: E402
-from gng_perception.io.cdr import Header  # noqa: E402
 from gng_perception.io.scene_messages import graph_message  # noqa: E402
-from gng_perception.ros.output import LATCHED  # noqa: E402
-from gng_perception.ros.route_messages import (  # noqa: E402
+from gng_perception.messages.cdr import Header  # noqa: E402
+from gng_perception.ros.nodes.route_messages import (  # noqa: E402
     path_message,
     pose_message,
     pose_of,
     route_of,
 )
+from gng_perception.ros.runtime.output import LATCHED  # noqa: E402
 
 
 def pose(x, y, frame_id='map'):

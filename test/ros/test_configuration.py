@@ -8,8 +8,8 @@ import pytest
 
 from gng_perception.io.parameter_file import read_parameters
 from gng_perception.io.share import share_directory
-from gng_perception.ros.reference import GENERATED, NODES
-from gng_perception.ros.transport import large_cloud_environment
+from gng_perception.ros.parameters.reference import GENERATED, NODES
+from gng_perception.ros.runtime.transport import large_cloud_environment
 
 
 @pytest.mark.parametrize('path', GENERATED)

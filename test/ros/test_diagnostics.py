@@ -10,9 +10,9 @@ from diagnostic_msgs.msg import DiagnosticStatus  # noqa: E402
 from sensor_msgs.msg import PointCloud2  # noqa: E402
 from std_msgs.msg import String  # noqa: E402
 
-from gng_perception.ros.diagnostics import publish_diagnostics  # noqa: E402
-from gng_perception.ros.output import LATCHED  # noqa: E402
-from gng_perception.ros.subscription import LatestSubscription  # noqa: E402
+from gng_perception.ros.runtime.diagnostics import publish_diagnostics  # noqa: E402
+from gng_perception.ros.runtime.output import LATCHED  # noqa: E402
+from gng_perception.ros.runtime.subscription import LatestSubscription  # noqa: E402
 
 
 def test_a_nodes_own_problems_raise_the_level_while_they_last(bench, node, capfd):

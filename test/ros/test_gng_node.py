@@ -14,7 +14,7 @@ from gng_perception.formats.point_layout import field_of
 from gng_perception.io.clouds import read_cloud
 from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.io.scene_messages import graph_from_message
-from gng_perception.ros.node_parameters import GngNodeParameters
+from gng_perception.ros.parameters.gng import GngNodeParameters
 
 BEST_EFFORT = ros_package('rclpy.qos').qos_profile_sensor_data
 MarkerArray = ros_package('visualization_msgs.msg').MarkerArray

@@ -3,9 +3,9 @@ import pytest
 from needs import ros_package
 from sensor import PointCloud2, Sensor
 
-from gng_perception.io.cdr import Header
 from gng_perception.io.scene_messages import graph_from_message
-from gng_perception.ros.reference import NODES
+from gng_perception.messages.cdr import Header
+from gng_perception.ros.parameters.reference import NODES
 
 Transition = ros_package('lifecycle_msgs.msg').Transition
 services = ros_package('lifecycle_msgs.srv')
@@ -14,8 +14,8 @@ from geometry_msgs.msg import Twist  # noqa: E402
 from nav_msgs.msg import Odometry, Path  # noqa: E402
 from rclpy.lifecycle import TransitionCallbackReturn  # noqa: E402
 
-from gng_perception.ros.output import LATCHED  # noqa: E402
-from gng_perception.ros.route_messages import path_message  # noqa: E402
+from gng_perception.ros.nodes.route_messages import path_message  # noqa: E402
+from gng_perception.ros.runtime.output import LATCHED  # noqa: E402
 
 GOALS = {
     'configure': 'inactive',

@@ -3,12 +3,12 @@
 from needs import ros_package
 
 from gng_perception import SceneModel
-from gng_perception.io.cdr import Header
+from gng_perception.messages.cdr import Header
 from gng_perception.viz.markers import Overlay
 
 PointCloud2 = ros_package('sensor_msgs.msg').PointCloud2
 
-from gng_perception.ros.map_publisher import MapPublisher, MapState  # noqa: E402
+from gng_perception.ros.nodes.map_publisher import MapPublisher, MapState  # noqa: E402
 
 
 def test_a_state_that_cannot_be_published_is_reported_and_the_next_goes_out(bench, node):

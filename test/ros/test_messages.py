@@ -13,10 +13,10 @@ from gng_perception import SceneModel
 from gng_perception.formats.point_layout import xyz_of
 from gng_perception.geometry import make_pose
 from gng_perception.io import scene_messages
-from gng_perception.io.cdr import Header, point_cloud
-from gng_perception.io.cloud_view import CloudView
-from gng_perception.io.marker_messages import Marker, MarkerStream, Shape, marker_array
 from gng_perception.io.tabletop import things
+from gng_perception.messages.cdr import Header, point_cloud
+from gng_perception.messages.cloud_view import CloudView
+from gng_perception.messages.markers import Marker, MarkerStream, Shape, marker_array
 from gng_perception.viz.markers import Overlay, OverlayRecorder, scene_markers
 
 deserialize = ros_package('rclpy.serialization').deserialize_message

@@ -11,9 +11,9 @@ from transforms import transform_of
 from workcell import AT_TABLE, AWAY
 
 from gng_perception.formats.point_layout import field_of, xyz_of
-from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.io.tabletop import ROOM, things
-from gng_perception.ros.output import LATCHED
+from gng_perception.messages.cdr import Header, point_cloud
+from gng_perception.ros.runtime.output import LATCHED
 
 CAN = things()[1]
 

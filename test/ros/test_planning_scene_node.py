@@ -8,13 +8,13 @@ from sensor_msgs.msg import PointCloud2
 from staging import mesh_of, stairs
 from workcell import AT_TABLE, Workcell
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import make_pose
-from gng_perception.io.cdr import Header
-from gng_perception.io.object_messages import objects_message
+from gng_perception.geometry.boxes import Box
 from gng_perception.io.scene_messages import graph_message
 from gng_perception.io.tabletop import TABLE_HEIGHT
-from gng_perception.ros.output import LATCHED
+from gng_perception.messages.cdr import Header
+from gng_perception.messages.objects import objects_message
+from gng_perception.ros.runtime.output import LATCHED
 from gng_perception.shapes import ScannedShape, TemplateLibrary, TemplateStore
 from gng_perception.world import WorldObject
 

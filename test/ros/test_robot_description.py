@@ -13,7 +13,7 @@ from gng_perception.sensing.body import RobotBody
 
 String = ros_package('std_msgs.msg').String
 
-from gng_perception.ros.output import LATCHED  # noqa: E402
+from gng_perception.ros.runtime.output import LATCHED  # noqa: E402
 
 ARM = gripper(height=0.2, y=0.25)
 IN_CAMERA = {name: inverse(CAMERA_POSE) @ pose for name, pose in link_poses(ARM).items()}

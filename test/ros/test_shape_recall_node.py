@@ -12,7 +12,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from gng_perception.formats.point_layout import field_of, xyz_of
 from gng_perception.geometry import transform
 from gng_perception.io.camera import Solid
-from gng_perception.io.cdr import Header, point_cloud
+from gng_perception.messages.cdr import Header, point_cloud
 
 CAN = Solid('cylinder', (0.07, 0.07, 0.12), (0, 0.15, 0))
 BAR = Solid('box', (0.22, 0.05, 0.05), (0, -0.1, 0), 0.9)

@@ -9,9 +9,9 @@ from stage import Stage
 from transforms import transform_of
 
 from gng_perception.geometry import look_at, transform
-from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.tabletop import TABLE_HEIGHT, things
+from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.scene import Surface
 
 tf2_ros = ros_package('tf2_ros')
@@ -19,7 +19,7 @@ Time = ros_package('rclpy.time').Time
 TransformStamped = ros_package('geometry_msgs.msg').TransformStamped
 TFMessage = ros_package('tf2_msgs.msg').TFMessage
 
-from gng_perception.ros.poses import PoseLookup  # noqa: E402
+from gng_perception.ros.runtime.poses import PoseLookup  # noqa: E402
 
 
 class MovingSensor(Sensor):

@@ -10,8 +10,8 @@ from scenes import QVGA, nodes_near, play
 from stage import Stage, on_table
 
 from gng_perception import SceneModel
+from gng_perception.gas.ids import LAST_ID, IdCounter
 from gng_perception.geometry import look_at, make_pose
-from gng_perception.ids import LAST_ID, IdCounter
 from gng_perception.io.camera import Lidar, Solid
 from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.io.tabletop import CAMERA_POSE, things

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gng_perception.segmentation.tracks import FrameInfo, Track, measure_motion
+from gng_perception.objects.tracks import FrameInfo, Track, measure_motion
 
 
 def followed(places, sizes=0.1):

@@ -10,8 +10,8 @@ from gng_perception.geometry import inverse, length, look_at, make_pose, transfo
 from gng_perception.io import tabletop
 from gng_perception.io.camera import DepthCamera, Lidar, Solid
 from gng_perception.shapes import Primitive, ScannedShape, ShapeMemory, TemplateLibrary
-from gng_perception.shapes.cloud import LabelledCloud
-from gng_perception.shapes.retrieval import retrieve
+from gng_perception.shapes.recall.cloud import LabelledCloud
+from gng_perception.shapes.recall.retrieval import retrieve
 from gng_perception.shapes.sampling import voxel_ids
 from gng_perception.shapes.templates import build_models
 

@@ -19,7 +19,7 @@ from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rclpy.parameter import Parameter  # noqa: E402
 from std_srvs.srv import Trigger  # noqa: E402
 
-from gng_perception.ros.transport import large_cloud_environment  # noqa: E402
+from gng_perception.ros.runtime.transport import large_cloud_environment  # noqa: E402
 
 # Only a failing test waits this long.
 TIMEOUT = 60
@@ -60,7 +60,7 @@ class Bench:
         self.processes = []
 
     def start(self, executable, *ros_args, **parameters):
-        code = f'from gng_perception.ros.{executable} import main; main()'
+        code = f'from gng_perception.ros.nodes.{executable} import main; main()'
         arguments = ['--ros-args', '-r', f'__ns:={self.namespace}', *map(str, ros_args)]
         for name, value in parameters.items():
             arguments += ['-p', f'{name}:={value}']

@@ -6,9 +6,9 @@ from needs import ros_package
 from scenes import QVGA
 from stage import Stage
 
-from gng_perception.io.cdr import Header, point_cloud
 from gng_perception.io.scene_messages import graph_from_message
 from gng_perception.io.tabletop import things
+from gng_perception.messages.cdr import Header, point_cloud
 
 PointCloud2 = ros_package('sensor_msgs.msg').PointCloud2
 

@@ -5,8 +5,8 @@ import pytest
 from staging import mesh_of, one_object, stairs
 from workcell import AT_TABLE, Workcell
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import inverse, length, look_at, make_pose, transform, upright_pose
+from gng_perception.geometry.boxes import Box
 from gng_perception.io.camera import Solid
 from gng_perception.io.tabletop import ROOM, TABLE_HEIGHT, things
 from gng_perception.shapes import Primitive, ScannedShape, TemplateLibrary

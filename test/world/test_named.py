@@ -11,8 +11,8 @@ from stage import on_table
 from staging import CAMERA, SENSOR, mesh_of, photograph
 from workcell import AT_TABLE, AWAY, Workcell, pan
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import look_at, make_pose, unit
+from gng_perception.geometry.boxes import Box
 from gng_perception.io.camera import Solid
 from gng_perception.io.tabletop import TABLE_HEIGHT, things
 from gng_perception.shapes import ScannedShape, ShapeMemory, TemplateLibrary
@@ -135,7 +135,7 @@ def test_a_search_that_misses_costs_no_name_that_still_fits(memory, monkeypatch,
     before = named.listed()
     for _ in range(20):
         named.update(*photograph([]), 2, SENSOR)
-    monkeypatch.setattr('gng_perception.shapes.memory.search', lambda *_: [])
+    monkeypatch.setattr('gng_perception.shapes.recall.memory.search', lambda *_: [])
     (found,) = named.update(*photograph([replace(can, size=size)]), 3, SENSOR)
     assert found.name is None
     assert [each.name for each in named.listed(before)] == [name]

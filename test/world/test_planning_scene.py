@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from workcell import AT_TABLE, AWAY, Workcell
 
-from gng_perception.boxes import Box
 from gng_perception.geometry import upright_pose
+from gng_perception.geometry.boxes import Box
 from gng_perception.io.tabletop import things
 from gng_perception.shapes import ShapeMemory, TemplateLibrary
 from gng_perception.world import WorldObject

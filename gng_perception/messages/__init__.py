@@ -1,0 +1,1 @@
+"""ROS messages as bytes, written and read without ROS."""

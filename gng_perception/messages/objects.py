@@ -1,0 +1,85 @@
+"""Object lists as serialised messages, and the way back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from gng_perception.geometry.boxes import Box
+from gng_perception.messages.cdr import Header, Reader, Writer, point_cloud
+from gng_perception.scene import RememberedObject
+from gng_perception.shapes.templates import UNKNOWN
+from gng_perception.world.objects import WorldObject
+
+COVARIANCE = 36
+
+
+def objects_message(header: Header, objects: Sequence[WorldObject]) -> bytes:
+    """A vision_msgs/Detection3DArray. Each detection has its own stamp, and one result."""
+    writer = Writer()
+    writer.header(header)
+    writer.pack('I', len(objects))
+    poses = np.array([pose for each in objects for pose in (each.pose, each.box.pose)])
+    for each, (pose, centre) in zip(objects, _as_values(poses).reshape(-1, 2, 7), strict=True):
+        writer.header(Header(header.frame_id, each.nanoseconds))
+        writer.pack('I', 1)
+        writer.string(each.name or UNKNOWN)
+        writer.pack('d', each.score)
+        writer.pack('d', *pose, *[0] * COVARIANCE)  # which is not estimated
+        writer.pack('d', *centre, *each.box.size)
+        writer.string(str(each.id))
+    return writer.finish()
+
+
+def _as_values(poses: np.ndarray) -> np.ndarray:
+    """Positions and quaternions; all at once, since a street has hundreds."""
+    if not len(poses):
+        return np.empty((0, 7))
+    return np.hstack([poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3].copy()).as_quat()])
+
+
+def objects_from_message(serialised: bytes) -> tuple[Header, list[WorldObject]]:
+    """Of a detection's results, the one with the highest score counts."""
+    reader, objects = Reader(serialised), []
+    header = reader.header()
+    for _ in range(reader.next('I')):
+        nanoseconds, results = reader.header().nanoseconds, []
+        for _ in range(reader.next('I')):
+            results.append((reader.string(), reader.next('d'), reader.pose()))
+            reader.doubles(COVARIANCE)
+        box, key = Box(reader.pose(), reader.doubles(3)), reader.string()
+        if not (key.isascii() and key.isdigit()):
+            raise ValueError(f"an object's id must be a whole number, not {key!r}")
+        if not np.isfinite(box.size).all():
+            raise ValueError(f'the size of object {key} is not finite')
+        name, score, pose = max(results, key=lambda each: each[1], default=(UNKNOWN, 1.0, box.pose))
+        objects.append(
+            WorldObject(int(key), nanoseconds, box, pose, None if name == UNKNOWN else name, score)
+        )
+    return header, objects
+
+
+def tracks_message(header: Header, objects: Sequence[RememberedObject]) -> bytes:
+    """A PointCloud2 with a point at the centre of each object."""
+    rows = np.array([[*each.centre, *each.velocity, *each.size] for each in objects]).reshape(-1, 9)
+    names = 'vx', 'vy', 'vz', 'length', 'width', 'height'
+    fields = {
+        'label': np.array([each.id for each in objects], np.uint32),
+        **dict(zip(names, rows[:, 3:].T.astype(np.float32), strict=True)),
+        'in_view': np.array([each.in_view for each in objects], np.uint32),
+    }
+    return point_cloud(header, rows[:, :3], fields)
+
+
+def frames_message(header: Header, objects: Sequence[WorldObject], namespace: str = '') -> bytes:
+    """A TFMessage with the named objects' frames, all at the header's stamp."""
+    named = [each for each in objects if each.name]
+    writer = Writer()
+    writer.pack('I', len(named))
+    for each in named:
+        writer.header(header)
+        writer.string(each.frame_id(namespace))
+        writer.pose(each.pose)  # a transform is serialised just as a pose is
+    return writer.finish()

@@ -1,0 +1,1 @@
+"""Segmenting the graph into objects, and tracking them."""

@@ -1,0 +1,1 @@
+"""Programs that talk to running nodes: the demo, and `gng teach`."""

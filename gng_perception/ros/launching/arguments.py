@@ -1,0 +1,239 @@
+"""What the launch files share: their arguments, and the processes that those start."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ament_index_python import get_packages_with_prefixes
+from launch import Action, LaunchContext
+from launch.actions import DeclareLaunchArgument, LogInfo, Shutdown
+from launch.events.process import ProcessExited
+from launch.logging import launch_config
+from launch_ros.actions import Node
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
+from rclpy.validate_namespace import validate_namespace
+
+from gng_perception.geometry import quaternion_of
+from gng_perception.io.parameter_file import read_sections
+from gng_perception.io.share import share_directory
+from gng_perception.ros.runtime.transport import large_cloud_environment
+
+PACKAGE = 'gng_perception'
+# The remappings of a simulation or a recording, which has its own time and frames.
+OWN_TF = {'/tf': 'tf', '/tf_static': 'tf_static'}
+OWN_CLOCK_AND_TF = {'/clock': 'clock', **OWN_TF}
+
+_SCREEN = str(any(map(os.environ.get, ['DISPLAY', 'WAYLAND_DISPLAY']))).lower()
+_RVIZ = _SCREEN if 'rviz2' in get_packages_with_prefixes() else 'false'
+
+# An empty default means "not given": the parameter files decide.
+_ARGUMENTS = {
+    'points': ('points', 'The PointCloud2 topic.'),
+    'source': ('', 'A cloud file, a folder or a bag to play. Empty: the built-in scene.'),
+    'topic': ('', "The bag's cloud topic, if it has several."),
+    'target_frame': ('', 'A fixed frame with z up to learn in, for a sensor that moves.'),
+    'preset': ('', 'Parameters for a kind of sensor or job: depth_camera, lidar or map.'),
+    'params_file': ('', 'A YAML file of your own parameters, which override the preset.'),
+    'templates': ('', 'The folder of shapes to recall.'),
+    'namespace': ('', 'The namespace of all nodes. Give each instance its own.'),
+    'use_sim_time': ('', 'true to take the time from /clock.'),
+    'autostart': ('', 'false to leave the nodes unconfigured, for a lifecycle manager.'),
+    'namespaced_tf': ('false', 'true to read tf and tf_static in the namespace, as Nav2 does.'),
+    'robot_description': ('robot_description', "The topic of the robot's URDF."),
+    'respawn': ('false', 'true to restart a node that dies, instead of ending the launch.'),
+    'planning_scene': ('false', "true to keep MoveIt's planning scene in step with the objects."),
+    'paused': ('false', 'true to start the simulation paused.'),
+    'gui': (_SCREEN, "Open Gazebo's window. The default is true where there is a screen."),
+    'rviz': (_RVIZ, 'Open RViz. The default is true where there is a screen, and RViz.'),
+}
+_PRESETS = 'depth_camera', 'lidar', 'map'
+
+
+def declare(*names: str) -> list[Action]:
+    return [
+        DeclareLaunchArgument(
+            name, default_value=_ARGUMENTS[name][0], description=_ARGUMENTS[name][1]
+        )
+        for name in names
+    ]
+
+
+class Instance:
+    """Makes the nodes of one namespace, from the launch arguments."""
+
+    def __init__(
+        self,
+        context: LaunchContext,
+        remappings: Mapping[str, str],
+        use_sim_time: bool | None = None,
+    ) -> None:
+        self._arguments = dict(context.launch_configurations)
+        self._remappings, self._use_sim_time = remappings, use_sim_time
+        # Absolute, since a node that starts later is outside an including file's namespace.
+        outer = self._arguments.get('ros_namespace')
+        self.namespace = make_namespace_absolute(prefix_namespace(outer, self.text('namespace')))
+        self.namespace = self.namespace or '/'
+        validate_namespace(self.namespace)
+        self.environment: dict[str, str] = {}  # added to that of every process
+
+    def text(self, argument: str) -> str:
+        return str(self._arguments.get(argument, ''))
+
+    def path(self, argument: str) -> str:
+        return str(Path(given).expanduser().absolute()) if (given := self.text(argument)) else ''
+
+    def flag(self, argument: str) -> bool:
+        return parse_bool(argument, self.text(argument))
+
+    def node(
+        self,
+        package: str | None,
+        executable: str,
+        name: str,
+        files: Sequence[Path] = (),
+        given: Mapping[str, object] = {},
+        publishes_clouds: bool = False,
+        **options: Any,
+    ) -> Node:
+        """The values in `given` override the files, except those that are empty."""
+        values = {'use_sim_time': self._use_sim_time, **given}
+        values = {key: value for key, value in values.items() if value not in ('', None)}
+        return Node(
+            package=package,
+            executable=executable,
+            namespace=self.namespace,
+            # Renaming by `name=` would also rename the hidden nodes that RViz and tf2 make.
+            exec_name=name,
+            parameters=[*files, _parameter_file({'*': values})] if values else list(files),
+            remappings=list(self._remappings.items()),
+            additional_env=self.environment | large_cloud_environment(publishes_clouds),
+            output='screen',
+            **options,
+        )
+
+    def parameter_files(
+        self, preset: str, scene_frame: str = '', scene_files: Sequence[Path] = ()
+    ) -> list[Path]:
+        """The defaults, the preset and the user's file, each overriding those before.
+
+        `scene_frame` is the fixed frame of a shipped scene. `scene_files` override the preset.
+        """
+        if preset and preset not in _PRESETS:
+            raise ValueError(f'preset must be {" or ".join(_PRESETS)}, not {preset!r}')
+        shipped: dict[str, dict[str, object]] = defaultdict(dict)
+        presets = [share_directory() / 'config' / f'{n}.yaml' for n in ('default', preset) if n]
+        for path in *presets, *scene_files:
+            for section, values in read_sections(path).items():
+                shipped[section.rpartition('/')[2]].update(values)
+        if scene_frame:
+            for node in 'cloud_player', 'gng', 'shape_recall':
+                shipped[node]['target_frame'] = scene_frame
+        files = [_parameter_file(shipped)]
+        if own := self.path('params_file'):
+            if not os.path.isfile(own):  # launch would only warn, and carry on without it
+                raise ValueError(f'params_file: there is no file {own}')
+            read_sections(own)  # refuses what is not a parameter file
+            files.append(Path(own))
+        return files
+
+    def routes(self, files: Sequence[Path]) -> list[Action]:
+        """`route_node`, and the follower that drives a simulated robot along its path."""
+        return [
+            self.node(PACKAGE, 'route_node', 'route', files, on_exit=fail_launch),
+            self.node(PACKAGE, 'path_follower', 'path_follower', files, on_exit=fail_launch),
+        ]
+
+    def perception(self, files: Sequence[Path], respawn: bool = False) -> list[Action]:
+        """The nodes from clouds to objects. If one ends, it is restarted or the launch fails."""
+        frame = {'target_frame': self.text('target_frame')}
+        templates = {'templates': self.path('templates')}
+        nodes = {'gng': frame, 'shape_recall': frame | templates}
+        if self.text('planning_scene') and self.flag('planning_scene'):
+            nodes['planning_scene'] = templates
+        start = {'autostart': self.flag('autostart') if self.text('autostart') else None}
+        options: dict[str, Any] = {'on_exit': fail_launch}
+        if respawn:
+            options = {'respawn': True, 'respawn_delay': 2.0}
+        return [
+            self.node(PACKAGE, f'{name}_node', name, files, {**given, **start}, **options)
+            for name, given in nodes.items()
+        ]
+
+    def transform(self, parent: str, child: str, pose: np.ndarray, **options: Any) -> Node:
+        names = 'x', 'y', 'z', 'qx', 'qy', 'qz', 'qw', 'frame-id', 'child-frame-id'
+        values = *pose[:3, 3], *quaternion_of(pose), parent, child
+        pairs = zip(names, values, strict=True)
+        arguments = [word for name, value in pairs for word in (f'--{name}', str(value))]
+        return self.node(
+            'tf2_ros', 'static_transform_publisher', 'transform', arguments=arguments, **options
+        )
+
+    def rviz(self, config: Path) -> Node:
+        return self.node('rviz2', 'rviz2', 'rviz', arguments=['-d', str(config)])
+
+    def rviz_on_first_graph(self) -> list[Action]:
+        """RViz, once a graph has shown which frame to look at, and from where."""
+        folder = Path(tempfile.mkdtemp(prefix='view-', dir=launch_config.log_dir))
+        config, link = folder / 'perception.rviz', folder / 'link.json'
+
+        def open_rviz(_: object, context: LaunchContext) -> list[Action]:
+            if context.is_shutdown or not config.exists():
+                return []
+            if not link.exists():
+                return [self.rviz(config)]
+            parent, child, pose = json.loads(link.read_text())
+            return [self.transform(parent, child, np.array(pose)), self.rviz(config)]
+
+        arguments = ['-m', f'{PACKAGE}.ros.launching.first_view', str(config), str(link)]
+        return [
+            LogInfo(msg='RViz opens when the first graph arrives.'),
+            self.node(
+                None,
+                sys.executable,
+                'view',
+                arguments=arguments,
+                cwd=str(folder),
+                on_exit=open_rviz,
+            ),
+        ]
+
+
+def fail_launch(event: ProcessExited, context: LaunchContext) -> None:
+    """An `on_exit` for a process that must keep running."""
+    if not context.is_shutdown:
+        # Only an exception gives launch an exit code other than 0. It stops the other processes.
+        raise ChildProcessError(f'{event.process_name} ended with code {event.returncode}')
+
+
+def end_launch(event: ProcessExited, context: LaunchContext) -> list[Action]:
+    """An `on_exit` for the source of the clouds, which may also come to a clean end."""
+    if event.returncode:
+        fail_launch(event, context)
+    return [] if context.is_shutdown else [Shutdown(reason=f'{event.process_name} has ended')]
+
+
+def parse_bool(argument: str, text: str) -> bool:
+    if text.lower() not in ('true', 'false', '1', '0'):
+        raise ValueError(f'{argument} must be true or false, not {text!r}')
+    return text.lower() in ('true', '1')
+
+
+def _parameter_file(values_by_node: Mapping[str, Mapping[str, object]]) -> Path:
+    """A new file, kept with the launch's log. It is JSON, since launch's YAML lets `1e3` or `y`
+    go unquoted, which ROS then reads as a number or a truth value."""
+    # ROS merges sections of the same name across files, which disturbs the order of the user's and
+    # lets an integer default beat a float. The doubled wildcard is a name that no user writes.
+    sections = {f'/**/**/{n}': {'ros__parameters': values} for n, values in values_by_node.items()}
+    with tempfile.NamedTemporaryFile(
+        'w', encoding='utf-8', suffix='.yaml', dir=launch_config.log_dir, delete=False
+    ) as file:
+        json.dump(sections, file, ensure_ascii=False)
+    return Path(file.name)

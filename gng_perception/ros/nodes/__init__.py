@@ -1,0 +1,1 @@
+"""One module for each node, and the parts that only one node uses."""

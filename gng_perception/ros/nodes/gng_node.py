@@ -1,0 +1,231 @@
+"""`gng_node`: clouds in; the graph, the objects and the labelled clouds out."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sensor_msgs.msg import PointCloud2
+
+from gng_perception.formats.point_layout import xyz_of
+from gng_perception.io import scene_messages
+from gng_perception.io.frames import Frame
+from gng_perception.io.graph_file import load_graph
+from gng_perception.io.graph_store import GraphStore, digest
+from gng_perception.messages import objects as object_messages
+from gng_perception.messages.cdr import Header
+from gng_perception.messages.cloud_view import CloudView
+from gng_perception.pipeline import Pipeline
+from gng_perception.ros.nodes.map_publisher import MapPublisher, MapState
+from gng_perception.ros.nodes.robot_description import RobotDescription
+from gng_perception.ros.parameters.gng import GngNodeParameters
+from gng_perception.ros.runtime.diagnostics import publish_diagnostics
+from gng_perception.ros.runtime.node import ConfiguredNode, run
+from gng_perception.ros.runtime.output import POLL_PERIOD, Output
+from gng_perception.ros.runtime.poses import PoseLookup
+from gng_perception.ros.runtime.subscription import LatestSubscription
+from gng_perception.scene import SceneGraph, SceneModel, SceneParameters
+from gng_perception.shapes.store import home_folder
+from gng_perception.viz.markers import OverlayRecorder
+
+
+class GngNode(ConfiguredNode[GngNodeParameters]):
+    def __init__(self, **options: Any) -> None:
+        super().__init__('gng', GngNodeParameters(), **options)
+        self._scene = SceneModel(**self.settings.only(SceneParameters))
+        self._pipeline, self._store = Pipeline(self._scene), GraphStore()
+        self._lock = threading.Lock()  # for the pipeline
+        self._problems: list[str] = []
+        self._load_failure = ''
+        self._counts: dict[str, object] = {}
+        self._said: set[str] = set()
+        self._poses: PoseLookup | None = None
+        self.apply(self.settings)
+        self._robot = RobotDescription(self, self._lookup) if self.settings.filter_body else None
+
+        self._clouds = [
+            Output(self, PointCloud2, topic, partial(self._build_cloud, build))
+            for topic, build in scene_messages.CLOUD_TOPICS.items()
+        ]
+        self._map, self._overlays = MapPublisher(self), OverlayRecorder()
+        self._lists = [Output(self, PointCloud2, '~/tracks', self._build_tracks)]
+        try:
+            from vision_msgs.msg import Detection3DArray as Objects
+        except ImportError:
+            self.get_logger().info('vision_msgs is not installed, so there is no ~/objects')
+        else:
+            self._lists.append(
+                Output(self, Objects, '~/objects', self._build_objects, latched=True)
+            )
+        for output in self._lists:
+            self.every(POLL_PERIOD, output.republish)
+        self._show()
+        self.offer('~/reset', self._reset)
+        self.offer('~/save', self._save)
+        self.offer('~/load', self._load)
+
+        self._inputs = {
+            topic: LatestSubscription(
+                self, PointCloud2, topic, partial(self._learn, topic), slot=_frame_id
+            )
+            for topic in self.settings.topics
+        }
+        first, *self._other_topics = self._inputs
+        publish_diagnostics(self, self._inputs[first], self._figures, self._all_problems)
+
+    def apply(self, settings: GngNodeParameters) -> None:
+        if settings.needs_transforms:
+            self._lookup()
+
+    def configure(self) -> None:
+        if self.settings.load_on_start:
+            self._load_on_start()
+
+    def cleanup(self) -> None:
+        self._reset()
+
+    def close(self) -> None:
+        self._map.close()
+
+    def _lookup(self) -> PoseLookup:
+        self._poses = self._poses or PoseLookup(self)
+        return self._poses
+
+    def _learn(self, topic: str, serialised: bytes) -> None:
+        cloud, settings = CloudView(serialised), self.settings
+        header, received = cloud.header, self.now().nanoseconds
+        if not header.frame_id:
+            self.warn('the clouds have no frame_id, so RViz cannot show the graph')
+        name, sensor = settings.sensor_for(topic, header.frame_id)
+        frame = Frame(
+            xyz_of(cloud),
+            header.nanoseconds / 1e9,
+            header.frame_id,
+            self._pose(settings.target_frame, header) if settings.target_frame else None,
+            header.nanoseconds,
+            received,
+        )
+        if sensor.sensor_frame:
+            mount = self._pose(header.frame_id, Header(sensor.sensor_frame, header.nanoseconds))
+            frame = frame.seen_from(sensor.sensor_frame, mount)
+        if self._robot:
+            seen = Header(frame.frame_id, header.nanoseconds)
+            body = self._robot.at(seen, settings.body_padding, settings.transform_timeout)
+            frame = replace(frame, body=body)
+
+        with self._lock:
+            self._scene.parameters, self._scene.filters = settings, {name: sensor}
+            graphs = self._pipeline.graphs
+            self._pipeline.learn(frame, settings.target_frame, name)
+            if self._pipeline.graphs != graphs:
+                self.warn(f'new graph: the frame has changed to {self._pipeline.frame_id!r}')
+            for output in self._clouds:
+                output.publish()
+            self._show()
+            if why := self._scene.counts.why_empty:
+                raise ValueError(why)
+
+    def _pose(self, frame_id: str, header: Header) -> Any:
+        assert self._poses
+        return self._poses.pose(frame_id, header, self.settings.transform_timeout)
+
+    def _build_cloud(self, build: Callable[[Header, SceneModel], bytes]) -> bytes:
+        frame = self._pipeline.frame
+        header = Header(frame.frame_id, frame.nanoseconds)
+        return build(header, self._scene)
+
+    def _build_objects(self) -> bytes:
+        header, objects, _ = self._listed
+        return object_messages.objects_message(header, objects)
+
+    def _build_tracks(self) -> bytes:
+        header, _, remembered = self._listed
+        return object_messages.tracks_message(header, remembered)
+
+    def _show(self) -> None:
+        """Pass the scene's state to the other threads."""
+        pipeline, scene, objects = self._pipeline, self._scene, self._scene.objects
+        if pipeline.frame_id or pipeline.frame.points.size:
+            header = Header(pipeline.frame_id, pipeline.frame.nanoseconds)
+            self._map.show(MapState(header, scene.snapshot(), self._overlays.next(scene)))
+            self._listed = header, pipeline.objects, scene.remembered_objects
+            for output in self._lists:
+                output.publish()
+        self._problems = pipeline.problems
+        self._counts = {
+            'nodes': len(scene),
+            'evicted nodes': scene.evicted,
+            'objects': len(objects),
+            'remembered objects': len(pipeline.objects),
+            'error (m)': f'{scene.error:.4f}',
+        }
+        for notice in set(pipeline.notices) - self._said:
+            self._said.add(notice)
+            self.get_logger().warning(notice)
+
+    def _reset(self) -> str:
+        with self._lock:
+            self._pipeline.reset()
+            self._show()
+        return 'the graph is empty'
+
+    def _save(self) -> str:
+        with self._lock:
+            pipeline, snapshot = self._pipeline, self._scene.snapshot()
+            frame_id, lineage = pipeline.frame_id, pipeline.lineage
+        path, graph = self._graph_file, SceneGraph.of(snapshot)
+        self._store.save(path, graph, frame_id, lineage)
+        self._load_failure = ''
+        return f'saved {len(graph.ids)} nodes in frame {frame_id!r} to {path}'
+
+    def _load(self) -> str:
+        path = self._graph_file
+        content, saved = digest(path), load_graph(path)
+        with self._lock:
+            self._scene.parameters = self.settings
+            self._pipeline.load(saved, self.settings.target_frame)
+            self._store.remember(path, self._pipeline.lineage, content)
+            self._show()
+        self._load_failure = ''
+        return f'loaded {len(saved.graph.ids)} nodes from {path}'
+
+    def _load_on_start(self) -> None:
+        try:
+            self.get_logger().info(self._load())
+        except FileNotFoundError:
+            self.get_logger().warning(f'starting with an empty graph: no {self._graph_file} yet')
+        except (ValueError, OSError) as error:
+            self._load_failure = f'started with an empty graph: {error}'
+            self.get_logger().error(self._load_failure)
+
+    @property
+    def _graph_file(self) -> Path:
+        default = home_folder() / 'graphs' / f'{self.get_fully_qualified_name()[1:]}.npz'
+        return Path(self.settings.graph_file or default).expanduser()
+
+    def _figures(self) -> dict[str, object]:
+        return self._counts | {
+            f'{topic}: {name}': value
+            for topic in self._other_topics
+            for name, value in self._inputs[topic].figures().items()
+        }
+
+    def _all_problems(self) -> list[str]:
+        others = [self._inputs[topic].problem() for topic in self._other_topics]
+        body = self._robot.problems if self._robot else []
+        return [*others, self._load_failure, *self._problems, *body]
+
+
+def _frame_id(serialised: bytes) -> str:
+    try:
+        return CloudView(serialised).header.frame_id
+    except ValueError:
+        return ''
+
+
+def main() -> None:
+    run(GngNode)

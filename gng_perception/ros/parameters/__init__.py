@@ -1,0 +1,1 @@
+"""The nodes' parameters. These modules import no ROS, so `gng` reads them too."""

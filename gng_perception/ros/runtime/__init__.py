@@ -1,0 +1,1 @@
+"""What all nodes share: lifecycle, subscriptions, publishers, TF and diagnostics."""

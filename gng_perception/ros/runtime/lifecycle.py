@@ -1,0 +1,125 @@
+"""A lifecycle node whose subscriptions, timers and threads run only while it is active."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from lifecycle_msgs.srv import ChangeState
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidHandle
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.time import Time
+from rclpy.time_source import CLOCK_TOPIC
+
+from gng_perception.ros.runtime.polled import Polled
+
+
+class ManagedNode(LifecycleNode):
+    _simulated_time: Any = None  # rclpy's subscription, which its constructor may make
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        self.active = False
+        self._activities: list[tuple[Callable[[], object], Callable[[], object]]] = []
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        service = next(each for each in self.services if each.srv_type is ChangeState)
+        service.callback = partial(self._change_state, service.callback)
+
+    def configure(self) -> None:
+        """Called on the way from unconfigured to inactive."""
+
+    def cleanup(self) -> None:
+        """Called on the way back, to forget what the node has received."""
+
+    def create_subscription(self, kind: type, topic: str, *arguments: Any, **options: Any) -> Any:
+        """A simulator sends its time up to 1,000 times a second, so only `now` reads it."""
+        if topic != CLOCK_TOPIC:
+            return super().create_subscription(kind, topic, *arguments, **options)
+        options['callback_group'] = Polled()
+        self._simulated_time = super().create_subscription(kind, topic, *arguments, **options)
+        return self._simulated_time
+
+    def now(self) -> Time:
+        """ROS time, which `get_clock` alone does not keep up in a simulation."""
+        if subscription := self._simulated_time:
+            with suppress(InvalidHandle), subscription.handle:  # use_sim_time may have been unset
+                if taken := subscription.handle.take_message(subscription.msg_type, False):
+                    subscription.callback(taken[0])
+        return self.get_clock().now()
+
+    def while_active(self, start: Callable[[], object], stop: Callable[[], object]) -> None:
+        """Call these on each activation and deactivation. The last to start stops first."""
+        self._activities.append((start, stop))
+        if self.active:
+            start()
+
+    def every(self, seconds: float, callback: Callable[[], object], always: bool = False) -> None:
+        """A timer that also runs while simulated time stands still; `always`, even if inactive."""
+        timer = self.create_timer(seconds, callback, clock=self._steady_clock)
+        if not always:
+            timer.cancel()
+            self.while_active(timer.reset, timer.cancel)
+
+    def subscribe(
+        self, kind: type, topic: str, callback: Callable[[Any], object], qos: Any
+    ) -> None:
+        """A subscription that exists only while the node is active."""
+        made = []
+        self.while_active(
+            lambda: made.append(self.create_subscription(kind, topic, callback, qos)),
+            lambda: self.destroy_subscription(made.pop()),
+        )
+
+    def stop_activities(self) -> None:
+        if self.active:
+            self.active = False
+            for _, stop in reversed(self._activities):
+                stop()
+
+    def _start_activities(self) -> None:
+        with ExitStack() as started:  # which are stopped again if a later one fails
+            for start, stop in self._activities:
+                start()
+                started.callback(stop)
+            started.pop_all()
+        self.active = True
+
+    def on_configure(self, _: LifecycleState) -> TransitionCallbackReturn:
+        return self._step(self.configure)
+
+    def on_activate(self, _: LifecycleState) -> TransitionCallbackReturn:
+        return self._step(self._start_activities)
+
+    def on_deactivate(self, _: LifecycleState) -> TransitionCallbackReturn:
+        return self._step(self.stop_activities)
+
+    def on_cleanup(self, _: LifecycleState) -> TransitionCallbackReturn:
+        return self._step(self.cleanup)
+
+    def on_shutdown(self, _: LifecycleState) -> TransitionCallbackReturn:
+        return self._step(self.stop_activities)
+
+    def _step(self, action: Callable[[], None]) -> TransitionCallbackReturn:
+        try:
+            action()
+        except Exception as error:  # which rclpy would swallow without a word
+            self.get_logger().error(str(error))
+            return TransitionCallbackReturn.ERROR
+        return TransitionCallbackReturn.SUCCESS
+
+    def _change_state(
+        self, change: Callable[..., Any], request: Any, response: ChangeState.Response
+    ) -> ChangeState.Response:
+        """rclpy ends the process when a manager asks, by id, for a transition that is not open."""
+        try:
+            return change(request, response)
+        except rclpy_implementation.RCLError:
+            self.get_logger().error(
+                f'transition {request.transition.id} is not possible in this state; '
+                'a lifecycle manager needs autostart: false'
+            )
+            return ChangeState.Response(success=False)

@@ -1,1 +1,0 @@
-"""Planes, objects and their tracks, read from the graph in view."""

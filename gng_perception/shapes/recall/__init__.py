@@ -1,0 +1,1 @@
+"""Recall: from a segment to a name and a pose."""

@@ -1,0 +1,72 @@
+"""Objects that a segmenter cut into pieces, as it may a chair at every concave joint."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+
+from gng_perception.geometry import length
+from gng_perception.shapes.recall.cloud import LabelledCloud
+from gng_perception.shapes.recall.detection import Detection
+
+# Of the range: objects that are this close are tried as one. The first gap is for
+# those that touch, and the second bridges the step in depth where a thing hides part of itself.
+GAPS = 0.015, 0.06
+# A segment is a piece of a named object if this share of it is this near, in that one's diameters.
+PIECE_SHARE, ON_SURFACE = 0.8, 0.03
+Detect = Callable[[LabelledCloud, int, float], Detection]  # for an id, joined over a gap or 0
+
+
+def detect_all(cloud: LabelledCloud, detect: Detect) -> list[Detection]:
+    """Each object alone; then unknown ones that are close as one, under the largest one's id."""
+    detections = {object_id: detect(cloud, object_id, 0) for object_id in cloud.members}
+    unknown = [key for key, found in detections.items() if not found.name]
+    tried = [[key] for key in unknown]
+    for gap in GAPS:
+        for pieces in touching(cloud, unknown, gap):
+            if pieces not in tried and (whole := detect(cloud.joined(pieces), pieces[0], gap)).name:
+                detections |= {key: _part_of(whole, detections[key]) for key in pieces[1:]}
+                detections[pieces[0]] = whole
+                unknown = [key for key in unknown if key not in pieces]
+            tried.append(pieces)
+
+    # One piece may also be enough to recall the whole, which then accounts for the others.
+    order = sorted(detections, key=lambda key: -len(cloud.members[key]))
+    samples = {key: cloud.points_of(key, 60) for key in order}
+    for whole in (detections[key] for key in order):
+        for key in order if whole.name else ():
+            if key != whole.object_id and _lies_on(whole, samples[key]):
+                detections[key] = _part_of(whole, detections[key])
+    return list(detections.values())
+
+
+def _lies_on(whole: Detection, points: np.ndarray) -> bool:
+    if length(points[0] - whole.box.pose[:3, 3]) > length(whole.box.size):
+        return False
+    return bool(np.mean(whole.distances(points) < ON_SURFACE) > PIECE_SHARE)
+
+
+def _part_of(whole: Detection, piece: Detection) -> Detection:
+    key = whole.object_id
+    reason = f'part of object {key}'
+    return replace(piece, name=None, shape=None, pose=piece.box.pose, reason=reason, part_of=key)
+
+
+def touching(cloud: LabelledCloud, ids: Sequence[int], gap: float = GAPS[0]) -> list[list[int]]:
+    """The ids in groups that hang together, each with its largest object first."""
+    if len(ids) < 2:
+        return [[key] for key in ids]
+    ids = sorted(ids, key=lambda key: -len(cloud.members[key]))
+    samples = [cloud.points_of(key, 200) for key in ids]
+    low, high = (np.array([bound(each, axis=0) for each in samples]) for bound in (np.min, np.max))
+    reach = gap * length((low + high) / 2 - cloud.origin)
+    close = np.triu((low[:, None] - high).max(axis=2) < reach, 1)
+    close &= (low - high[:, None]).max(axis=2) < reach
+    for first, second in np.argwhere(close):  # of those whose bounds are close
+        close[first, second] = cdist(samples[first], samples[second]).min() < reach[second]
+    parts = connected_components(close, directed=False)[1]
+    return [[ids[index] for index in np.flatnonzero(parts == part)] for part in np.unique(parts)]

@@ -1,0 +1,1 @@
+"""Made-up scenes and inputs for the demo, the tests and the benchmarks."""

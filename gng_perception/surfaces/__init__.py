@@ -1,0 +1,1 @@
+"""Ground, large planes, supports and walls."""

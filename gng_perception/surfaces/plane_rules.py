@@ -1,0 +1,79 @@
+"""Which planes are supports and walls, and which are only the faces of objects."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gng_perception.geometry import length
+from gng_perception.geometry.planes import LEVEL, Plane
+from gng_perception.mapping.view import GraphView
+from gng_perception.sensing.scan import Scan
+from gng_perception.surfaces.outline import Outline, flat_size
+
+LEAST_NODES = 8
+# A plane must be this much larger if it is upright or has sides: it may be a monitor or a box.
+UPRIGHT_FACTOR = 1.6
+# A smaller plane is a support if things stand on it, it is this many metres wide, and its length
+# and height come to this share of the least size. Less makes a support of a book under a mug.
+NARROWEST_SUPPORT, FURNITURE = 0.15, 0.75
+# The cosine of the most that such a plane may be tilted while up is only a guess.
+GUESSED_LEVEL = np.cos(np.radians(65))
+# Metres: what the least size grows to in a street, where the side of a car is no wall.
+STREET_SIZE = 4.0
+
+
+class PlaneRules:
+    def __init__(self, graph: GraphView, scan: Scan, up: np.ndarray | None, size: float) -> None:
+        self.graph, self.scan, self.up, self.min_size = graph, scan, up, size
+        self.areas = graph.spacings**2
+        self.scene_size = max(size, min(0.25 * np.sqrt(self.areas @ graph.seen) - 0.8, STREET_SIZE))
+        self.supports: list[Plane] = []  # those found so far in this scan
+
+    def accepts(self, plane: Plane, members: np.ndarray, leniency: float) -> bool:
+        """Whether it is a support or a wall, and not a face of an object."""
+        if members.sum() < LEAST_NODES:
+            return False
+        outline = Outline(self.graph, plane, members)
+        size = self._size(outline.width, outline.extent) / leniency
+        level, least = self.up is None or plane.normal @ self.up > LEVEL, self.scene_size
+        if level:  # a table is one however large the room around it
+            distance = length(outline.points - self.scan.origin).mean()
+            least = max(self.min_size, min(least, 0.5 * distance))
+        elif not outline.is_backdrop:  # with its reflection in the floor, a box is twice as tall
+            for support in self.supports:
+                over = support.heights(outline.points) > 0
+                if 0.3 < over.mean() < 0.8 and over.sum() >= LEAST_NODES:
+                    size = min(size, self._size(*flat_size(outline.points[over])) / leniency)
+        if size > least * UPRIGHT_FACTOR or self._holds_things(plane, outline, leniency):
+            return True
+        if level and size > least:
+            return not outline.has_sides(outline.drop(self.supports))
+        if not outline.is_backdrop:
+            return False
+
+        # With nothing behind it, it may be in pieces, as a floor around a table is. It may even be
+        # small if it spans the scene, as a tray in a crop box does.
+        graph = self.graph
+        whole = self._size(*flat_size(graph.positions.compress(members, axis=0))) / leniency
+        share = 0.04 if level and self.up is not None else 0.2
+        solid = self.areas @ members > share * (leniency * least) ** 2
+        span = np.ptp(graph.positions.compress(graph.seen, axis=0), axis=0).max()
+        return bool((solid and whole > least) or size > 0.7 * span)
+
+    def _holds_things(self, plane: Plane, outline: Outline, leniency: float) -> bool:
+        """Whether things stand on it, and it is no mere object with another on top."""
+        if self.up is None or outline.width < leniency * NARROWEST_SUPPORT:
+            return False
+        if self.graph.coarse[outline.nodes].mean() > 0.5:
+            return False
+        # Until a support has been found, up is only a guess.
+        tilt = plane.normal @ self.up
+        level = tilt > (LEVEL if self.supports or self.scan.has_pose else GUESSED_LEVEL)
+        if outline.is_backdrop:
+            return bool(level or not self.scan.has_pose) and outline.carries
+        body = np.hypot(outline.extent, outline.drop(self.supports))
+        return bool(level and body > leniency * FURNITURE * self.min_size) and outline.carries
+
+    def _size(self, width: float, extent: float) -> float:
+        """Its length, or less if it is narrow: a row of box tops is no table."""
+        return extent if self.scan.image.planar else min(extent, 3.5 * width)
