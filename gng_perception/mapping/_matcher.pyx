@@ -43,7 +43,6 @@ cdef class Matcher:
     cdef vector[Quad] quads  # the samples by bin, relative to the sensor
     cdef vector[Span] spans  # of each SPAN_QUADS of them: most are before a node, or behind it
     cdef vector[int] starts, places  # among those: of each bin, and of each of the scan's rows
-    cdef vector[int] sorted_rows
     cdef const int[:, ::1] bins
     cdef Point origin
     cdef int rows, columns
@@ -70,7 +69,6 @@ cdef class Matcher:
         self.starts.assign(rows * columns + 2, 0)
         self.quads.resize((count + 3) // 4)
         self.spans.assign(self.quads.size() // SPAN_QUADS + 1, empty)
-        self.sorted_rows.resize(count)
         self.places.resize(count)
         for i in range(count):
             self.starts[bins[i, 0] * columns + bins[i, 1] + 2] += 1
@@ -80,7 +78,7 @@ cdef class Matcher:
             place = self.places[i] = self.starts[bins[i, 0] * columns + bins[i, 1] + 1]
             self.starts[bins[i, 0] * columns + bins[i, 1] + 1] += 1
             p = minus(at(points, i), &self.origin)
-            quad, self.sorted_rows[place] = &self.quads[place // 4], i
+            quad = &self.quads[place // 4]
             quad.x[place % 4], quad.y[place % 4], quad.z[place % 4] = p.x, p.y, p.z
             span = &self.spans[place // (4 * SPAN_QUADS)]
             span[0] = Span(min(span.nearest, <float>ranges[i]), max(span.farthest, <float>ranges[i]))
@@ -136,19 +134,6 @@ cdef class Matcher:
             pairs[row, 0], pairs[row, 1] = winner - 1, (runner_up if runner_up else winner) - 1
             distances[row] = sqrtf(quad.first[lane])
         return pairs.base, distances.base
-
-    def samples_in(self, const int[:, ::1] bins):
-        """The row of a sample in each bin or the nearest that has one in its column, or -1."""
-        cdef int64_t[::1] found = np.full(bins.shape[0], -1, np.int64)
-        cdef int i, step, row, bin
-        for i in range(bins.shape[0]):
-            for step in range(1, 6):
-                row = min(max(bins[i, 0] + step // 2 * (1 - step % 2 * 2), 0), self.rows - 1)
-                bin = row * self.columns + bins[i, 1]
-                if self.starts[bin] < self.starts[bin + 1]:
-                    found[i] = self.sorted_rows[self.starts[bin]]
-                    break
-        return found.base
 
     cdef void offer(self, int node, Point position, const int* bin, double reach) noexcept nogil:
         cdef double distance = sqrt(dot(&position, &position)), sine = reach / max(distance, 1e-9)

@@ -158,6 +158,34 @@ def errors(
     return wins.base, totals.base, utilities.base, worst.base
 
 
+def smoothed(
+    const double[:, ::1] values, const int64_t[:, ::1] edges, const double[:, ::1] normals, int passes
+):
+    """Three values for each node, averaged this often with the neighbours on its own surface."""
+    cdef Py_ssize_t i, a, b, count = 0, nodes = values.shape[0]
+    cdef int64_t[:, ::1] alike = np.empty((edges.shape[0], 2), np.int64)
+    cdef double[:, ::1] means = np.array(values), sums = np.array(values)
+    cdef double[::1] degrees = np.ones(nodes)
+    cdef int k, _
+    for i in range(edges.shape[0]):
+        a, b = edges[i, 0], edges[i, 1]
+        if dot(at(normals, a), at(normals, b)) > 0.9:
+            alike[count, 0], alike[count, 1] = a, b
+            degrees[a] += 1
+            degrees[b] += 1
+            count += 1
+    for _ in range(passes):
+        for i in range(count):
+            a, b = alike[i, 0], alike[i, 1]
+            for k in range(3):
+                sums[a, k] += means[b, k]
+                sums[b, k] += means[a, k]
+        for a in range(nodes):
+            for k in range(3):
+                means[a, k] = sums[a, k] = sums[a, k] / degrees[a]
+    return means.base
+
+
 def fit(
     const double[:, ::1] samples,
     const double[::1] weights,

@@ -9,14 +9,18 @@ from gng_perception.geometry import dot, unit
 from gng_perception.mapping import _patches
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Ownership
+from gng_perception.mapping.nodes import MOST_WEIGHT
 from gng_perception.mapping.observation import EDGE_ON, ScanObservation
 from gng_perception.mapping.orientation import consistent_signs
 from gng_perception.sensing.noise import plane_thickness
 
-# The share of the way to its samples' centroid that a node moves in a scan.
+# The most of the way to its samples' centroid that a node moves along its surface in a scan.
 CENTROID_RATE = 0.5
 # A node's spacing, in RMS distances of its samples.
 SPACING_A_RADIUS = 2.15
+# What the nodes within this many edges have in common is the scan's error, not their own.
+COMMON_EDGES = 4
+FOLLOW = 0.3
 
 
 def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) -> np.ndarray:
@@ -60,8 +64,9 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
     rows = np.flatnonzero(ring & fitted & (local.planes > 0))
     normals[rows] = local.local_planes[rows, :3]
     local.normals, ring = normals, ring | with_neighbours(local.edges, ~owning)
-    rates = CENTROID_RATE * (fitted & ~ring) * bool(seen.parameters.steps_per_frame)
-    lifts = dot(to_centroid, normals) * (fitted - rates)
+    lifts, rates = _weigh_heights(local, seen, dot(to_centroid, normals), owning)
+    rates = np.minimum(rates, CENTROID_RATE) * (fitted & ~ring) * bool(seen.parameters.steps_per_frame)
+    lifts -= rates * dot(to_centroid, normals)
     local.positions = local.positions + lifts[:, None] * normals + rates[:, None] * to_centroid
 
     spacings = np.maximum(SPACING_A_RADIUS * radii, 1.3 * scan.gap_angle * sight.ranges)
@@ -77,3 +82,31 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
         np.copyto(column, values, 'unsafe', fitted)
     local.viewpoints[fitted] = scan.origin
     return flat & ~ring
+
+
+def _weigh_heights(
+    local: LocalGraph, seen: ScanObservation, heights: np.ndarray, owning: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far each node moves along its normal, and its learning rate.
+
+    `heights` are those of the nodes' samples over them. Two scans may disagree by more than a kerb
+    is high, but the samples of one do not. So only a node's difference from its neighbours enters
+    its weighted mean. What they have in common moves them all, the unseen ones too, and so no seam
+    forms where a scan ends.
+    """
+    sight, known = seen.of(local), owning & (local.weights > 0)
+    ratios = np.where(known, local.resolutions / sight.resolutions, 1) ** 2
+    trust = np.minimum(ratios, 1) * owning * np.where(sight.adaptable, 1, 0.1)
+    clipped = np.clip(heights, -local.thicknesses, local.thicknesses) * known
+    table = np.column_stack([known, clipped, trust * clipped])
+    coverage, common, shift = _patches.smoothed(table, local.edges, local.normals, COMMON_EDGES).T
+    coverage = np.maximum(coverage, 0.25)
+    own = heights - common / coverage
+    # Off the planes, a node that is far from its samples has moved, and starts a new mean.
+    limits = local.thicknesses / np.sqrt(trust.clip(0.01))
+    moved = (np.abs(own) > limits) & (local.planes == 0)
+    own = np.where(moved | ~known, own, np.clip(own, -limits, limits))
+    earlier = local.weights / np.maximum(ratios, 1) * ~moved
+    rates = trust / np.maximum(earlier + trust, 1e-9)
+    np.copyto(local.weights, np.minimum(earlier + trust, MOST_WEIGHT), 'unsafe', owning)
+    return rates * own + FOLLOW * shift / coverage, rates

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,13 @@ import numpy as np
 from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
-from gng_perception.mapping.clearing import outdated, specks
+from gng_perception.mapping.corrections import Warp
+from gng_perception.mapping.evidence import CONFIRMED, DISPROVED
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.matching import Matches
-from gng_perception.mapping.nodes import Nodes, rows_of
+from gng_perception.mapping.nodes import CERTAIN, MOST_WEIGHT, Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
+from gng_perception.mapping.parameters import MapParameters
+from gng_perception.sensing.scan import Scan
 from gng_perception.mapping.tiles import (
     TILE_NODES,
     Tile,
@@ -23,17 +26,17 @@ from gng_perception.mapping.tiles import (
     clusters,
     make_tiles,
 )
-from gng_perception.mapping.trails import trails
-from gng_perception.mapping.view import Motion
 
 # Nodes that have been unseen for this many seconds are put away in tiles, every so many frames.
 IDLE_TIME, STOW_PERIOD = 0.5, 8
+# Metres. Neither time nor the cap removes what is this near a sensor: it may be in the way.
+NEAR = 8.0
 # The cap, in views, unless one is set.
 VIEWS = 100
 # The mean edge is this many spacings long, and a scan resolves this share of a spacing.
 EDGE_A_SPACING, RESOLUTION_A_SPACING = 1.25, 0.4
 
-_SAVED = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'labels', 'viewpoints'
+_SAVED = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'labels', 'viewpoints', 'log_odds', 'weights'
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +68,19 @@ class GraphMap:
         self.evicted = self.evicted_stored = 0  # by the cap: all nodes, and loaded ones
 
     def __len__(self) -> int:
-        return len(self.local) + self._tiles.node_count
+        """How many nodes a snapshot has."""
+        return int(np.count_nonzero(self._believed())) + self._tiles.node_count
 
     def snapshot(self) -> Snapshot:
-        local = Tile(Nodes.joined([self.local], _SAVED), self._border)
-        return Snapshot((local, *self._tiles.tiles), self.local.edges)
+        local, believed = self.local, self._believed()
+        nodes = Nodes(**{name: getattr(local, name).compress(believed, axis=0) for name in _SAVED})
+        edges = (np.cumsum(believed) - 1).take(edges_among(local.edges, believed))
+        return Snapshot((Tile(nodes, self._border), *self._tiles.tiles), edges)
+
+    def _believed(self) -> np.ndarray:
+        """Mask of the local nodes that more likely exist than not, and have such a neighbour."""
+        likely = self.local.log_odds > 0
+        return likely & ~self._stranded(edges_among(self.local.edges, likely))
 
     def load(self, nodes: Nodes, edges: np.ndarray) -> None:
         """Take in a stored graph, while still empty."""
@@ -79,45 +90,38 @@ class GraphMap:
         nodes.spacings = totals / np.maximum(degrees, 1) / EDGE_A_SPACING
         nodes.resolutions[:] = nodes.thicknesses[:] = RESOLUTION_A_SPACING * nodes.spacings
         nodes.stored[:], nodes.viewpoints[:] = True, nodes.positions
+        nodes.log_odds[:], nodes.weights[:] = CERTAIN, MOST_WEIGHT
         groups = clusters(nodes.positions, np.arange(len(nodes)))
         self._tiles.add(make_tiles(nodes, groups, edges[:, 0], nodes.ids.take(edges)))
         self._ids.next, self._loaded = int(nodes.ids.max(initial=0)) + 1, len(nodes)
 
-    def extract(self, seen: ScanObservation) -> LocalGraph:
+    def extract(self, scan: Scan, time: float, parameters: MapParameters) -> LocalGraph:
         """The local graph, with the tiles that the scan reaches or whose nodes are due to go."""
-        tiles, parameters = self._tiles, seen.parameters
-        wanted = seen.scan.reaches(tiles.centres, tiles.radii)
-        wanted |= tiles.oldest <= seen.time - parameters.memory_time
-        if np.isfinite(parameters.memory_distance):
-            farthest = length(tiles.centres - seen.scan.origin) + tiles.radii
-            wanted |= (farthest > parameters.memory_distance) & np.isfinite(tiles.oldest)
+        tiles = self._tiles
+        wanted, distances = scan.reaches(tiles.centres, tiles.radii), length(tiles.centres - scan.origin)
+        wanted |= (tiles.oldest <= time - parameters.memory_time) & (distances > NEAR + tiles.radii)
+        wanted |= (distances + tiles.radii > parameters.memory_distance) & np.isfinite(tiles.oldest)
         self._fetch(wanted)
         return self.local
 
-    def commit(
-        self,
-        seen: ScanObservation,
-        matches: Matches,
-        motion: Motion,
-        vacating: np.ndarray,
-        key: bool,
-    ) -> None:
-        """Remove the nodes that are not worth keeping, and put away those that are out of reach.
+    def warp(self, warp: Warp) -> None:
+        self.local.warp(warp)
+        tiles = self._tiles
+        moved = tiles.pop(length(tiles.centres - warp.centre) < warp.radius + tiles.radii)
+        moved = [Tile(copy(tile.nodes), tile.edges) for tile in moved]
+        for tile in moved:
+            tile.nodes.warp(warp)
+        tiles.add(moved)
 
-        `vacating` is what `clear_free_space` gave.
-        """
-        local, parameters = self.local, seen.parameters
-        unseen = (local.last_seen < seen.time) & ~seen.of(local).seen_by_others
-        expired = seen.time - local.last_seen >= parameters.memory_time
-        expired |= seen.of(local).ranges > parameters.memory_distance
-        doomed = (unseen & expired) | ~parameters.in_box(local.positions)
-        doomed &= ~local.stored
-        if key:
-            doomed |= trails(local, seen, matches, unseen, motion, vacating)
-            doomed |= outdated(local, seen, matches)
-        edges = edges_among(local.edges, ~doomed)
-        doomed |= specks(local, seen, matches.ownership, edges)
-        local.remove(doomed | self._stranded(edges_among(edges, ~doomed)))
+    def commit(self, seen: ScanObservation) -> None:
+        """Remove the nodes that are disproved or forgotten, and put away those out of reach."""
+        local, parameters, sight = self.local, seen.parameters, seen.of(self.local)
+        unseen = (local.last_seen < seen.time) & ~sight.seen_by_others
+        expired = (seen.time - local.last_seen >= parameters.memory_time) & (sight.ranges > NEAR)
+        expired |= sight.ranges > parameters.memory_distance
+        forgotten = ((unseen & expired) | ~parameters.in_box(local.positions)) & ~local.stored
+        kept = ~forgotten & (local.log_odds > DISPROVED)
+        local.remove(~kept | (unseen & self._stranded(edges_among(local.edges, kept))))
 
         self._largest_view = max(self._largest_view, seen.budget)
         self._evict(parameters.max_nodes or self._loaded + VIEWS * self._largest_view, seen)
@@ -141,7 +145,7 @@ class GraphMap:
     def _evict(self, cap: int, seen: ScanObservation) -> None:
         """The longest unseen go first, then the farthest loaded ones, then the least useful."""
         local, tiles = self.local, self._tiles
-        while (excess := len(self) - cap) > 0:
+        while (excess := len(local) + tiles.node_count - cap) > 0:
             spare = local.last_seen[(local.last_seen < seen.time) & ~local.stored]
             newest = np.partition(spare, excess - 1)[excess - 1] if len(spare) >= excess else np.inf
             if tiles.oldest.min(initial=np.inf) < newest or (tiles.tiles and newest == np.inf):
@@ -172,7 +176,7 @@ class GraphMap:
     def _stow(self, seen: ScanObservation) -> None:
         local = self.local
         idle = (local.last_seen < seen.time - IDLE_TIME) & ~seen.of(local).seen_by_others
-        idle &= local.misses == 0
+        idle &= self._believed() & (local.log_odds >= CONFIRMED)
         if np.count_nonzero(idle) < TILE_NODES / 2:
             return
         groups = clusters(local.positions, np.flatnonzero(idle))

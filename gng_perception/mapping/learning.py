@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.gas.graph import at_ends, edge_lengths, local_minima, with_neighbours
+from gng_perception.gas.graph import at_ends, edge_lengths, edges_among, local_minima, spread, with_neighbours
 from gng_perception.mapping import _patches
-from gng_perception.mapping.clearing import false_edges
 from gng_perception.mapping.fitting import fit_patches
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
@@ -36,6 +35,11 @@ LEAST_WINS = 6
 LEAST_FILL = 0.3
 # Frames that sample both ends of an edge well and do not renew it, before it is dropped.
 MAX_EDGE_AGE = 5
+# A scan that resolves a node this many times more coarsely than its best did drops it only if it is
+# crowded. Otherwise a map would thin out as it is left.
+THINNING = 1.2
+# In spacings: the longest edge, and the shortest whose middle is tested against the rays.
+LONGEST_EDGE, LONG_EDGE = 2.6, 1.8
 
 
 def learn(
@@ -56,7 +60,20 @@ def learn(
     if key:
         ageing = np.logical_and(*at_ends(local.edges, well_sampled))
         local.ages[ageing] += min(since_key, MAX_EDGE_AGE)
-        local.cut((local.ages > MAX_EDGE_AGE) | false_edges(local, seen))
+        local.cut((local.ages > MAX_EDGE_AGE) | _false_edges(local, seen))
+
+
+def _false_edges(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
+    """Mask of the edges in view that are too long, or whose middle the sensor sees through."""
+    edges, learned = local.edges, (local.last_seen == seen.time) & seen.of(local).adaptable
+    lengths, in_view = edge_lengths(edges, local.positions), np.logical_or(*at_ends(edges, learned))
+    spacings, planes = at_ends(edges, local.spacings), at_ends(edges, local.planes)
+    false = lengths > LONGEST_EDGE / 2 * (spacings[0] + spacings[1])
+    one_plane = (planes[0] > 0) & (planes[0] == planes[1])
+    rows = np.flatnonzero(in_view & ~one_plane & (lengths > LONG_EDGE * np.minimum(*spacings)))
+    middles = np.add(*at_ends(edges.take(rows, axis=0), local.positions)) / 2
+    false[rows] |= seen.scan.ray_test(middles, radii=lengths[rows]).through
+    return false & in_view
 
 
 def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
@@ -92,7 +109,16 @@ def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) 
     winners, runners_up = doomed.take(matches.pairs).T
     doomed[matches.pairs[winners & runners_up, 0]] = False
     if doomed.any():
+        _bridge(local, doomed & local.ground)
         matches.drop(doomed)
+
+
+def _bridge(local: LocalGraph, leaving: np.ndarray) -> None:
+    """Give these nodes' ground edges to their nearest neighbours: no scan may come to mend them."""
+    edges = edges_among(local.edges, local.ground)
+    edges = edges.compress(np.logical_or(*at_ends(edges, leaving)), axis=0)
+    lengths = edge_lengths(edges, local.positions)
+    local.link(spread(np.where(leaving, np.inf, 0), edges, lengths)[1].take(edges))
 
 
 def _update_errors(
@@ -133,7 +159,8 @@ def _droppable(
     # One that covering would at once put back stays. So does one between a LiDAR's rings, which is
     # of no use to this scan, but is to the map.
     needed = 1.3 * local.spacings > seen.cover_radii(sight.ranges, sight.noise, on_plane)
-    needed = ~crowded & (needed | sight.undersamples(local))
+    coarser = sight.resolutions > THINNING * local.resolutions
+    needed = ~crowded & (needed | coarser | sight.undersamples(local))
     spare = adaptable & ~needed & ~local.stored & (local.resolutions > 0)
     costs = np.where(crowded, -1 / (local.utilities + 1e-30), local.utilities).astype(float)
     rows = np.flatnonzero(local_minima(edges, np.where(spare, costs, np.inf)))

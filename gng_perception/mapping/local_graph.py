@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class LocalGraph(Nodes):
         self.born = 0  # how many nodes it has ever made
         self._new_ids = new_ids
 
-    def add(self, **columns: np.ndarray) -> None:
+    def add(self, **columns: Any) -> None:
         """New nodes, with zeros in the columns that are not given."""
         count = len(columns['positions'])
         self.extend(Nodes.of(ids=self._new_ids(count), **columns))

@@ -11,6 +11,7 @@ from gng_perception.geometry import dot
 from gng_perception.mapping import _patches
 from gng_perception.mapping._matcher import Matcher
 from gng_perception.mapping.local_graph import LocalGraph
+from gng_perception.mapping.nodes import PRIOR
 from gng_perception.mapping.observation import ScanObservation
 from gng_perception.sensing._range_image import SORTING_GRID
 
@@ -88,24 +89,25 @@ class Matches:
         rows, first = rows[chosen], len(local)
         known = np.flatnonzero(self.pairs[rows, 0] >= 0)
         (owners, on_plane), parents = self.owners_of(rows[known]), self.pairs[rows[known], 0]
-        local.add(positions=scan.points[rows], spacings=radii[chosen], viewpoints=scan.origin)
+        local.add(
+            positions=scan.points[rows],
+            spacings=radii[chosen],
+            viewpoints=scan.origin,
+            first_seen=self._seen.time,
+            log_odds=PRIOR,
+        )
 
-        # One that continues a plane starts on it; one that continues a loaded map is part of it.
+        # One that continues a plane starts on it. One on its parent's surface shares its evidence.
         children, heirs = first + known, on_plane & (owners >= 0)
         for column in local.planes, local.local_planes, local.normals:
             column[children[heirs]] = column[owners[heirs]]
         heights = dot(local.positions[children] - local.positions[parents], local.normals[parents])
-        local.stored[children] = local.stored[parents] & (
-            np.abs(heights) < 0.25 * local.spacings[parents]
-        )
+        heirs = np.abs(heights) < np.minimum(0.25 * local.spacings, local.thicknesses)[parents]
+        for column in local.stored, local.log_odds:
+            column[children[heirs]] = column[parents[heirs]]
         self.pairs, self.distances = self._matcher.results()
 
     def drop(self, doomed: np.ndarray) -> None:
         """Remove nodes. Their samples go to their runners-up, which must stay."""
         self._local.remove(doomed)
         self.pairs = _patches.without(self.pairs, doomed.view(np.uint8))
-
-    def winners_towards(self, points: np.ndarray) -> np.ndarray:
-        """The winner of a sample in about the direction of each point, or -1."""
-        rows = self._matcher.samples_in(self._seen.scan.bins_of(points))
-        return np.where(rows >= 0, self.pairs[rows, 0], -1)

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from gng_perception.geometry import dot, unit
+
+if TYPE_CHECKING:
+    from gng_perception.mapping.corrections import Warp
+
+# The log-odds of a node before its first scan, and at most. A higher cap keeps a ghost longer.
+PRIOR, CERTAIN = -0.4, 3.0
+# The most scans that a node's position is the mean of. More is steadier, and slower to follow.
+MOST_WEIGHT = 4.0
 
 
 def column(dtype: type, *shape: int) -> Any:
@@ -23,6 +33,8 @@ class Nodes:
     spacings: np.ndarray = column(float)  # about the radius of the patch that it stands for
     errors: np.ndarray = column(np.float32)  # of its samples, smoothed over frames
     utilities: np.ndarray = column(np.float32)  # by how much the errors would grow without it
+    log_odds: np.ndarray = column(np.float32)  # that it exists
+    weights: np.ndarray = column(np.float32)  # how many scans its position is the mean of
 
     # From the scan that resolved it best, which alone may move it.
     sensors: np.ndarray = column(np.uint16)
@@ -30,8 +42,8 @@ class Nodes:
     thicknesses: np.ndarray = column(np.float32)  # how far from a plane that scan's samples lay
     viewpoints: np.ndarray = column(float, 3)  # where the sensor was
 
-    last_seen: np.ndarray = column(float)  # on the scene's clock
-    misses: np.ndarray = column(np.uint8)  # scans in a row that looked its way and got no return
+    first_seen: np.ndarray = column(float)  # on the scene's clock
+    last_seen: np.ndarray = column(float)
     stored: np.ndarray = column(bool)  # part of a loaded map, so kept until it is seen to be gone
 
     planes: np.ndarray = column(np.uint32)  # the id of its large plane; 0 for none
@@ -61,6 +73,15 @@ class Nodes:
         return Nodes(
             **{n: np.concatenate([getattr(t, n) for t in tables]) for n in names or COLUMNS}
         )
+
+    def warp(self, warp: Warp) -> None:
+        """Move the nodes, by replacing their columns. Those of a loaded map stay."""
+        kept, before = self.stored[:, None], self.positions
+        self.positions = np.where(kept, before, warp.points(before))
+        self.normals = np.where(kept, self.normals, unit(warp.directions(before, self.normals)))
+        heights = dot(before, self.local_planes[:, :3]) - self.local_planes[:, 3]
+        normals = unit(warp.directions(before, self.local_planes[:, :3]))
+        self.local_planes = np.column_stack([normals, dot(self.positions, normals) - heights])
 
     def take(self, rows: np.ndarray) -> Nodes:
         return Nodes(**{name: getattr(self, name).take(rows, axis=0) for name in COLUMNS})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,11 +42,3 @@ class Samples:
 
     points: np.ndarray
     owners: np.ndarray  # the row of the node whose surface each is on
-
-
-@dataclass(frozen=True, eq=False)
-class Motion:
-    """The ids of objects, in view or not."""
-
-    moving: Sequence[int] = ()  # surely
-    unsettled: Sequence[int] = ()  # not yet seen to stand still, so perhaps pieces of those

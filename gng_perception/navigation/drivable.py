@@ -17,6 +17,8 @@ NEIGHBOURS, MEDIAN_PASSES = 8, 2
 # It is corrected by the heights, averaged over neighbours this often. With fewer passes, a kerb
 # with nodes halfway up it becomes a slope; with more, a bend in the ground becomes a step.
 POOLING_PASSES = 20
+# The share of max_step by which a node may be moved toward the median height of its neighbours.
+HEIGHT_NOISE = 0.4
 # Ground spreads over this many edges to nodes that are at its height but have a steep normal.
 GROWING_PASSES = 4
 # Radians over max_slope. A normal that is tilted more is noise, or a wall's.
@@ -55,6 +57,7 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     normals = normals if normals.any() else upward_normals(graph.positions[neighbours])
     positions, gradients = _local_planes(graph.positions, normals, neighbours, robot)
     gradients += _missed_slopes(positions, gradients, neighbours, step)
+    positions[:, 2] += _height_errors(positions, gradients, neighbours, step)
     ground = length(gradients) <= np.tan(robot.max_slope + SLOPE_NOISE)  # False for NaN
 
     # A node halfway up a kerb splits it into two steps that would each pass.
@@ -130,16 +133,9 @@ def _local_planes(
     positions = np.array(positions, float)
     upward = normals[:, 2] > np.cos(robot.max_slope + NORMAL_TOLERANCE)
     gradients = -normals[:, :2] / np.where(upward, normals[:, 2], np.nan)[:, None]
-    padding = neighbours == neighbours[:, :1]
-    padding[:, 0] = False
-
-    def median(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        ordered = np.sort(np.where(padding[rows], np.nan, values), axis=1)  # NaN goes last
-        known, each = np.count_nonzero(ordered == ordered, axis=1), np.arange(len(rows))
-        return (ordered[each, (known - 1) // 2] + ordered[each, known // 2]) / 2
 
     def median_gradients(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([median(axis[neighbours[rows]], rows) for axis in gradients.T])
+        return np.column_stack([_median(axis[neighbours[rows]], neighbours[rows]) for axis in gradients.T])
 
     for _ in range(MEDIAN_PASSES):
         rows = np.flatnonzero(upward)
@@ -148,7 +144,7 @@ def _local_planes(
         rows = np.flatnonzero(~upward & upward[neighbours].any(axis=1))
         around = neighbours[rows]
         offsets = positions[rows, None] - positions[around]
-        heights = median(offsets[..., 2] - dot(offsets[..., :2], gradients[around]), rows)
+        heights = _median(offsets[..., 2] - dot(offsets[..., :2], gradients[around]), around)
         near = np.abs(heights) <= robot.step
         rows = rows[near]
         gradients[rows], upward[rows] = median_gradients(rows), True
@@ -179,6 +175,25 @@ def _missed_slopes(
     damping = 0.01 * (xx + yy) + 1e-9
     xx, yy = xx + damping, yy + damping
     return np.column_stack([yy * xz - xy * yz, xx * yz - xy * xz]) / (xx * yy - xy * xy)[:, None]
+
+
+def _height_errors(
+    positions: np.ndarray, gradients: np.ndarray, neighbours: np.ndarray, step: float
+) -> np.ndarray:
+    """How far each node is under the median of those around it, as far as that may be noise."""
+    rises = _rises(positions, gradients, np.arange(len(positions))[:, None], neighbours)
+    rises[np.isnan(gradients[neighbours, 0])] = np.nan
+    medians = np.nan_to_num(_median(rises, neighbours))
+    return np.clip(medians, -HEIGHT_NOISE * step, HEIGHT_NOISE * step)
+
+
+def _median(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Of each row of values for these rows of the table, without its padding and without NaN."""
+    padding = neighbours == neighbours[:, :1]
+    padding[:, 0] = False
+    ordered = np.sort(np.where(padding, np.nan, values), axis=1)  # NaN goes last
+    known, each = np.count_nonzero(ordered == ordered, axis=1), np.arange(len(values))
+    return (ordered[each, (known - 1) // 2] + ordered[each, known // 2]) / 2
 
 
 def _rises(

@@ -16,6 +16,8 @@ FREE, OCCUPIED, UNKNOWN = 0, 100, -1
 REACH = 1024
 # Its borders are at multiples of this many cells, so that it is seldom resized as the map grows.
 BLOCK = 32
+# Ground that is cut off is on the robot's level if it is within this slope of the nearest that is not.
+UNEVENNESS = 0.05
 # An edge hides this many metres of ground for each metre that it drops, at most.
 SHADOW = 6.0
 
@@ -69,8 +71,9 @@ def level_grid(terrain: Terrain, position: np.ndarray | None = None) -> Grid:
 
     # Elsewhere, things are judged by their height over the nearest ground of this level.
     rises = places[:, 2] - heights[of_cells]
-    values[of_cells[np.abs(rises) <= robot.step]] = FREE
-    in_way = terrain.blocked | (np.abs(rises) > robot.step)
+    level = np.abs(rises) <= robot.step + UNEVENNESS * distances[of_cells]
+    values[of_cells[level]] = FREE
+    in_way = terrain.blocked | ~level
     of_solids = pixels(solids)
     depths = np.zeros(len(values))
     for where, over in (

@@ -80,7 +80,7 @@ def _leaves_the_view(graph: GraphView, rows: np.ndarray, scan: Scan) -> bool:
     """Whether there are no returns just beyond some of a part, as for the corner of a table."""
     positions = graph.positions[rows]
     beyond = positions + 3 * graph.spacings[rows, None] * unit(positions - positions.mean(axis=0))
-    return bool(np.isinf(scan.look_at(beyond).closest).sum() > 1)
+    return bool(np.isinf(scan.ray_test(beyond).closest).sum() > 1)
 
 
 def _is_leg(
@@ -95,5 +95,5 @@ def _is_leg(
     positions, spacing = graph.positions[rows], graph.spacings[rows].mean()
     top = positions[np.argmax(positions @ up)]
     aside = length((support - top) @ frame_around(up)[:, :2]).min(initial=np.inf)
-    way_up = scan.look_at(top - np.linspace(0, 1, 12)[1:-1, None] * plane.heights(top) * up)
+    way_up = scan.ray_test(top - np.linspace(0, 1, 12)[1:-1, None] * plane.heights(top) * up)
     return bool(aside < 4 * spacing and (way_up.closest < way_up.ranges + 2 * spacing).all())

@@ -136,9 +136,9 @@ def _hidden(parts: Parts, a: int, b: int, scan: Scan) -> bool:
     starts = np.concatenate([first, first[distances.argmin(axis=0)]])
     ends = np.concatenate([second[distances.argmin(axis=1)], second])
     shares = np.linspace(0.1, 0.9, 9)[:, None, None]
-    returns = scan.look_at((starts + shares * (ends - starts)).reshape(-1, 3))
-    behind = (returns.ranges - returns.closest) / parts.graph.spacings[parts.members[a][0]]
-    through = np.isfinite(behind) & (behind < -1)
+    rays = scan.ray_test((starts + shares * (ends - starts)).reshape(-1, 3))
+    behind = (rays.ranges - rays.closest) / parts.graph.spacings[parts.members[a][0]]
+    through = rays.absent & np.isfinite(rays.closest)
     return bool(through.mean() < 0.02 and (behind > 1.5).mean() > 0.2)
 
 

@@ -12,10 +12,11 @@ from scipy.spatial.distance import cdist
 from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
 from gng_perception.geometry.boxes import Box, distances_outside, fit_boxes, group_bounds
-from gng_perception.mapping.view import GraphView, Motion, Samples
+from gng_perception.mapping.view import GraphView, Samples
+from gng_perception.mapping.corrections import Warp
 from gng_perception.objects.segmentation import SMALLEST_OBJECT
 from gng_perception.objects.steadying import Steadier
-from gng_perception.objects.tracks import BASELINE, FrameInfo, Track, measure_motion
+from gng_perception.objects.tracks import FrameInfo, Track, measure_motion
 
 # This many objects that are out of reach may come back under their ids.
 MAX_STOWED = 1000
@@ -46,7 +47,6 @@ class TrackedObject:
 class Tracks:
     objects: list[TrackedObject]  # by id
     labels: np.ndarray  # for each node, its object's id or 0
-    motion: Motion
 
 
 class Tracker:
@@ -66,6 +66,15 @@ class Tracker:
     def would_confirm(self, now: float) -> bool:
         """Whether a new thing has waited long enough to get an id, if it is still there."""
         return any(now - track.absent_until >= CONFIRMATION for track in self._candidates)
+
+    def warp(self, warp: Warp) -> None:
+        """Move the tracks with the map, which is no motion of theirs."""
+        for track in (*self._tracks.values(), *self._candidates):
+            middle = track.bounds.mean(axis=0)
+            shift = warp.points(middle) - middle
+            track.bounds = track.bounds + shift
+            for history in track.history.values():
+                history[:] = [(time, bounds + shift) for time, bounds in history]
 
     def forget(self, ids: list[int]) -> None:
         """What these objects' nodes belong to gets a new id in the next frame."""
@@ -151,10 +160,6 @@ class Tracker:
         return Tracks(
             sorted(objects, key=lambda found: found.id),
             np.array([0, *ids], np.uint32)[parts],
-            Motion(
-                [key for key, track in self._tracks.items() if track.moving],
-                [key for key, track in self._tracks.items() if track.at_rest < BASELINE],
-            ),
         )
 
     def _steadied(

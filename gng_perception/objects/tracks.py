@@ -44,7 +44,6 @@ class Track:
     heading: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
     moving: bool = False  # otherwise the velocity is noise
-    at_rest: float = 0.0  # seconds for which it has been seen not to move
     # Each sensor sees its own side of it, so only one sensor's bounds can be compared over time.
     history: dict[int, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
     sightings: int = 0
@@ -92,8 +91,6 @@ def _measure(tracks: list[Track], bounds: np.ndarray, margins: np.ndarray, info:
             else:
                 track.velocity = velocity
                 track.moving = moves and _lasts([*(b for _, b in history), bounds[row]])
-                track.at_rest += min(info.time - history[-1][0], BASELINE / 2)
-            track.at_rest *= not (jumped or track.moving)
     for track, history, own in zip(tracks, histories, bounds, strict=True):
         history.append((info.time, own))
         track.sightings += 1

@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gng_perception.geometry import dot, inverse, length, transform
-from gng_perception.mapping.clearing import BLIND_ZONE
+from gng_perception.mapping.evidence import BLIND_ZONE
 from gng_perception.sensing.scan import Scan
 
-# Metres, and a share of the range: how far a point may be off, beyond noise, as poses err.
-TOLERANCE, POSE_ERROR = 0.004, 0.005
 # A view confirms or denies what one showed from up to this many times nearer, and from a direction
 # with at least this cosine.
 COMPARABLE_RANGE, SAME_SIDE = 1.5, 0.8
@@ -42,14 +40,14 @@ def weigh(scan: Scan, labels: np.ndarray, ids: list[int], clouds: list[np.ndarra
     rows, counts = np.concatenate([np.empty((0, 6)), *clouds]), [*map(len, clouds)]
     points = np.ascontiguousarray(rows[:, :3])
     before, rays = points - rows[:, 3:], points - scan.origin
-    returns, earlier = scan.look_at(points), length(before)
-    ranges, tolerances = returns.ranges, tolerances_at(scan, returns.ranges)
+    returns, earlier = scan.ray_test(points), length(before)
+    ranges = returns.ranges
     comparable = ranges < COMPARABLE_RANGE * earlier
     same_side = comparable & (dot(rays, before) > SAME_SIDE * earlier * ranges) & scan.rays_known
     # A thin thing fits between rays that are farther apart than those that found it.
     pierced = np.isfinite(returns.straight) | (not scan.has_rings)
-    through = returns.seen_through(tolerances) & comparable & pierced
-    covered = same_side & returns.surrounded & (returns.farthest < ranges - tolerances)
+    through = returns.through & comparable & pierced
+    covered = same_side & returns.hidden
     missing = returns.open & same_side & (ranges < 1.1 * earlier) & scan.in_sensor_frame
     missing &= ranges > np.minimum(BLIND_ZONE, 0.9 * earlier)
 
@@ -69,7 +67,3 @@ def weigh(scan: Scan, labels: np.ndarray, ids: list[int], clouds: list[np.ndarra
     )
     sums = [np.bincount(objects[state], minlength=len(ids)).tolist() for state in states]
     return Evidence(through, through | (hit & ~own), found, list(map(Tally, *sums)))
-
-
-def tolerances_at(scan: Scan, ranges: np.ndarray) -> np.ndarray:
-    return TOLERANCE + POSE_ERROR * ranges + 3 * scan.noise.at(ranges)

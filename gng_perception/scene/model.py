@@ -10,7 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gng_perception.geometry import inverse, transform
-from gng_perception.mapping.clearing import clear_free_space
+from gng_perception.mapping.alignment import align, motion_of
+from gng_perception.mapping.corrections import Warp, along_map, is_jump
+from gng_perception.mapping import corrections as C
+from gng_perception.mapping.evidence import weigh_hits, weigh_misses
 from gng_perception.mapping.covering import cover
 from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
@@ -18,7 +21,6 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
-from gng_perception.mapping.view import Motion
 from gng_perception.objects.tracking import TrackedObject, Tracker
 from gng_perception.objects.tracks import FrameInfo
 from gng_perception.scene.classes import SampleClasses, Segments
@@ -112,12 +114,15 @@ class SceneModel:
         time = self._clock.advance(stamp)
         info = source.take(scan, stamp, time, self._reader.needs_key_frame(time))
         self._sensors.register(sensor, source)
+        previous, source.scan = source.scan, None
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
         if scan.counts.returned:
             if body and not body.links <= source.links:
                 source.links |= body.links
                 self._forget_body(scan, body)
-            self._process(scan, source, info)
+            local = self._map.extract(scan, time, self.parameters)
+            source.scan = scan = self._corrected(scan, source, local)
+            self._process(local, scan, previous, source, info)
             stamp = info.time if stamp is None or not math.isfinite(stamp) else stamp
             shown = source.view.object_ids
             swapped = self._remembered.update(
@@ -136,13 +141,33 @@ class SceneModel:
         self._map.erase(on_body)
         self._remembered.drop(on_body)
 
-    def _process(self, scan: Scan, source: Sensor, info: FrameInfo) -> None:
+    def _corrected(self, scan: Scan, source: Sensor, local: LocalGraph) -> Scan:
+        """Align the scan with the map. If that has long been needed, move the map instead."""
+        if not (scan.rays_known and (scan.has_pose or not scan.in_sensor_frame)):
+            return scan
+        corrections = source.corrections
+        twist = align(scan, local, corrections.latest(scan.pose))
+        corrections.add(source.time, twist, scan.pose)
+        leads = source is next(iter(self._sensors.fresh(source.time).values()))
+        if leads and not local.stored.any():
+            lasting = along_map(corrections.lasting(), scan.pose)
+            if is_jump(lasting):
+                corrections.subtract(corrections.lasting())
+                warp = Warp(-lasting, scan.origin, max(np.percentile(scan.ranges, 98), 3))
+                for each in self._map, self._tracker, self._remembered:
+                    each.warp(warp)
+            twist = twist - (1 if is_jump(lasting) else C.LEAK) * lasting
+        source.correction = motion_of(twist, scan.origin)
+        return scan.moved(source.correction) if twist.any() else scan
+
+    def _process(
+        self, local: LocalGraph, scan: Scan, previous: Scan | None, source: Sensor, info: FrameInfo
+    ) -> None:
         """One frame."""
         others = self._sensors.views(info.time)
         others_saw = np.concatenate([view.node_ids for view in others])
         seen = ScanObservation(scan, source.number, info.time, others_saw, self.parameters)
-        local = self._map.extract(seen)
-        vacating = clear_free_space(local, seen)
+        weigh_misses(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
             return
 
@@ -150,7 +175,7 @@ class SceneModel:
         matches, surfaces = self._learn(local, seen, info)
         self.error = float(np.sqrt(matches.distances @ matches.distances / len(scan.points)))
 
-        motion, node_ids = Motion(), local.ids[local.last_seen == info.time]
+        node_ids = local.ids[local.last_seen == info.time]
         if surfaces:
             if self._reader.has_cut(info.time):
                 known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
@@ -158,11 +183,11 @@ class SceneModel:
             patience = self.parameters.occlusion_time
             read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view
-            motion = read.tracks.motion
         else:
             local.clear_classes()
             source.view = LastView(node_ids)
-        self._map.commit(seen, matches, motion, vacating, info.key)
+        weigh_hits(local, seen, matches.ownership, previous)
+        self._map.commit(seen)
 
     def _learn(
         self, local: LocalGraph, seen: ScanObservation, info: FrameInfo
@@ -205,6 +230,11 @@ class SceneModel:
     def remembered_objects(self) -> list[RememberedObject]:
         """Those in view, and the others until their place is seen to be empty, by id."""
         return self._remembered.objects(self.objects)
+
+    @property
+    def pose_corrections(self) -> dict[str, np.ndarray]:
+        """By sensor, the 4×4 matrix that its last scan needed: `corrected = matrix @ sensor_pose`."""
+        return {name: sensor.correction.copy() for name, sensor in self._sensors.items()}
 
     @property
     def moving_sensors(self) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edges_among
-from gng_perception.mapping.clearing import flying_nodes
+from gng_perception.mapping.evidence import flying_nodes
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.observation import ScanObservation

@@ -10,14 +10,15 @@ from statistics import mode
 
 import numpy as np
 
-from gng_perception.geometry import length
+from gng_perception.geometry import length, make_pose
+from gng_perception.mapping.corrections import Warp
 from gng_perception.geometry.boxes import Box, distances_outside, fit_boxes, rows_by_id, thin_groups
 from gng_perception.objects.tracking import TrackedObject
 from gng_perception.objects.tracks import FrameInfo
-from gng_perception.scene.evidence import TOLERANCE, Tally, tolerances_at, weigh
+from gng_perception.scene.evidence import Tally, weigh
 from gng_perception.scene.sensors import KEY_PERIOD
 from gng_perception.sensing.filters import FilterParameters
-from gng_perception.sensing.scan import Scan
+from gng_perception.sensing.scan import TOLERANCE, Scan
 
 # Beyond this many objects, the longest unseen go.
 MAX_OBJECTS = 1000
@@ -176,6 +177,13 @@ class ObjectMemory:
             if 2 * np.count_nonzero(unwanted(entry.points[:, :3])) > len(entry.points):
                 del self._entries[key]
 
+    def warp(self, warp: Warp) -> None:
+        """Move the objects with the map."""
+        for entry in self._entries.values():
+            shift = warp.points(entry.centroid) - entry.centroid
+            entry.points, entry.centroid = entry.points + np.tile(shift, 2), entry.centroid + shift
+            entry.pose = make_pose(shift) @ entry.pose
+
     def _drop_strips(self, ids: list[int], scan: Scan) -> None:
         """Seen edge on, a strip of an object's side may be segmented apart from the rest."""
         entries = list(self._entries.values())
@@ -184,7 +192,7 @@ class ObjectMemory:
         for strip in (each for each in compress(entries, ~solid) if each.latest.id in ids):
             centre = strip.pose[:3, 3]
             # Noise makes a box larger than its object, so the strip may lie that far inside.
-            depth = tolerances_at(scan, length(centre - scan.origin))
+            depth = scan.tolerances(length(centre - scan.origin))
             for other in compress(entries, solid & (length(centres - centre) < radii)):
                 beyond = distances_outside(other.pose, other.size, strip.points[:, :3])
                 if np.mean((beyond > -depth) & (beyond < THIN / 2)) > 1 - VACATED:
@@ -278,7 +286,7 @@ def _differs(entry: _Entry, now: TrackedObject, samples: np.ndarray, scan: Scan)
         return False
     before = _dimensions(entry.latest, entry.centroid)
     after = _dimensions(now, samples[:, :3].mean(axis=0))
-    noise = tolerances_at(scan, length(now.centre - scan.origin)) / 2
+    noise = scan.tolerances(length(now.centre - scan.origin)) / 2
     limits = OTHER_SIZE * np.minimum(before, after)[[0, 1, 1]] + noise
     return bool((np.abs(after - before) > limits).any())
 

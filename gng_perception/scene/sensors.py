@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gng_perception.mapping.corrections import Corrections
 from gng_perception.mapping.nodes import rows_of
 from gng_perception.mapping.view import MAX_SENSORS, Samples
 from gng_perception.objects.tracks import FrameInfo
@@ -35,6 +36,9 @@ class Sensor:
     model: SensorModel = field(default_factory=SensorModel)
     motion: MotionCheck = field(default_factory=MotionCheck)
     view: LastView = field(default_factory=LastView)
+    corrections: Corrections = field(default_factory=Corrections)
+    correction: np.ndarray = field(default_factory=lambda: np.eye(4))  # of its last scan
+    scan: Scan | None = None  # the last one, corrected
     rays_known: bool = True
     links: frozenset[str] = frozenset()  # of the robot, that have been filtered from its clouds
     time: float = -math.inf

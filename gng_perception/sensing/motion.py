@@ -35,9 +35,5 @@ class MotionCheck:
 
 
 def _changed_share(scan: Scan, probes: np.ndarray) -> float:
-    returns = scan.look_at(probes)
-    margins = 0.005 * returns.ranges + 3 * scan.noise.at(returns.ranges)
-    there = (returns.ranges > returns.nearest - margins) & (
-        returns.ranges < returns.farthest + margins
-    )
-    return float(np.mean(~there))
+    rays = scan.ray_test(probes)
+    return float(np.mean(rays.through | rays.hidden | np.isinf(rays.closest)))

@@ -10,8 +10,10 @@ import numpy as np
 PATCH_SAMPLES, PATCHES = 8, 8
 # As a share of the range. Anything rougher is foliage or clutter, and not the sensor.
 LARGEST_NOISE = 0.015
-# The most that a LiDAR's noise grows from its nearest patches to its farthest.
-LIDAR_GROWTH = 2.0
+# Metres. Farther patches are over 30 cm wide, and show the scene's relief more than the noise.
+FLAT_RANGE = 5.0
+# The most that time-of-flight noise grows from the nearest patches to the farthest.
+MOST_GROWTH = 2.0
 # How far real planes, and a sensor's picture of them, bend: a share of the range, and metres.
 UNEVENNESS, MOST_UNEVEN = 0.003, 0.04
 
@@ -22,7 +24,7 @@ class NoiseModel:
     deviations: np.ndarray
 
     @classmethod
-    def measure(cls, patches: np.ndarray, camera: bool) -> NoiseModel:
+    def measure(cls, patches: np.ndarray) -> NoiseModel:
         """From the rows of `RangeImage.patches`."""
         counts, ranges, cosines, roughness, width, extent = patches.T
         # One ring of a LiDAR, spread along its rays by noise, makes a plane that is seen edge on.
@@ -41,9 +43,8 @@ class NoiseModel:
             1.15 * errors[order[starts + sizes // 4]][enough], LARGEST_NOISE * middles
         )
         levels = np.minimum.accumulate(levels[::-1])[::-1]
-        if not camera:  # a LiDAR's hardly grows, but far patches are large, and seldom flat
-            return cls(middles, np.minimum(levels, LIDAR_GROWTH * levels[0]))
-        # Beyond the farthest patches, a camera's noise grows with the square of the range.
+        if not _grows_with_range(middles, levels):
+            return cls(middles, np.minimum(levels, MOST_GROWTH * levels[0]))
         farther = middles[-1] * np.array([1.5, 2, 3, 5, 8])
         grown = np.minimum(levels[-1] * (farther / middles[-1]) ** 2, LARGEST_NOISE * farther)
         return cls(np.r_[0, middles, farther], np.r_[0, levels, grown])
@@ -51,6 +52,17 @@ class NoiseModel:
     def at(self, ranges: np.ndarray) -> np.ndarray:
         """The RMS error of samples along their rays."""
         return np.interp(ranges, self.ranges, self.deviations)
+
+
+def _grows_with_range(ranges: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether the noise grows with the square of the range, as triangulation's does.
+
+    Only the near patches tell. If they span too little range, a close view is taken to be such.
+    """
+    near = ranges < FLAT_RANGE
+    if near.sum() < 2 or ranges[near][-1] < FLAT_RANGE / 2:
+        return bool(ranges[0] < FLAT_RANGE / 2)
+    return bool(np.polyfit(np.log(ranges[near]), np.log(levels[near] + 1e-9), 1)[0] > 1)
 
 
 def plane_thickness(ranges: np.ndarray, noise: np.ndarray, cosines: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,25 +14,26 @@ from gng_perception.sensing.filters import PointCounts
 from gng_perception.sensing.noise import NoiseModel
 
 
-@dataclass(frozen=True, eq=False)
-class Returns:
-    """For each of some points, its range and the returns around its direction; inf for none."""
+# Metres, and a share of the range: how far off a point may be beyond the noise, as poses err.
+TOLERANCE, POSE_ERROR = 0.004, 0.005
 
-    ranges: np.ndarray
+
+@dataclass(frozen=True, eq=False)
+class RayTest:
+    """What a scan says of some points. The ranges of returns are inf where there is none."""
+
+    ranges: np.ndarray  # of the points
+    through: np.ndarray  # the nearest rays on all sides end behind it
+    hidden: np.ndarray  # they all end before it
+    absent: np.ndarray  # no return right around it is at it or before it
+    open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
     straight: np.ndarray  # the return in that very direction
     closest: np.ndarray  # the nearest one right around it
-    nearest: np.ndarray  # of the nearest rays on all sides
-    farthest: np.ndarray
-    surrounded: np.ndarray  # whether there are such rays
-    open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
-
-    def seen_through(self, tolerances: np.ndarray | float) -> np.ndarray:
-        return self.surrounded & (self.nearest > self.ranges + tolerances)
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Its `image` and `voxels` are valid until its sensor measures the next cloud."""
+    """Its `voxels` are valid until its sensor measures the next cloud, and its `image` for one more."""
 
     points: np.ndarray  # (n, 3) samples, in the graph's frame
     weights: np.ndarray  # how many of the cloud's points each stands for
@@ -66,12 +67,36 @@ class Scan:
     def bins_of(self, points: np.ndarray) -> np.ndarray:
         return self.image.bins_of(self._relative(points))
 
-    def look_at(self, points: np.ndarray) -> Returns:
+    @property
+    def points_per_voxel(self) -> float:
+        return self.counts.in_box / max(self.counts.samples, 1)
+
+    def moved(self, motion: np.ndarray) -> Scan:
+        """The scan as if its pose had been `motion @ pose`."""
+        points, origin = transform(motion, self.points), transform(motion, self.origin)
+        return replace(self, points=points, origin=origin, pose=motion @ self.pose)
+
+    def tolerances(self, ranges: np.ndarray) -> np.ndarray:
+        """How far from a return, along the ray, a point at each range may be and still be on it."""
+        return TOLERANCE + POSE_ERROR * ranges + 3 * self.noise.at(ranges)
+
+    def ray_test(
+        self, points: np.ndarray, cosines: np.ndarray | float = 1, radii: np.ndarray | float = 0
+    ) -> RayTest:
+        """Compare points with the returns around their directions.
+
+        A point may stand for a patch of this radius, at this cosine of incidence. Seen obliquely,
+        a small error in the patch's height is a large one along the ray.
+        """
         ranges, straight, closest, nearest, farthest, levels, empty = self.image.look(
             self._relative(points)
         )
+        margins = (self.tolerances(ranges) + 0.1 * radii) / np.maximum(np.abs(cosines), 0.1)
         surrounded = (levels >= 0) & self.rays_known
-        return Returns(ranges, straight, closest, nearest, farthest, surrounded, empty > 0)
+        through = surrounded & (nearest > ranges + margins)
+        hidden = surrounded & (farthest < ranges - margins)
+        absent = closest > ranges + margins
+        return RayTest(ranges, through, hidden, absent, empty > 0, straight, closest)
 
     def reaches(self, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """Whether any ray may enter each sphere."""

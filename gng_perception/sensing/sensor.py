@@ -24,8 +24,7 @@ SAMPLE_ANGLE, FINEST_SAMPLE_ANGLE, COARSEST_SAMPLE_ANGLE = 0.0075, 0.002, 0.014
 MOST_SAMPLES = 36_000
 # Metres. A cloud that is nearly all farther than this is in millimetres.
 FARTHEST_CLOUD = 100.0
-# The length of the mean ray direction. A wider sensor is a LiDAR, which has few flying pixels.
-CAMERA_FIELD = 0.7
+CLOSE_RANGE = 5.0
 # The most clouds between two estimates of the origin, and between two checks of the frame's own.
 ESTIMATE_PERIOD, CONFIRMATION_PERIOD = 6, 128
 
@@ -37,7 +36,7 @@ class SensorModel:
         self._origin = np.zeros(3)  # estimated, for clouds that come without one
         self._origin_age = self._origin_period = 1
         self._voxels = VoxelGrid()
-        self._image = RangeImage(np.eye(3), False)
+        self._images = RangeImage(np.eye(3), False), RangeImage(np.eye(3), False)  # used in turn
         self._angle = SAMPLE_ANGLE
 
     def measure(
@@ -59,7 +58,8 @@ class SensorModel:
         angle = self._angle
         local, weights = self._voxels.thin(cloud, origin, angle)
         self._angle = _next_angle(angle, len(local), least_samples)
-        self._image = image = _image_for(rays, self._image)
+        image = _image_for(rays, self._images[0])
+        self._images = self._images[1], image
         # Points that are filtered out still hide what is behind them, and show what is empty.
         ranges, bins = image.fill(local)
 
@@ -72,8 +72,10 @@ class SensorModel:
         kept[on_body] = False
         returned, near, inside = map(int, (weights.sum(), weights @ in_range, weights @ kept))
         density = returned / max(len(local), 1)
-        camera = bool(length(unit(rays).sum(axis=0)) > CAMERA_FIELD * len(rays))
-        if rays_known and camera:
+        gap_angle = max(angle, _beam_angle(image, local))
+        near_share = float(np.mean(length(rays) < CLOSE_RANGE)) if len(rays) else 0.0
+        close_up = near_share > 0.5 and gap_angle < 1.5 * angle
+        if rays_known and close_up:
             # A coarse camera needs a wider window for an edge to fit in it.
             kept &= ~image.flying(weights, int(density < 5), max(density, 6))
 
@@ -90,11 +92,11 @@ class SensorModel:
             rays_known=rays_known,
             in_sensor_frame=not origin.any(),
             pose=to_graph,
-            is_camera=camera,
+            is_camera=close_up,
             has_pose=pose is not None,
             sample_angle=angle,
-            gap_angle=max(angle, _beam_angle(image, local)),
-            noise=NoiseModel.measure(image.patches(), camera),
+            gap_angle=gap_angle,
+            noise=NoiseModel.measure(image.patches()),
             counts=PointCounts(
                 len(cloud), returned, near, inside, len(rows), int(weights[on_body].sum())
             ),
