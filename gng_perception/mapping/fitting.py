@@ -65,11 +65,13 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
     normals[rows] = local.local_planes[rows, :3]
     local.normals, ring = normals, ring | with_neighbours(local.edges, ~owning)
     lifts, rates = _weigh_heights(local, seen, dot(to_centroid, normals), owning)
-    rates = np.minimum(rates, CENTROID_RATE) * (fitted & ~ring) * bool(seen.parameters.steps_per_frame)
+    rates = np.minimum(2 * rates, CENTROID_RATE) * (fitted & ~ring) * bool(seen.parameters.steps_per_frame)
     lifts -= rates * dot(to_centroid, normals)
     local.positions = local.positions + lifts[:, None] * normals + rates[:, None] * to_centroid
 
     spacings = np.maximum(SPACING_A_RADIUS * radii, 1.3 * scan.gap_angle * sight.ranges)
+    # A stray sample far away would widen the patch, and so its reach for more of them.
+    np.minimum(spacings, seen.cover_radii(sight.ranges, sight.noise, True), spacings)
     new = local.resolutions == 0
     smoothed = np.minimum((spacings + local.spacings) / 2, np.where(ring, np.inf, 1.3 * spacings))
     best = np.where(new | (local.sensors != seen.sensor), np.inf, local.resolutions)
@@ -109,4 +111,4 @@ def _weigh_heights(
     earlier = local.weights / np.maximum(ratios, 1) * ~moved
     rates = trust / np.maximum(earlier + trust, 1e-9)
     np.copyto(local.weights, np.minimum(earlier + trust, MOST_WEIGHT), 'unsafe', owning)
-    return rates * own + FOLLOW * shift / coverage, rates
+    return rates * own + np.where(local.ground, FOLLOW, 1) * shift / coverage, rates

@@ -11,13 +11,12 @@ import numpy as np
 from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
-from gng_perception.mapping.corrections import Warp
-from gng_perception.mapping.evidence import CONFIRMED, DISPROVED
+from gng_perception.geometry.warp import Warp
+from gng_perception.mapping.evidence import UNSETTLED, DISPROVED
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.nodes import CERTAIN, MOST_WEIGHT, Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
 from gng_perception.mapping.parameters import MapParameters
-from gng_perception.sensing.scan import Scan
 from gng_perception.mapping.tiles import (
     TILE_NODES,
     Tile,
@@ -26,6 +25,7 @@ from gng_perception.mapping.tiles import (
     clusters,
     make_tiles,
 )
+from gng_perception.sensing.scan import Scan
 
 # Nodes that have been unseen for this many seconds are put away in tiles, every so many frames.
 IDLE_TIME, STOW_PERIOD = 0.5, 8
@@ -91,6 +91,7 @@ class GraphMap:
         nodes.resolutions[:] = nodes.thicknesses[:] = RESOLUTION_A_SPACING * nodes.spacings
         nodes.stored[:], nodes.viewpoints[:] = True, nodes.positions
         nodes.log_odds[:], nodes.weights[:] = CERTAIN, MOST_WEIGHT
+        nodes.appeared[:] = -np.inf
         groups = clusters(nodes.positions, np.arange(len(nodes)))
         self._tiles.add(make_tiles(nodes, groups, edges[:, 0], nodes.ids.take(edges)))
         self._ids.next, self._loaded = int(nodes.ids.max(initial=0)) + 1, len(nodes)
@@ -113,7 +114,7 @@ class GraphMap:
             tile.nodes.warp(warp)
         tiles.add(moved)
 
-    def commit(self, seen: ScanObservation) -> None:
+    def commit(self, seen: ScanObservation, doubted: np.ndarray) -> None:
         """Remove the nodes that are disproved or forgotten, and put away those out of reach."""
         local, parameters, sight = self.local, seen.parameters, seen.of(self.local)
         unseen = (local.last_seen < seen.time) & ~sight.seen_by_others
@@ -127,7 +128,7 @@ class GraphMap:
         self._evict(parameters.max_nodes or self._loaded + VIEWS * self._largest_view, seen)
         self._frames += 1
         if self._frames % STOW_PERIOD == 0:
-            self._stow(seen)
+            self._stow(seen, doubted)
 
     def erase(self, inside: Callable[[np.ndarray], np.ndarray]) -> None:
         """Remove the local nodes that are inside something. Ground and loaded ones stay."""
@@ -173,10 +174,10 @@ class GraphMap:
             local.link(rows[(rows >= 0).all(axis=1)])
             self._border = edges[(rows[:, 0] >= 0) & (rows[:, 1] < 0)]
 
-    def _stow(self, seen: ScanObservation) -> None:
+    def _stow(self, seen: ScanObservation, doubted: np.ndarray) -> None:
         local = self.local
         idle = (local.last_seen < seen.time - IDLE_TIME) & ~seen.of(local).seen_by_others
-        idle &= self._believed() & (local.log_odds >= CONFIRMED)
+        idle &= self._believed() & (local.log_odds > UNSETTLED) & ~np.isin(local.ids, doubted)
         if np.count_nonzero(idle) < TILE_NODES / 2:
             return
         groups = clusters(local.positions, np.flatnonzero(idle))

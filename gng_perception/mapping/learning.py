@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.gas.graph import at_ends, edge_lengths, edges_among, local_minima, spread, with_neighbours
+from gng_perception.gas.graph import (
+    at_ends,
+    edge_lengths,
+    edges_among,
+    local_minima,
+    spread,
+    with_neighbours,
+)
 from gng_perception.mapping import _patches
 from gng_perception.mapping.fitting import fit_patches
 from gng_perception.mapping.local_graph import LocalGraph

@@ -73,6 +73,7 @@ class LocalGraph(Nodes):
         givers = spread(np.where(known, 0, np.inf), edges, edge_lengths(edges, self.positions))[1]
         for column in self.surfaces, self.ground, self.labels:
             column[:] = column.take(givers)
+        self.ground &= self.planes > 0
 
     def clear_classes(self) -> None:
         for column in self.planes, self.local_planes, self.surfaces, self.ground, self.labels:

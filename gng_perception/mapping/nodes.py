@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from gng_perception.geometry import dot, unit
-
-if TYPE_CHECKING:
-    from gng_perception.mapping.corrections import Warp
+from gng_perception.geometry import dot
+from gng_perception.geometry.warp import Warp
 
 # The log-odds of a node before its first scan, and at most. A higher cap keeps a ghost longer.
 PRIOR, CERTAIN = -0.4, 3.0
@@ -42,8 +40,8 @@ class Nodes:
     thicknesses: np.ndarray = column(np.float32)  # how far from a plane that scan's samples lay
     viewpoints: np.ndarray = column(float, 3)  # where the sensor was
 
-    first_seen: np.ndarray = column(float)  # on the scene's clock
-    last_seen: np.ndarray = column(float)
+    last_seen: np.ndarray = column(float)  # on the scene's clock
+    appeared: np.ndarray = column(float)  # when it came to be where a scan had seen nothing, or -inf
     stored: np.ndarray = column(bool)  # part of a loaded map, so kept until it is seen to be gone
 
     planes: np.ndarray = column(np.uint32)  # the id of its large plane; 0 for none
@@ -76,11 +74,11 @@ class Nodes:
 
     def warp(self, warp: Warp) -> None:
         """Move the nodes, by replacing their columns. Those of a loaded map stay."""
-        kept, before = self.stored[:, None], self.positions
-        self.positions = np.where(kept, before, warp.points(before))
-        self.normals = np.where(kept, self.normals, unit(warp.directions(before, self.normals)))
-        heights = dot(before, self.local_planes[:, :3]) - self.local_planes[:, 3]
-        normals = unit(warp.directions(before, self.local_planes[:, :3]))
+        before, planes, free = self.positions, self.local_planes, ~self.stored[:, None]
+        heights = dot(before, planes[:, :3]) - planes[:, 3]
+        shifts, normals = free * warp.shifts(before), warp.directions(before, planes[:, :3])
+        self.positions, self.viewpoints = before + shifts, self.viewpoints + shifts
+        self.normals = np.where(free, warp.directions(before, self.normals), self.normals)
         self.local_planes = np.column_stack([normals, dot(self.positions, normals) - heights])
 
     def take(self, rows: np.ndarray) -> Nodes:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gng_perception.geometry import dot, length
+from gng_perception.geometry import dot, length, unit
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.parameters import MapParameters
 from gng_perception.mapping.view import COARSE, GraphView
@@ -41,6 +41,8 @@ LOCAL_THICKNESS, LOWEST = 0.75, 0.3
 @dataclass(eq=False)
 class ScanObservation:
     scan: Scan
+    previous: Scan | None  # of the same sensor
+    previous_time: float
     sensor: int
     time: float
     others_saw: np.ndarray  # the ids of the nodes in the other sensors' latest scans
@@ -94,8 +96,7 @@ class NodeSight:
         self.positions, self.to_sensor = local.positions, scan.origin - local.positions
         self.ranges = length(self.to_sensor) + 1e-9
         self.noise = scan.noise.at(self.ranges)
-        # The size of the smallest detail that it shows there.
-        self.resolutions = np.maximum(scan.gap_angle * self.ranges, 3 * self.noise)
+        self.resolutions = scan.resolutions(self.ranges)
         # It shows them about as finely as they were learned. New ones count too.
         self.resolved = (self.resolutions < COARSEST_ADAPTATION * local.resolutions) | (
             local.resolutions == 0

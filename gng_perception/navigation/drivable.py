@@ -56,8 +56,8 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     neighbours = _neighbour_table(count, first, second)
     normals = normals if normals.any() else upward_normals(graph.positions[neighbours])
     positions, gradients = _local_planes(graph.positions, normals, neighbours, robot)
-    gradients += _missed_slopes(positions, gradients, neighbours, step)
     positions[:, 2] += _height_errors(positions, gradients, neighbours, step)
+    gradients += _missed_slopes(positions, gradients, neighbours, step)
     ground = length(gradients) <= np.tan(robot.max_slope + SLOPE_NOISE)  # False for NaN
 
     # A node halfway up a kerb splits it into two steps that would each pass.

@@ -77,7 +77,10 @@ class Terrain:
         solid = ~drivable.nodes
         level = np.tile(np.eye(3)[:2] * DEPTH / self.resolution, (solid.sum(), 1, 1))
         cells.block_discs(np.concatenate([centres[solid, None], level], axis=1), feet[solid])
-        cells.block_lines(centres[barriers], feet[barriers].max(axis=1))
+        ends = centres[barriers]
+        across = unit(np.cross(ends[:, 1] - ends[:, 0], (0, 0, 1)))[:, None] * DEPTH / self.resolution
+        for side in -across, 0, across:
+            cells.block_lines(ends + side, feet[barriers].max(axis=1))
         rise = robot.step + np.tan(robot.max_slope) * self.resolution
         self.places, self.blocked, self.links = cells.arrays(rise)
 

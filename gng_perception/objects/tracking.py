@@ -12,8 +12,8 @@ from scipy.spatial.distance import cdist
 from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
 from gng_perception.geometry.boxes import Box, distances_outside, fit_boxes, group_bounds
+from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.view import GraphView, Samples
-from gng_perception.mapping.corrections import Warp
 from gng_perception.objects.segmentation import SMALLEST_OBJECT
 from gng_perception.objects.steadying import Steadier
 from gng_perception.objects.tracks import FrameInfo, Track, measure_motion
@@ -70,8 +70,7 @@ class Tracker:
     def warp(self, warp: Warp) -> None:
         """Move the tracks with the map, which is no motion of theirs."""
         for track in (*self._tracks.values(), *self._candidates):
-            middle = track.bounds.mean(axis=0)
-            shift = warp.points(middle) - middle
+            shift = warp.shifts(track.bounds.mean(axis=0))
             track.bounds = track.bounds + shift
             for history in track.history.values():
                 history[:] = [(time, bounds + shift) for time, bounds in history]

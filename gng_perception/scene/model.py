@@ -10,11 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gng_perception.geometry import inverse, transform
-from gng_perception.mapping.alignment import align, motion_of
-from gng_perception.mapping.corrections import Warp, along_map, is_jump
-from gng_perception.mapping import corrections as C
-from gng_perception.mapping.evidence import weigh_hits, weigh_misses
 from gng_perception.mapping.covering import cover
+from gng_perception.mapping.evidence import weigh_hits, weigh_misses
 from gng_perception.mapping.graph_map import GraphMap, Snapshot
 from gng_perception.mapping.learning import learn
 from gng_perception.mapping.local_graph import LocalGraph
@@ -145,20 +142,11 @@ class SceneModel:
         """Align the scan with the map. If that has long been needed, move the map instead."""
         if not (scan.rays_known and (scan.has_pose or not scan.in_sensor_frame)):
             return scan
-        corrections = source.corrections
-        twist = align(scan, local, corrections.latest(scan.pose))
-        corrections.add(source.time, twist, scan.pose)
         leads = source is next(iter(self._sensors.fresh(source.time).values()))
-        if leads and not local.stored.any():
-            lasting = along_map(corrections.lasting(), scan.pose)
-            if is_jump(lasting):
-                corrections.subtract(corrections.lasting())
-                warp = Warp(-lasting, scan.origin, max(np.percentile(scan.ranges, 98), 3))
-                for each in self._map, self._tracker, self._remembered:
-                    each.warp(warp)
-            twist = twist - (1 if is_jump(lasting) else C.LEAK) * lasting
-        source.correction = motion_of(twist, scan.origin)
-        return scan.moved(source.correction) if twist.any() else scan
+        if warp := source.corrections.update(scan, local, leads and not local.stored.any()):
+            for each in self._map, self._tracker, self._remembered:
+                each.warp(warp)
+        return scan.moved(source.corrections.latest)
 
     def _process(
         self, local: LocalGraph, scan: Scan, previous: Scan | None, source: Sensor, info: FrameInfo
@@ -166,8 +154,8 @@ class SceneModel:
         """One frame."""
         others = self._sensors.views(info.time)
         others_saw = np.concatenate([view.node_ids for view in others])
-        seen = ScanObservation(scan, source.number, info.time, others_saw, self.parameters)
-        weigh_misses(local, seen)
+        seen = ScanObservation(scan, previous, info.time - 1.01 * source.period, source.number, info.time, others_saw, self.parameters)
+        doubted = weigh_misses(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
             return
 
@@ -186,8 +174,9 @@ class SceneModel:
         else:
             local.clear_classes()
             source.view = LastView(node_ids)
-        weigh_hits(local, seen, matches.ownership, previous)
-        self._map.commit(seen)
+        moving = [each.id for each in self._objects if info.still and each.velocity.any()]
+        weigh_hits(local, seen, matches.ownership, moving)
+        self._map.commit(seen, doubted)
 
     def _learn(
         self, local: LocalGraph, seen: ScanObservation, info: FrameInfo
@@ -234,7 +223,7 @@ class SceneModel:
     @property
     def pose_corrections(self) -> dict[str, np.ndarray]:
         """By sensor, the 4×4 matrix that its last scan needed: `corrected = matrix @ sensor_pose`."""
-        return {name: sensor.correction.copy() for name, sensor in self._sensors.items()}
+        return {name: sensor.corrections.latest.copy() for name, sensor in self._sensors.items()}
 
     @property
     def moving_sensors(self) -> list[str]:

@@ -11,8 +11,8 @@ from statistics import mode
 import numpy as np
 
 from gng_perception.geometry import length, make_pose
-from gng_perception.mapping.corrections import Warp
 from gng_perception.geometry.boxes import Box, distances_outside, fit_boxes, rows_by_id, thin_groups
+from gng_perception.geometry.warp import Warp
 from gng_perception.objects.tracking import TrackedObject
 from gng_perception.objects.tracks import FrameInfo
 from gng_perception.scene.evidence import Tally, weigh
@@ -180,7 +180,7 @@ class ObjectMemory:
     def warp(self, warp: Warp) -> None:
         """Move the objects with the map."""
         for entry in self._entries.values():
-            shift = warp.points(entry.centroid) - entry.centroid
+            shift = warp.shifts(entry.centroid)
             entry.points, entry.centroid = entry.points + np.tile(shift, 2), entry.centroid + shift
             entry.pose = make_pose(shift) @ entry.pose
 

@@ -37,7 +37,6 @@ class Sensor:
     motion: MotionCheck = field(default_factory=MotionCheck)
     view: LastView = field(default_factory=LastView)
     corrections: Corrections = field(default_factory=Corrections)
-    correction: np.ndarray = field(default_factory=lambda: np.eye(4))  # of its last scan
     scan: Scan | None = None  # the last one, corrected
     rays_known: bool = True
     links: frozenset[str] = frozenset()  # of the robot, that have been filtered from its clouds

@@ -10,7 +10,7 @@ from gng_perception.sensing.scan import Scan
 PERIOD, PROBES = 5, 300
 # It moves if this share of them is gone, so many times in a row. What moves in front of a still
 # sensor seldom takes as much of the view.
-CHANGED_SHARE, CHECKS = 0.25, 2
+CHANGED_SHARE, CHECKS = 0.2, 2
 
 
 class MotionCheck:
@@ -36,4 +36,4 @@ class MotionCheck:
 
 def _changed_share(scan: Scan, probes: np.ndarray) -> float:
     rays = scan.ray_test(probes)
-    return float(np.mean(rays.through | rays.hidden | np.isinf(rays.closest)))
+    return float(np.mean(rays.absent | rays.hidden))

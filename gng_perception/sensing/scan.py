@@ -13,7 +13,6 @@ from gng_perception.sensing._voxels import VoxelGrid
 from gng_perception.sensing.filters import PointCounts
 from gng_perception.sensing.noise import NoiseModel
 
-
 # Metres, and a share of the range: how far off a point may be beyond the noise, as poses err.
 TOLERANCE, POSE_ERROR = 0.004, 0.005
 
@@ -26,6 +25,7 @@ class RayTest:
     through: np.ndarray  # the nearest rays on all sides end behind it
     hidden: np.ndarray  # they all end before it
     absent: np.ndarray  # no return right around it is at it or before it
+    reached: np.ndarray  # the ray in its very direction returns, and not from before it
     open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
     straight: np.ndarray  # the return in that very direction
     closest: np.ndarray  # the nearest one right around it
@@ -73,8 +73,14 @@ class Scan:
 
     def moved(self, motion: np.ndarray) -> Scan:
         """The scan as if its pose had been `motion @ pose`."""
+        if (motion == np.eye(4)).all():
+            return self
         points, origin = transform(motion, self.points), transform(motion, self.origin)
         return replace(self, points=points, origin=origin, pose=motion @ self.pose)
+
+    def resolutions(self, ranges: np.ndarray) -> np.ndarray:
+        """The size of the smallest detail that it shows at each range."""
+        return np.maximum(self.gap_angle * ranges, 3 * self.noise.at(ranges))
 
     def tolerances(self, ranges: np.ndarray) -> np.ndarray:
         """How far from a return, along the ray, a point at each range may be and still be on it."""
@@ -96,7 +102,9 @@ class Scan:
         through = surrounded & (nearest > ranges + margins)
         hidden = surrounded & (farthest < ranges - margins)
         absent = closest > ranges + margins
-        return RayTest(ranges, through, hidden, absent, empty > 0, straight, closest)
+        ends = straight if self.has_rings else np.where(np.isfinite(straight), straight, closest)
+        reached = np.isfinite(ends) & (ends > ranges - margins)
+        return RayTest(ranges, through, hidden, absent, reached, empty > 0, straight, closest)
 
     def reaches(self, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """Whether any ray may enter each sphere."""

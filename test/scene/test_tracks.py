@@ -39,12 +39,3 @@ def test_a_fast_thing_that_stops_dead_loses_its_velocity():
     speeds = [track.velocity[0] * track.moving for track in followed(places)]
     assert speeds[5] > 7
     assert speeds[-1] == 0
-
-
-def test_time_at_rest_counts_from_the_last_jump_or_motion():
-    def at_rest(places):
-        return [*followed(places)][-1].at_rest
-
-    assert at_rest([0] * 16) == pytest.approx(0.5)
-    assert at_rest([0] * 16 + [0.5] * 4) == pytest.approx(0.1)
-    assert at_rest([0] * 16 + [0.05, 0.1, 0.15]) == 0

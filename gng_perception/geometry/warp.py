@@ -1,0 +1,47 @@
+"""Small rigid motions, and one that fades with distance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from gng_perception.geometry import length, make_pose, transform, unit
+
+# A warp has faded out at this many times its rigid radius.
+TAPER = 1.6
+
+
+def motion_of(twist: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The 4×4 matrix of a twist: a shift in metres, and a rotation vector about `centre`."""
+    if not twist.any():
+        return np.eye(4)
+    motion = make_pose(centre + twist[:3])
+    motion[:3, :3] = Rotation.from_rotvec(twist[3:]).as_matrix()
+    return motion @ make_pose(-centre)
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """A motion that is rigid around its centre and fades beyond, so that it tears nothing."""
+
+    twist: np.ndarray
+    centre: np.ndarray
+    rigid_radius: float
+
+    @property
+    def radius(self) -> float:
+        return TAPER * self.rigid_radius
+
+    def shifts(self, points: np.ndarray) -> np.ndarray:
+        return self._shares(points) * (transform(motion_of(self.twist, self.centre), points) - points)
+
+    def directions(self, points: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """What becomes of unit or zero vectors at these points."""
+        turned = vectors @ motion_of(self.twist, self.centre)[:3, :3].T
+        return unit(vectors + self._shares(points) * (turned - vectors))
+
+    def _shares(self, points: np.ndarray) -> np.ndarray:
+        distances = length(points - self.centre)
+        return np.interp(distances, (self.rigid_radius, self.radius), (1, 0))[..., None]
