@@ -11,7 +11,7 @@ from gng_perception.formats.atomic import replacing
 from gng_perception.gas import Graph
 from gng_perception.scene import SceneGraph, Surface
 
-FORMAT, VERSION = 'gng_perception graph', 2
+FORMAT, VERSION = 'gng_perception graph', 3
 MAX_BYTES = 1 << 30
 
 _ARRAYS = {
@@ -22,6 +22,9 @@ _ARRAYS = {
     'surfaces': np.uint8,
     'labels': np.uint32,
     'ground': np.bool_,
+    'log_odds': np.float32,
+    'weights': np.float32,
+    'holes': np.float64,
 }
 
 
@@ -81,12 +84,16 @@ def _read(archive: np.lib.npyio.NpzFile) -> SavedGraph:
     arrays = dict(archive)
     if int(archive['version']) == 1:  # which has no ground: that is found when it is seen again
         arrays['ground'] = np.zeros(arrays['ids'].shape, bool)
-    graph = SceneGraph(**{n: arrays[n].astype(t, casting='safe') for n, t in _ARRAYS.items()})
+    names = [*_ARRAYS][: None if int(archive['version']) >= 3 else -3]  # the last three came with 3
+    graph = SceneGraph(**{n: arrays[n].astype(_ARRAYS[n], casting='safe') for n in names})
     count, edges = len(graph.ids), graph.edges
     sound = (
         graph.positions.shape == graph.normals.shape == (count, 3)
         and graph.ids.shape == graph.surfaces.shape == graph.labels.shape == (count,)
-        and graph.ground.shape == (count,)
+        and graph.ground.shape == graph.log_odds.shape == graph.weights.shape == (count,)
+        and graph.holes.shape[1:] == (3,)
+        and (np.abs(graph.holes) < 1e100).all()
+        and ((graph.log_odds > 0) & (graph.weights >= 0) & (graph.weights < 1e9)).all()
         and edges.shape == (len(edges), 2)
         and ((edges >= 0) & (edges < count) & (edges != edges[:, ::-1])).all()
         and (np.abs([graph.positions, graph.normals]) < 1e100).all()

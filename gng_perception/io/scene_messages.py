@@ -14,9 +14,14 @@ from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.scene import SceneGraph, SceneModel
 from gng_perception.viz.palette import packed_rgb
 
+HOLE = 3
+
 
 def graph_message(header: Header, graph: SceneGraph) -> bytes:
-    """A PointCloud2 with a point for each node. `neighbours` holds ids, padded with zeros."""
+    """A PointCloud2 with a point for each node. `neighbours` holds ids, padded with zeros.
+
+    A point for each mark of a hole follows, with the `surface` HOLE and zeros in the other fields.
+    """
     node, neighbour = np.concatenate([graph.edges, graph.edges[:, ::-1]]).T
     order = np.argsort(node.astype(np.min_scalar_type(len(graph.ids))), kind='stable')
     degrees = np.bincount(node, minlength=len(graph.ids))
@@ -31,7 +36,10 @@ def graph_message(header: Header, graph: SceneGraph) -> bytes:
         'ground': graph.ground.astype(np.uint32),
         'neighbours': neighbours,
     }
-    return point_cloud(header, graph.positions, fields)
+    if marks := len(graph.holes):
+        fields = {n: np.insert(v, [len(v)] * marks, 0, axis=0) for n, v in fields.items()}
+        fields['surface'][-marks:] = HOLE
+    return point_cloud(header, np.concatenate([graph.positions, graph.holes]), fields)
 
 
 def graph_from_message(message: Any) -> SceneGraph:
@@ -51,19 +59,21 @@ def graph_from_records(records: np.ndarray) -> SceneGraph:
 def _graph(
     positions: np.ndarray, field: Callable[[str], np.ndarray], neighbours: np.ndarray
 ) -> SceneGraph:
-    ids = field('id')
+    nodes = field('surface') != HOLE
+    ids, neighbours = field('id')[nodes], neighbours[nodes]
     first = np.nonzero(neighbours)[0]
     second = rows_of(ids, neighbours[neighbours > 0])
     if (second < 0).any():
         raise ValueError('the graph has a neighbour that is none of its nodes')
     return SceneGraph(
-        positions=positions.astype(float),
+        positions=positions[nodes].astype(float),
         edges=np.column_stack([first, second])[first < second],
-        ids=ids.copy(),
-        normals=np.column_stack([field(f'normal_{axis}') for axis in 'xyz']).astype(float),
-        surfaces=field('surface').astype(np.uint8),
-        labels=field('label').copy(),
-        ground=field('ground') > 0,
+        ids=ids,
+        normals=np.column_stack([field(f'normal_{axis}')[nodes] for axis in 'xyz']).astype(float),
+        surfaces=field('surface')[nodes].astype(np.uint8),
+        labels=field('label')[nodes],
+        ground=field('ground')[nodes] > 0,
+        holes=positions[~nodes].astype(float),
     )
 
 

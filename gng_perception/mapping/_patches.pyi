@@ -24,6 +24,7 @@ def errors(
     noise: Array,
     least_distances: Array,
 ) -> tuple[Array, Array, Array, Array]: ...
+def smoothed(values: Array, edges: Array, normals: Array, passes: int) -> Array: ...
 def fit(
     samples: Array,
     weights: Array,

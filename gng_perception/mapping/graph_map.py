@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.evidence import UNSETTLED, DISPROVED
+from gng_perception.mapping.holes import Holes
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.nodes import CERTAIN, MOST_WEIGHT, Nodes, rows_of
+from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
 from gng_perception.mapping.parameters import MapParameters
 from gng_perception.mapping.tiles import (
@@ -45,6 +46,7 @@ class Snapshot:
 
     tiles: tuple[Tile, ...]  # the first is the local graph, with only its edges into the others
     local_edges: np.ndarray  # as rows of that
+    holes: np.ndarray
 
     def assemble(self) -> tuple[Nodes, np.ndarray]:
         """The nodes by id, with the columns that users see, and the edges as their rows."""
@@ -62,6 +64,7 @@ class GraphMap:
     def __init__(self) -> None:
         self._ids = IdCounter(lambda: self.snapshot().assemble()[0].ids)
         self.local = LocalGraph(self._ids.take)
+        self.holes = Holes.loaded(np.empty((0, 3)))
         self._tiles = Tiles()
         self._border = np.empty((0, 2), np.uint32)  # edges, as ids, from a local node into a tile
         self._frames = self._loaded = self._largest_view = 0
@@ -75,14 +78,14 @@ class GraphMap:
         local, believed = self.local, self._believed()
         nodes = Nodes(**{name: getattr(local, name).compress(believed, axis=0) for name in _SAVED})
         edges = (np.cumsum(believed) - 1).take(edges_among(local.edges, believed))
-        return Snapshot((Tile(nodes, self._border), *self._tiles.tiles), edges)
+        return Snapshot((Tile(nodes, self._border), *self._tiles.tiles), edges, self.holes.positions[self.holes.log_odds > 0])
 
     def _believed(self) -> np.ndarray:
         """Mask of the local nodes that more likely exist than not, and have such a neighbour."""
         likely = self.local.log_odds > 0
         return likely & ~self._stranded(edges_among(self.local.edges, likely))
 
-    def load(self, nodes: Nodes, edges: np.ndarray) -> None:
+    def load(self, nodes: Nodes, edges: np.ndarray, holes: np.ndarray) -> None:
         """Take in a stored graph, while still empty."""
         lengths = edge_lengths(np.ascontiguousarray(edges, np.int64), nodes.positions)
         totals = np.bincount(edges.ravel(), lengths.repeat(2), len(nodes))
@@ -90,8 +93,7 @@ class GraphMap:
         nodes.spacings = totals / np.maximum(degrees, 1) / EDGE_A_SPACING
         nodes.resolutions[:] = nodes.thicknesses[:] = RESOLUTION_A_SPACING * nodes.spacings
         nodes.stored[:], nodes.viewpoints[:] = True, nodes.positions
-        nodes.log_odds[:], nodes.weights[:] = CERTAIN, MOST_WEIGHT
-        nodes.appeared[:] = -np.inf
+        nodes.appeared[:], self.holes = -np.inf, Holes.loaded(holes)
         groups = clusters(nodes.positions, np.arange(len(nodes)))
         self._tiles.add(make_tiles(nodes, groups, edges[:, 0], nodes.ids.take(edges)))
         self._ids.next, self._loaded = int(nodes.ids.max(initial=0)) + 1, len(nodes)
@@ -107,7 +109,8 @@ class GraphMap:
 
     def warp(self, warp: Warp) -> None:
         self.local.warp(warp)
-        tiles = self._tiles
+        holes, tiles = self.holes, self._tiles
+        self.holes = replace(holes, positions=holes.positions + warp.shifts(holes.positions))
         moved = tiles.pop(length(tiles.centres - warp.centre) < warp.radius + tiles.radii)
         moved = [Tile(copy(tile.nodes), tile.edges) for tile in moved]
         for tile in moved:
@@ -118,11 +121,14 @@ class GraphMap:
         """Remove the nodes that are disproved or forgotten, and put away those out of reach."""
         local, parameters, sight = self.local, seen.parameters, seen.of(self.local)
         unseen = (local.last_seen < seen.time) & ~sight.seen_by_others
-        expired = (seen.time - local.last_seen >= parameters.memory_time) & (sight.ranges > NEAR)
-        expired |= sight.ranges > parameters.memory_distance
-        forgotten = ((unseen & expired) | ~parameters.in_box(local.positions)) & ~local.stored
+        forgotten = unseen & _expired(local.last_seen, sight.ranges, seen)
+        forgotten = (forgotten | ~parameters.in_box(local.positions)) & ~local.stored
         kept = ~forgotten & (local.log_odds > DISPROVED)
         local.remove(~kept | (unseen & self._stranded(edges_among(local.edges, kept))))
+
+        if len((holes := self.holes).positions):
+            expired = _expired(holes.last_seen, length(holes.positions - seen.scan.origin), seen)
+            self.holes = holes.where(~expired | np.isinf(holes.last_seen))
 
         self._largest_view = max(self._largest_view, seen.budget)
         self._evict(parameters.max_nodes or self._loaded + VIEWS * self._largest_view, seen)
@@ -197,3 +203,8 @@ class GraphMap:
             self._tiles.add(make_tiles(local, groups, ends, ids))
             self._border = self._border[(border >= 0) & ~going]
             local.remove(leaving)
+
+
+def _expired(last_seen: np.ndarray, ranges: np.ndarray, seen: ScanObservation) -> np.ndarray:
+    old = (seen.time - last_seen >= seen.parameters.memory_time) & (ranges > NEAR)
+    return old | (ranges > seen.parameters.memory_distance)

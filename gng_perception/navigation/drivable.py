@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -30,12 +30,14 @@ PATCH_RADIUS = 0.55
 # A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
 # times its longest edge, unlike the gap between a LiDAR's rings or that of a dropped node.
 LARGEST_LOOP, LOOP_WIDTH = 16, 2.0
-# Metres.
-LONGEST_EDGE = 20.0
+# Metres: the longest edge, and how far around a mark of a hole the ground is taken to be missing.
+LONGEST_EDGE, HOLE_RADIUS = 20.0, 0.12
 
 
 @dataclass(frozen=True, eq=False)
 class Drivable:
+    """Its nodes are the graph's, and then the marks of its holes."""
+
     nodes: np.ndarray  # (k,) whether the robot can stand there
     triangles: np.ndarray  # (t, 3, 3) the ground that was seen
     centres: np.ndarray  # (k, 3) each node's patch, which blocks any ground too close below it
@@ -86,7 +88,22 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     radii = PATCH_RADIUS * np.bincount(first, lengths, count) / degrees
     normals = np.where(ground[:, None], np.column_stack([-gradients, np.ones(count)]), normals)
     barriers = edges[~ground[edges].any(axis=1)]
-    return Drivable(ground, triangles, positions, normals, radii, feet, barriers, brinks, roughness)
+    drivable = Drivable(ground, triangles, positions, normals, radii, feet, barriers, brinks, roughness)
+    return _with_holes(drivable, getattr(graph, 'holes', np.empty((0, 3))), step)
+
+
+def _with_holes(drivable: Drivable, holes: np.ndarray, step: float) -> Drivable:
+    """Each mark becomes one more node, of an obstacle that is just too high to drive over."""
+    count = len(holes)
+    return replace(
+        drivable,
+        nodes=np.append(drivable.nodes, np.zeros(count, bool)),
+        centres=np.concatenate([drivable.centres, np.add(holes, (0, 0, step + HOLE_RADIUS / 2))]),
+        normals=np.concatenate([drivable.normals, np.tile([0, 0, 1], (count, 1))]),
+        radii=np.append(drivable.radii, np.full(count, HOLE_RADIUS)),
+        feet=np.append(drivable.feet, holes[:, 2]),
+        roughness=np.append(drivable.roughness, np.zeros(count)),
+    )
 
 
 def upward_normals(patches: np.ndarray) -> np.ndarray:

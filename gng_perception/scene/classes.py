@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gng_perception.geometry import FLOAT32_RANGE, inverse, transform
 from gng_perception.mapping.matching import Ownership
@@ -32,10 +33,20 @@ class SampleClasses:
     ownership: Ownership | None = None  # by rows of that
 
     @cached_property
-    def ground(self) -> np.ndarray:
+    def _ground(self) -> np.ndarray:
+        """Of the samples, and then of the flying ones: ripples in a far floor look like those."""
+        scan = self.scan
         if self.ground_model is None or self.ownership is None:
-            return np.zeros(len(self.labels), bool)
-        return self.ground_model().holds(self.scan.points, self.ownership.nearest)
+            return np.zeros(len(scan.points) + len(scan.flying_points), bool)
+        model, nodes = self.ground_model(), self.ownership.nearest
+        if len(scan.flying_points):
+            tree = cKDTree(model.positions, balanced_tree=False, compact_nodes=False)
+            nodes = np.append(nodes, tree.query(scan.flying_points)[1])
+        return model.holds(np.concatenate([scan.points, scan.flying_points]), nodes)
+
+    @property
+    def ground(self) -> np.ndarray:
+        return self._ground[: len(self.labels)]
 
     @cached_property
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
@@ -52,6 +63,12 @@ class SampleClasses:
         ground = np.append(self.ground, np.zeros(len(self.scan.body_points), bool))
         return Segments(points, labels, ground, np.arange(len(points)) >= len(self.labels))
 
-    def for_points(self, values: np.ndarray, cloud: np.ndarray) -> np.ndarray:
-        """Spread a value for each sample over the cloud's points. Those with no sample get 0."""
-        return np.append(values, values.dtype.type(0)).take(self.scan.samples_of(cloud))
+    def labels_of(self, cloud: np.ndarray) -> np.ndarray:
+        """For each of the cloud's points. Those with no sample get 0."""
+        return np.append(self.labels, np.uint32(0)).take(self.scan.samples_of(cloud))
+
+    def ground_of(self, cloud: np.ndarray) -> np.ndarray:
+        scan = self.scan
+        of_voxels = np.append(self.ground, False).take(scan.voxel_samples)
+        of_voxels[scan.flying_voxels] = self._ground[len(self.labels) :]
+        return of_voxels.take(scan.voxels.rows_of(cloud))

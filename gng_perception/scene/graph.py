@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from gng_perception.gas import Graph
 from gng_perception.geometry import length, unit
 from gng_perception.mapping.graph_map import Snapshot
+from gng_perception.mapping.nodes import CERTAIN, MOST_WEIGHT
 
 
 class Surface(IntEnum):
@@ -26,6 +27,16 @@ class SceneGraph(Graph):
     surfaces: np.ndarray  # (k,) uint8 values of `Surface`
     labels: np.ndarray  # (k,) uint32 object ids; 0 for none
     ground: np.ndarray  # (k,) bool: terrain that goes on, as opposed to what stands on it
+    # (k,) float32, and for a graph that is made without them, their highest values:
+    log_odds: np.ndarray = field(default_factory=lambda: np.empty(0))  # that a node exists
+    weights: np.ndarray = field(default_factory=lambda: np.empty(0))  # scans in its position
+    # (h, 3) places, 10 cm apart, where the ground should have returned and did not
+    holes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+
+    def __post_init__(self) -> None:
+        for name, highest in ('log_odds', CERTAIN), ('weights', MOST_WEIGHT):
+            if not getattr(self, name).size:
+                object.__setattr__(self, name, np.full(self.ids.size, highest, np.float32))
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> SceneGraph:
@@ -40,4 +51,7 @@ class SceneGraph(Graph):
             nodes.surfaces,
             nodes.labels,
             nodes.ground,
+            nodes.log_odds,
+            nodes.weights,
+            snapshot.holes,
         )

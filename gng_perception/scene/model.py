@@ -75,12 +75,10 @@ class SceneModel:
                 f'the graph has {len(graph.ids)} nodes; raise max_nodes from '
                 f'{self.parameters.max_nodes} to load it'
             )
-        columns = {
-            name: getattr(graph, name)
-            for name in ('ids', 'positions', 'normals', 'surfaces', 'ground')
-        }
+        names = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'log_odds', 'weights'
         self.reset()
-        self._map.load(Nodes.of(**columns), graph.edges)
+        nodes = Nodes.of(**{name: getattr(graph, name) for name in names})
+        self._map.load(nodes, graph.edges, graph.holes)
 
     def update(
         self,
@@ -171,6 +169,9 @@ class SceneModel:
             patience = self.parameters.occlusion_time
             read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view
+            if info.key and scan.rays_known:
+                ground = matches.ownership.on_plane & local.ground[matches.ownership.nearest]
+                self._map.holes = self._map.holes.updated(scan, ground, surfaces.up, info.time)
         else:
             local.clear_classes()
             source.view = LastView(node_ids)
@@ -273,11 +274,11 @@ class SceneModel:
     def labels(self, points: ArrayLike) -> np.ndarray:
         """An object id for each point of the last cloud, in input order; 0 for none."""
         cloud, last = as_points(points), self._last
-        labels = last.for_points(last.labels, cloud) if last else np.zeros(len(cloud), np.uint32)
+        labels = last.labels_of(cloud) if last else np.zeros(len(cloud), np.uint32)
         return labels.reshape(np.shape(points)[:-1])
 
     def ground(self, points: ArrayLike) -> np.ndarray:
         """Whether each point of the last cloud is ground, in input order."""
         cloud, last = as_points(points), self._last
-        ground = last.for_points(last.ground, cloud) if last else np.zeros(len(cloud), bool)
+        ground = last.ground_of(cloud) if last else np.zeros(len(cloud), bool)
         return ground.reshape(np.shape(points)[:-1])

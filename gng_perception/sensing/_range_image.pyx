@@ -15,6 +15,7 @@ cdef enum:
     RIM = 11
     EMPTY_LEVEL = 2  # a window this wide with no return is open space, not a hole in a surface
     FIELD_MEMORY = 300  # frames for which a direction that had a return counts as in the field
+    RATE_MEMORY = 15  # frames over which the rate of returns is averaged
 
 BIN_ANGLE = 2 * M_PI / COLUMNS
 SORTING_GRID = ROWS >> 1, COLUMNS >> 1, 2 * BIN_ANGLE  # rows, columns, and a bin's angle
@@ -61,6 +62,8 @@ cdef class RangeImage:
     cdef vector[Bin] bins
     cdef vector[int] following  # for each ray, the next in its bin
     cdef vector[int] field  # for each bin of EMPTY_LEVEL, the frames left in the field of view
+    cdef vector[float] rates  # for each bin of level 1, the share of recent frames with a return
+    cdef int frames
 
     def __cinit__(self, const double[:, ::1] axes, bint planar):
         self.axes, self.planar = np.array(axes), planar
@@ -69,6 +72,7 @@ cdef class RangeImage:
         for level in range(LEVELS):
             self.nearest[level].assign((ROWS >> level) * (COLUMNS >> level), INFINITY)
         self.field.assign(self.nearest[EMPTY_LEVEL].size(), 0)
+        self.rates.assign(self.nearest[1].size(), 0)
         cdef Bin empty = Bin(-1, 0)
         self.bins.assign(ROWS * COLUMNS, empty)
 
@@ -80,6 +84,8 @@ cdef class RangeImage:
         cdef Py_ssize_t i
         cdef int level
         cdef float* nearest
+        cdef float* rates = self.rates.data()
+        cdef float gain
         cdef const Point* far
         cdef Cell* cell
         cdef Ray ray
@@ -104,7 +110,15 @@ cdef class RangeImage:
                 cell = &self.cells[i]
                 far, distance = cell.far_point, cell.farthest
                 cell.direction = Point(far.x / distance, far.y / distance, far.z / distance)
+            self.frames = min(self.frames + 1, RATE_MEMORY)
+            gain, nearest = 1.0 / self.frames, self.nearest[1].data()
+            for i in range(<Py_ssize_t>self.rates.size()):
+                rates[i] += gain * ((nearest[i] < <float>INFINITY) - rates[i]) + <float>1e-9
         return ranges.base, bins.base
+
+    def return_rates(self):
+        """For each bin of the SORTING_GRID, the share of the recent frames that had a return."""
+        return np.asarray(<float[:ROWS >> 1, :COLUMNS >> 1]>self.rates.data())
 
     def bins_of(self, const double[:, ::1] points):
         """Their rows and columns in the SORTING_GRID."""
@@ -117,7 +131,7 @@ cdef class RangeImage:
         return bins.base
 
     def look(self, const double[:, ::1] points):
-        """What the sensor saw around the direction of each point, as the fields of `Returns`."""
+        """What the sensor saw around the direction of each point, for `Scan.ray_test`."""
         cdef double[:, ::1] seen = np.empty((7, points.shape[0]))
         cdef Py_ssize_t i
         cdef int level

@@ -40,6 +40,8 @@ class Scan:
     ranges: np.ndarray
     bins: np.ndarray  # (n, 2) their rows and columns in the SORTING_GRID of directions
     body_points: np.ndarray  # (k, 3) samples on the robot itself, in the cloud's frame
+    flying_voxels: np.ndarray  # the rows of those that are not learned, as they may be flying pixels
+    flying_points: np.ndarray  # their centroids, in the graph's frame
     origin: np.ndarray  # where the rays start, in the graph's frame
     rays_known: bool  # otherwise the origin is an estimate, which says nothing of free space
     in_sensor_frame: bool  # the cloud came in a frame that is the sensor's own
@@ -76,7 +78,7 @@ class Scan:
         if (motion == np.eye(4)).all():
             return self
         points, origin = transform(motion, self.points), transform(motion, self.origin)
-        return replace(self, points=points, origin=origin, pose=motion @ self.pose)
+        return replace(self, points=points, flying_points=transform(motion, self.flying_points), origin=origin, pose=motion @ self.pose)
 
     def resolutions(self, ranges: np.ndarray) -> np.ndarray:
         """The size of the smallest detail that it shows at each range."""
@@ -105,6 +107,10 @@ class Scan:
         ends = straight if self.has_rings else np.where(np.isfinite(straight), straight, closest)
         reached = np.isfinite(ends) & (ends > ranges - margins)
         return RayTest(ranges, through, hidden, absent, reached, empty > 0, straight, closest)
+
+    def return_rates(self, points: np.ndarray) -> np.ndarray:
+        """The share of the sensor's recent scans with a return in the direction of each point."""
+        return self.image.return_rates()[tuple(self.bins_of(points).T)]
 
     def reaches(self, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """Whether any ray may enter each sphere."""

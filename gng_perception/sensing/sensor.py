@@ -75,9 +75,11 @@ class SensorModel:
         gap_angle = max(angle, _beam_angle(image, local))
         near_share = float(np.mean(length(rays) < CLOSE_RANGE)) if len(rays) else 0.0
         close_up = near_share > 0.5 and gap_angle < 1.5 * angle
+        flying = np.empty(0, int)
         if rays_known and close_up:
             # A coarse camera needs a wider window for an edge to fit in it.
-            kept &= ~image.flying(weights, int(density < 5), max(density, 6))
+            flying = np.flatnonzero(kept & image.flying(weights, int(density < 5), max(density, 6)))
+            kept[flying] = False
 
         rows = np.flatnonzero(kept)
         voxel_samples = np.full(len(local) + 1, -1, np.intc)
@@ -88,6 +90,8 @@ class SensorModel:
             ranges=ranges[rows],
             bins=bins.take(rows, axis=0),
             body_points=local[on_body] + origin,
+            flying_voxels=flying,
+            flying_points=points.take(flying, axis=0),
             origin=start,
             rays_known=rays_known,
             in_sensor_frame=not origin.any(),

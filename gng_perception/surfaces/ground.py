@@ -23,6 +23,7 @@ from gng_perception.geometry import dot, frame_around, length, unit
 from gng_perception.geometry.boxes import group_bounds
 from gng_perception.mapping.view import GraphView
 from gng_perception.sensing.scan import Scan
+from gng_perception.surfaces.bumps import find_bumps
 from gng_perception.surfaces.planes import TERRAIN, Planes
 
 # The cosine of the steepest ground.
@@ -69,6 +70,9 @@ class Ground:
     planes: np.ndarray  # (k, 4) normal and offset of the nearest ground
     tolerances: np.ndarray  # how high over that its samples are still ground; -inf if none are
     elevations: np.ndarray  # how high over the ground it is; 0 if none is near
+    positions: np.ndarray
+    origin: np.ndarray  # of the scan
+    axes: np.ndarray  # 3×3, with up as the last column
 
     def heights(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Of points over the ground, given the row of a node near each."""
@@ -78,7 +82,11 @@ class Ground:
     def holds(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Which of such points are ground."""
         heights = self.heights(points, nodes)
-        return (heights < self.tolerances.take(nodes)) & (heights > -DEEPEST)
+        ground = (heights < self.tolerances.take(nodes)) & (heights > -DEEPEST)
+        slopes = length(self.planes[:, :3] @ self.axes[:, :2])
+        levelled = (points.compress(ground, axis=0) - self.origin) @ self.axes
+        ground[ground] = ~find_bumps(levelled, slopes.take(nodes[ground]))
+        return ground
 
 
 def find_ground(
@@ -108,7 +116,7 @@ def find_ground(
         np.where(terrain.on_plane[nearest], ROUGHEST / 2, ROUGHEST),
     )
     tolerances = np.where(ground, 1, FOOT) * graph.thicknesses[nearest] + rough * graph.coarse
-    return Ground(ground, nearby, np.where(np.isfinite(distances), tolerances, -np.inf), heights)
+    return Ground(ground, nearby, np.where(np.isfinite(distances), tolerances, -np.inf), heights, graph.positions, scan.origin, terrain.axes)
 
 
 def _is_large(graph: GraphView, chosen: np.ndarray, min_size: float) -> np.ndarray:

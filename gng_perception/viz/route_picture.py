@@ -29,7 +29,8 @@ def cost_colours(terrain: Terrain) -> np.ndarray:
 
 def cost_markers(graph: Graph, terrain: Terrain) -> list[Marker]:
     """The namespaces `nodes` and `edges`."""
-    colours, ends, points = cost_colours(terrain), graph.edges.ravel(), graph.positions
+    colours, ends = cost_colours(terrain), graph.edges.ravel()
+    points = np.concatenate([graph.positions, getattr(graph, 'holes', np.empty((0, 3)))])
     size = 0.25 * float(np.median(graph.edge_lengths)) if len(ends) else 0.01
     width = (size / 4, 0, 0)
     return [

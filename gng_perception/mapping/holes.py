@@ -1,0 +1,115 @@
+"""Places where the ground should have returned and did not, as in an open hatch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from gng_perception.geometry import length, unit
+from gng_perception.mapping.nodes import CERTAIN
+from gng_perception.sensing._range_image import SORTING_GRID
+from gng_perception.sensing.scan import Scan
+
+# Metres: how far from the sensor they are sought, and the narrowest and the widest gap that is one.
+REACH, NARROWEST, WIDEST = 6.0, 0.2, 2.5
+# Metres between the marks in a hole. A missing return counts for those this many times as far.
+SPACING, SUPPORT = 0.1, 1.6
+# Log-odds: of a new mark, for a scan with a missing return near it, and for one with ground at it.
+NEW, NO_RETURN, RETURN = -0.3, 0.6, 1.5
+# A direction is expected to return if it did in this share of the last scans. Others are blind.
+EXPECTED = 0.7
+# The ground must have returned in this many bins of the image on each side of a gap, but for one.
+RIM = 4
+# The most marks that are kept. Beyond that the farthest go.
+MOST_MARKS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Holes:
+    """Marks at the height of the ground. Those whose log-odds are above 0 are part of the map."""
+
+    positions: np.ndarray
+    log_odds: np.ndarray
+    last_seen: np.ndarray  # inf for those of a loaded map
+
+    @classmethod
+    def loaded(cls, positions: np.ndarray) -> Holes:
+        return cls(positions, np.full(len(positions), CERTAIN), np.full(len(positions), np.inf))
+
+    def where(self, kept: np.ndarray) -> Holes:
+        return Holes(self.positions[kept], self.log_odds[kept], self.last_seen[kept])
+
+    def updated(self, scan: Scan, ground: np.ndarray, up: np.ndarray, time: float) -> Holes:
+        """With the evidence of a scan, given the mask of its samples that are on the ground."""
+        rows = np.flatnonzero(ground & (scan.ranges < REACH))
+        missing, distances = _missing_returns(scan, rows, up), length(self.positions - scan.origin)
+        near = np.flatnonzero(distances < REACH)
+        if not (len(missing) or len(near)):
+            return self
+        marks, log_odds, last_seen = self.positions[near], self.log_odds.copy(), self.last_seen.copy()
+        again = near[_within(marks, missing, SUPPORT * SPACING)]
+        log_odds[again] = np.minimum(log_odds[again] + NO_RETURN, CERTAIN)
+        last_seen[again] = np.maximum(last_seen[again], time)
+        beside = rows[_near_in_direction(scan, rows, marks)]
+        log_odds[near[_within(marks, scan.points[beside], 0.7 * SPACING)]] -= RETURN
+        kept = (log_odds > 0) | (last_seen == time)
+
+        new = missing[~_within(missing, self.positions[near[kept[near]]], 0.7 * SPACING)]
+        new = new[np.unique(np.floor(new[:, :2] / SPACING) @ (1e7, 1), return_index=True)[1]]
+        # Rings sweep over a hole, so a mark may come beside the last scan's, and not on them.
+        supported = _within(new, self.positions[again], SUPPORT * SPACING)
+        kept[np.argsort(distances)[MOST_MARKS:]] = False
+        return Holes(
+            np.concatenate([self.positions[kept], new]),
+            np.append(log_odds[kept], NEW + NO_RETURN * supported),
+            np.append(last_seen[kept], np.full(len(new), time)),
+        )
+
+
+def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Where rays met the ground's level and went on, between two of these samples in an image row."""
+    columns = SORTING_GRID[1]
+    places, firsts = np.unique(scan.bins[rows] @ (2 * columns, 1), return_index=True)
+    # Each row's first sample follows its last one too, a whole turn later.
+    starts = np.diff(places // (2 * columns), prepend=-1) > 0
+    places, rows = np.append(places, places[starts] + columns), rows[np.append(firsts, firsts[starts])]
+    order = np.argsort(places, kind='stable')
+    steps, rows = np.diff(places[order]), rows[order]
+    # Where the ground returns only here and there, as at a grazing angle, a gap means nothing.
+    solid = np.convolve(np.pad(steps, RIM, constant_values=9), np.ones(2 * RIM + 1), 'same')[RIM:-RIM] - steps <= 2 * RIM + 1
+    gaps = np.flatnonzero(solid & (steps > 2) & (steps < columns / 4))
+    ends = scan.points[rows[gaps]] - scan.origin, scan.points[rows[gaps + 1]] - scan.origin
+    widths = length(ends[0] - ends[1])
+    counts = (widths / SPACING).astype(int) * ((widths > NARROWEST) & (widths < WIDEST))
+    gap = np.arange(len(gaps)).repeat(counts)
+    shares = (1 + np.arange(len(gap)) - (np.cumsum(counts) - counts)[gap]) / (counts[gap] + 1)
+
+    def between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return first[gap] + shares[:, None] * (second - first)[gap]
+
+    # A row is a cone around the image's pole, so its rays meet the ground off the straight line.
+    pole, directions = scan.pose[:3, :3] @ scan.image.axes[2], between(*map(unit, ends))
+    along = (directions @ pole)[:, None]
+    directions = along * pole + np.sqrt(1 - along**2) * unit(directions - along * pole)
+    cosines = np.maximum(-directions @ up, 0.01)
+    points = scan.origin - directions * (between(*ends) @ up / cosines)[:, None]
+    missing = scan.ray_test(points, cosines).absent & (scan.return_rates(points) > EXPECTED)
+    return points[missing & (np.bincount(gap, missing, len(gaps)) > counts / 2)[gap]]
+
+
+def _near_in_direction(scan: Scan, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Mask of these samples that are within a few degrees of some point. It saves a large tree."""
+    blocks = np.zeros(np.array(SORTING_GRID[:2]) // 4 + 2, bool)
+    for corner in (0, 0), (0, 4), (4, 0), (4, 4):
+        blocks[tuple(((scan.bins_of(points) + corner) // 4).T)] = True
+    return blocks[tuple(((scan.bins[rows] + 2) // 4).T)]
+
+
+def _within(points: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
+    """Mask of the points that have one of the others within reach."""
+    if not (len(points) and len(others)):
+        return np.zeros(len(points), bool)
+    tree = cKDTree(others, balanced_tree=False, compact_nodes=False)
+    return tree.query(points, distance_upper_bound=reach)[0] < reach
