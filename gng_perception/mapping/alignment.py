@@ -9,8 +9,7 @@ from scipy.spatial import cKDTree
 
 from gng_perception.geometry import dot, length
 from gng_perception.geometry.planes import LEVEL
-from gng_perception.mapping.evidence import UNSETTLED
-from gng_perception.mapping.nodes import Nodes
+from gng_perception.mapping.nodes import UNSETTLED, Nodes
 from gng_perception.sensing.scan import Scan
 
 # The most samples and nodes that are matched, and the fewest that will do.

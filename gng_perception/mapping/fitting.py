@@ -7,6 +7,7 @@ import numpy as np
 from gng_perception.gas.graph import at_ends, with_neighbours
 from gng_perception.geometry import dot, unit
 from gng_perception.mapping import _patches
+from gng_perception.mapping.covering import MIN_SUPPORT
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Ownership
 from gng_perception.mapping.nodes import MOST_WEIGHT
@@ -40,7 +41,8 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
         local.normals,
         scan.plane_of_rays,
     )
-    owning = weights > 0
+    # A few points off its plane, as of rain in the blind zone, say nothing of a node on one.
+    owning = weights >= np.where((local.planes > 0) & ~on_plane, MIN_SUPPORT, 1)
     # Of nodes that are finer than this scan, only some get a sample.
     local.last_seen[owning | (with_neighbours(local.edges, owning) & ~sight.resolved)] = seen.time
     fitted, facing = owning & sight.adaptable, sight.cosines(normals)

@@ -12,10 +12,9 @@ from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
 from gng_perception.geometry.warp import Warp
-from gng_perception.mapping.evidence import UNSETTLED, DISPROVED
 from gng_perception.mapping.holes import Holes
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.nodes import Nodes, rows_of
+from gng_perception.mapping.nodes import DISPROVED, UNSETTLED, Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
 from gng_perception.mapping.parameters import MapParameters
 from gng_perception.mapping.tiles import (

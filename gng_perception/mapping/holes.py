@@ -14,6 +14,8 @@ from gng_perception.sensing.scan import Scan
 
 # Metres: how far from the sensor they are sought, and the narrowest and the widest gap that is one.
 REACH, NARROWEST, WIDEST = 6.0, 0.2, 2.5
+# The steepest slope from one side of a hole to the other.
+STEEPEST = 0.12
 # Metres between the marks in a hole. A missing return counts for those this many times as far.
 SPACING, SUPPORT = 0.1, 1.6
 # Log-odds: of a new mark, for a scan with a missing return near it, and for one with ground at it.
@@ -82,7 +84,8 @@ def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray
     gaps = np.flatnonzero(solid & (steps > 2) & (steps < columns / 4))
     ends = scan.points[rows[gaps]] - scan.origin, scan.points[rows[gaps + 1]] - scan.origin
     widths = length(ends[0] - ends[1])
-    counts = (widths / SPACING).astype(int) * ((widths > NARROWEST) & (widths < WIDEST))
+    level = np.abs((ends[0] - ends[1]) @ up) < STEEPEST * widths
+    counts = (widths / SPACING).astype(int) * (level & (widths > NARROWEST) & (widths < WIDEST))
     gap = np.arange(len(gaps)).repeat(counts)
     shares = (1 + np.arange(len(gap)) - (np.cumsum(counts) - counts)[gap]) / (counts[gap] + 1)
 

@@ -105,8 +105,6 @@ class Matches:
         heirs = np.abs(heights) < np.minimum(0.25 * local.spacings, local.thicknesses)[parents]
         for column in local.stored, local.log_odds:
             column[children[heirs]] = column[parents[heirs]]
-        moving = np.isfinite(local.appeared[parents]) & (local.log_odds[parents] < 0.5)
-        local.appeared[children[moving]] = local.appeared[parents[moving]]
         self.pairs, self.distances = self._matcher.results()
 
     def drop(self, doomed: np.ndarray) -> None:

@@ -11,8 +11,10 @@ import numpy as np
 from gng_perception.geometry import dot
 from gng_perception.geometry.warp import Warp
 
-# The log-odds of a node before its first scan, and at most. A higher cap keeps a ghost longer.
-PRIOR, CERTAIN = -0.4, 3.0
+# Log-odds. A node is part of the map above 0. It starts with the first of these, and is removed
+# below the second. It has at most the third until it settles, and then the fourth: a higher cap
+# keeps a ghost longer.
+PRIOR, DISPROVED, UNSETTLED, CERTAIN = -0.4, -1.0, 0.3, 3.0
 # The most scans that a node's position is the mean of. More is steadier, and slower to follow.
 MOST_WEIGHT = 4.0
 

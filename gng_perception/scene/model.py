@@ -175,7 +175,7 @@ class SceneModel:
         else:
             local.clear_classes()
             source.view = LastView(node_ids)
-        moving = [each.id for each in self._objects if info.still and each.velocity.any()]
+        moving = [each.id for each in self._objects if each.velocity.any()]
         weigh_hits(local, seen, matches.ownership, moving)
         self._map.commit(seen, doubted)
 
