@@ -4,6 +4,11 @@ DATA ?= ../shared/data
 LOCK := uv pip compile --quiet --python-version 3.11 --python-platform x86_64-manylinux_2_35 \
 	--generate-hashes --no-header --no-annotate
 
+# Shared by all clones, so that a kernel is translated and compiled once for each content.
+export GNG_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gng_perception
+export GNG_CYTHON_CACHE := $(GNG_CACHE)/cython
+export PATH := /usr/lib/ccache:$(PATH)
+
 .PHONY: setup demo test test-bounds test-gazebo test-install lint bench config lock
 
 setup:

@@ -1,6 +1,8 @@
 """The build, for colcon and for pip alike."""
 
 import os
+import shutil
+import zlib
 from glob import glob
 
 from setuptools import Extension, find_packages, setup
@@ -8,6 +10,18 @@ from setuptools.command.build_ext import build_ext
 
 PACKAGE = 'gng_perception'
 BOUNDS_CHECKS = os.environ.get('GNG_BOUNDS_CHECKS') == '1'
+CYTHON_CACHE = os.environ.get('GNG_CYTHON_CACHE')
+
+
+def caching(directives: dict) -> dict:
+    """Options with which Cython, and ccache after it, redo only the files whose content is new."""
+    # Cython's cache does not tell directives apart.
+    variant = f'{zlib.crc32(repr(directives).encode()):08x}'
+    # ccache knows a file by its path too, so pip and colcon must use the same one.
+    folder = f'.build/cython/{variant}'
+    # Cython would trust the times of the files that are there.
+    shutil.rmtree(folder, ignore_errors=True)
+    return {'build_dir': folder, 'cache': f'{CYTHON_CACHE}/{variant}'}
 
 
 class BuildCython(build_ext):
@@ -23,9 +37,10 @@ class BuildCython(build_ext):
             'wraparound': False,
             'cdivision': True,
         }
+        options = caching(directives) if CYTHON_CACHE else {'build_dir': self.build_temp}
         for extension in self.extensions:
             (translated,) = cythonize(
-                extension, build_dir=self.build_temp, compiler_directives=directives, quiet=True
+                extension, compiler_directives=directives, quiet=True, **options
             )
             extension.sources = translated.sources
         self.parallel = min(os.cpu_count() or 1, 4)

@@ -45,6 +45,7 @@ install_system_packages() {
         [[ $purpose == demo || $libraries == *"${pair%:*}"* ]] || missing+=("${pair#*:}")
     done
     command -v g++ >/dev/null || missing+=(g++)
+    [ "$purpose" = demo ] || command -v ccache >/dev/null || missing+=(ccache)
     missing+=($("$python" -c '
 import importlib.util, os, sys, sysconfig
 name = "python3.%d" % sys.version_info.minor
@@ -102,7 +103,8 @@ if [ ! -f .venv/has-dev ] && [ ! -f ".venv/has-$purpose" ]; then
     touch ".venv/has-$purpose"
 fi
 
-sources=$(cat setup.py gng_perception/*/*.{pyx,pxd,h} | cksum)
+shopt -s globstar
+sources=$(cksum setup.py gng_perception/**/*.{pyx,pxd,h} | cksum)
 if [ "$(cat .venv/compiled 2>/dev/null)" != "$sources" ] ||
     ! compgen -G 'gng_perception/gas/*.so' >/dev/null; then
     echo 'Compiling gng_perception.'
