@@ -1,5 +1,6 @@
 import importlib.util
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from gng_perception.formats.point_layout import field_of
 from gng_perception.io.clouds import read_cloud
 from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.io.scene_messages import graph_from_message
+from gng_perception.pipeline import Pipeline
 from gng_perception.ros.parameters.gng import GngNodeParameters
 
 BEST_EFFORT = ros_package('rclpy.qos').qos_profile_sensor_data
@@ -173,18 +175,47 @@ def test_bad_messages_are_skipped_and_the_graph_is_kept(bench):
     assert 'new graph' not in node.log
 
 
-def test_under_overload_it_takes_the_newest_frame(bench):
-    bench.start('gng_node', steps_per_frame=3_000_000)
+@pytest.fixture
+def held(bench, monkeypatch):
+    """A `gng_node` in this process, which learns from a cloud only while `gate` is set."""
+    from gng_perception.ros.nodes.gng_node import GngNode
+
+    gate, stamps, learn = threading.Event(), [], Pipeline.learn
+
+    def learn_when_let(pipeline, frame, *arguments):
+        stamps.append(frame.stamp)
+        gate.wait()
+        return learn(pipeline, frame, *arguments)
+
+    monkeypatch.setattr(Pipeline, 'learn', learn_when_let)
+    node = GngNode(namespace=bench.namespace, context=bench.node.context)
+    bench.executor.add_node(node)
+    node.start()
+    yield gate, stamps
+    gate.set()
+    node.stop_activities()
+    node.close()
+    bench.executor.remove_node(node)
+    node.destroy_node()
+
+
+def test_under_overload_it_takes_the_newest_frame(bench, held):
+    gate, stamps = held
     statuses, sensor = bench.statuses('gng'), Sensor(bench)
-    sensor.graph()
-    bench.until(
-        lambda: statuses and int(figures(statuses[-1])['dropped frames']) > 30, sensor.publish, 0.01
-    )
-    sensor.stamps = itertools.count(9999 * 10**9)
-    sensor.messages.clear()
+
+    def dropped():
+        return int(figures(statuses[-1])['dropped frames']) if statuses else 0
+
+    bench.until(lambda: stamps and dropped() > 30, sensor.publish, 0.01)
+    statuses.clear()
+    bench.until(lambda: statuses and float(figures(statuses[-1])['input rate (Hz)']) == 0)
+    before, sensor.stamps = dropped(), itertools.count(9999 * 10**9)
     sensor.publish()
+    bench.until(lambda: dropped() > before)
+    gate.set()
     bench.until(lambda: any(message.header.stamp.sec == 9999 for message in sensor.messages))
     assert len(sensor.messages) <= 6, 'a backlog'
+    assert stamps[1:] == [9999]
 
 
 def test_parameters_are_described_checked_and_applied_while_it_runs(bench, tmp_path):
@@ -234,6 +265,7 @@ def test_reset_save_and_load(bench, tmp_path):
     path = tmp_path / 'new folder' / 'graph.npz'
     node, sensor = bench.start('gng_node', graph_file=path), Sensor(bench)
     sensor.graph()
+    sensor.settle()
     bench.node.destroy_publisher(sensor.publisher)
     assert bench.trigger('gng/save').success
     saved, content = load_graph(path), path.read_bytes()
