@@ -14,9 +14,12 @@ sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
 
 # Tests talk only to each other, and leave the user's ~/.ros alone.
 _ros_home = tempfile.TemporaryDirectory(prefix='gng-test-')
+# Each of xdist's workers has its own domain. The demo takes one from 50 up.
+_worker = os.environ.get('PYTEST_XDIST_WORKER')
+_number = os.getppid() + int(_worker.removeprefix('gw')) if _worker else os.getpid()
 os.environ.update(
     ROS_AUTOMATIC_DISCOVERY_RANGE='LOCALHOST',
-    ROS_DOMAIN_ID=str(20 + os.getpid() % 80),
+    ROS_DOMAIN_ID=str(20 + _number % 30),
     ROS_HOME=_ros_home.name,
     ROS_PYTHON_CHECK_FIELDS='1',
     GZ_IP='127.0.0.1',
