@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 unset PYTHONDONTWRITEBYTECODE
 
 python=$PWD/.venv/bin/python
-gazebo=${GNG_GAZEBO_PREFIX:-$PWD/.build/gazebo}
+gazebo=${GNG_GAZEBO_PREFIX:-${GNG_CACHE:-$PWD/.build}/gazebo}
 
 has_ros_gz() {
     "$python" - 2>/dev/null <<'END'
@@ -67,4 +67,5 @@ isolated=(unshare --net --map-root-user sh -c '"$0" -c "$1" && shift && exec "$@
 "${isolated[@]}" true 2>/dev/null || isolated=()
 
 GNG_TEST_GAZEBO=1 GNG_REQUIRE_ROS=1 exec "${isolated[@]}" "$python" -m pytest test/gazebo \
-    --verbose --capture=no -o pythonpath='test/support test/gazebo' "$@"
+    --numprocesses=logical --maxprocesses=4 --dist=loadfile \
+    --verbose -raP -o pythonpath='test/support test/gazebo' "$@"

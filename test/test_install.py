@@ -17,9 +17,10 @@ pytestmark = pytest.mark.skipif(
 
 ROOT = Path(__file__).resolve().parents[1]
 ROUTES = ['wheel', 'sdist', 'git']
-# Nothing of the environment that runs the tests may help the one under test.
+# Nothing of the environment that runs the tests may help the one under test. Without Cython's
+# cache, this is the build that a user gets.
 INHERITED = re.compile(
-    r'(PYTHON|AMENT|COLCON|GIT_|_ROS_WHEELS).*|LD_LIBRARY_PATH|ROS_DISTRO|DISPLAY'
+    r'(PYTHON|AMENT|COLCON|GIT_|_ROS_WHEELS).*|LD_LIBRARY_PATH|ROS_DISTRO|DISPLAY|GNG_CYTHON_CACHE'
 )
 
 API = """
