@@ -13,7 +13,7 @@ digest() {
             xargs -0 sha256sum || exit
         .venv/bin/python -VV
         g++ --version
-        echo "${ROS_DISTRO:-}"
+        echo "${ROS_DISTRO:-} ${PYTEST_ADDOPTS:-}"
         # Tests skip for want of recordings.
         ls "${GNG_DATA:-../shared/data}" 2>/dev/null || true
     } | sha256sum | cut -c 1-32
