@@ -22,3 +22,16 @@ def transformed(const double[:, ::1] pose, const double[:, :] points):
         for k in range(3):
             moved[i, k] = dot(&point, at(pose, k)) + pose[k, 3]
     return moved.base
+
+
+def interpolated(const double[::1] x, const double[::1] knots, const double[::1] values):
+    """`numpy.interp` for a few knots, as a sum of ramps, which takes no search and no branch."""
+    cdef double[::1] y = np.full(x.shape[0], values[0])
+    cdef double slope, low, high
+    cdef Py_ssize_t i, k
+    for k in range(knots.shape[0] - 1):
+        low, high = knots[k], knots[k + 1]
+        slope = (values[k + 1] - values[k]) / (high - low)
+        for i in range(x.shape[0] if slope else 0):
+            y[i] += slope * (min(max(x[i], low), high) - low)
+    return y.base

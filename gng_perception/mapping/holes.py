@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 from gng_perception.geometry import length, unit
 from gng_perception.mapping.nodes import CERTAIN
+from gng_perception.sensing import _range_image
 from gng_perception.sensing._range_image import SORTING_GRID
 from gng_perception.sensing.scan import Scan
 
@@ -22,8 +23,9 @@ SPACING, SUPPORT = 0.1, 1.6
 NEW, NO_RETURN, RETURN = -0.3, 0.6, 1.5
 # A direction is expected to return if it did in this share of the last scans. Others are blind.
 EXPECTED = 0.7
-# The ground must have returned in this many bins of the image on each side of a gap, but for one.
-RIM = 4
+# The ground must have returned in this many bins of the image on each side of a gap. Where it returns
+# only here and there, as at a grazing angle, a gap means nothing.
+RIM = 3
 # The most marks that are kept. Beyond that the farthest go.
 MOST_MARKS = 20_000
 
@@ -72,21 +74,16 @@ class Holes:
 
 def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray:
     """Where rays met the ground's level and went on, between two of these samples in an image row."""
-    columns = SORTING_GRID[1]
-    places, firsts = np.unique(scan.bins[rows] @ (2 * columns, 1), return_index=True)
-    # Each row's first sample follows its last one too, a whole turn later.
-    starts = np.diff(places // (2 * columns), prepend=-1) > 0
-    places, rows = np.append(places, places[starts] + columns), rows[np.append(firsts, firsts[starts])]
-    order = np.argsort(places, kind='stable')
-    steps, rows = np.diff(places[order]), rows[order]
-    # Where the ground returns only here and there, as at a grazing angle, a gap means nothing.
-    solid = np.convolve(np.pad(steps, RIM, constant_values=9), np.ones(2 * RIM + 1), 'same')[RIM:-RIM] - steps <= 2 * RIM + 1
-    gaps = np.flatnonzero(solid & (steps > 2) & (steps < columns / 4))
-    ends = scan.points[rows[gaps]] - scan.origin, scan.points[rows[gaps + 1]] - scan.origin
+    image = np.full(SORTING_GRID[:2], -1, np.intc)
+    image[tuple(scan.bins.take(rows, axis=0).T)] = rows
+    rows = _range_image.gaps(image, RIM)
+    if not len(rows):
+        return np.empty((0, 3))
+    ends = scan.points[rows[:, 0]] - scan.origin, scan.points[rows[:, 1]] - scan.origin
     widths = length(ends[0] - ends[1])
     level = np.abs((ends[0] - ends[1]) @ up) < STEEPEST * widths
     counts = (widths / SPACING).astype(int) * (level & (widths > NARROWEST) & (widths < WIDEST))
-    gap = np.arange(len(gaps)).repeat(counts)
+    gap = np.arange(len(rows)).repeat(counts)
     shares = (1 + np.arange(len(gap)) - (np.cumsum(counts) - counts)[gap]) / (counts[gap] + 1)
 
     def between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -99,7 +96,7 @@ def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray
     cosines = np.maximum(-directions @ up, 0.01)
     points = scan.origin - directions * (between(*ends) @ up / cosines)[:, None]
     missing = scan.ray_test(points, cosines).absent & (scan.return_rates(points) > EXPECTED)
-    return points[missing & (np.bincount(gap, missing, len(gaps)) > counts / 2)[gap]]
+    return points[missing & (np.bincount(gap, missing, len(rows)) > counts / 2)[gap]]
 
 
 def _near_in_direction(scan: Scan, rows: np.ndarray, points: np.ndarray) -> np.ndarray:

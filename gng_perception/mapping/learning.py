@@ -42,9 +42,9 @@ LEAST_WINS = 6
 LEAST_FILL = 0.3
 # Frames that sample both ends of an edge well and do not renew it, before it is dropped.
 MAX_EDGE_AGE = 5
-# A scan that resolves a node this many times more coarsely than its best did drops it only if it is
-# crowded. Otherwise a map would thin out as it is left.
-THINNING = 1.2
+# A scan that resolves a node this many times more coarsely than the best did, drops it only if it
+# is crowded, or this many metres over the sensor. Otherwise a robot's map thins out behind it.
+THINNING, HEADROOM = 1.2, 0.5
 # In spacings: the longest edge, and the shortest whose middle is tested against the rays.
 LONGEST_EDGE, LONG_EDGE = 2.6, 1.8
 
@@ -166,7 +166,8 @@ def _droppable(
     # One that covering would at once put back stays. So does one between a LiDAR's rings, which is
     # of no use to this scan, but is to the map.
     needed = 1.3 * local.spacings > seen.cover_radii(sight.ranges, sight.noise, on_plane)
-    coarser = sight.resolutions > THINNING * local.resolutions
+    low = sight.to_sensor[:, 2] > -HEADROOM
+    coarser = low & (sight.resolutions > THINNING * local.resolutions)
     needed = ~crowded & (needed | coarser | sight.undersamples(local))
     spare = adaptable & ~needed & ~local.stored & (local.resolutions > 0)
     costs = np.where(crowded, -1 / (local.utilities + 1e-30), local.utilities).astype(float)

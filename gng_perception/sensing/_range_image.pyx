@@ -287,6 +287,28 @@ cdef class RangeImage:
             ray[i].column, ray[i].range = column * (column < COLUMNS), distance
 
 
+def gaps(const int[:, ::1] image, int rim):
+    """The values on each side of every run of -1 in a row, which goes all round.
+
+    A run must be two bins long, at most a quarter turn, and have `rim` other values on each side.
+    """
+    cdef vector[int] ends
+    cdef int row, start, end, k, solid, width = image.shape[1]
+    for row in range(image.shape[0]):
+        for start in range(width):
+            if image[row, start] < 0 or image[row, (start + 1) % width] >= 0:
+                continue
+            end, solid = start + 2, 0
+            while end < start + width // 4 and image[row, end % width] < 0:
+                end += 1
+            for k in range(rim):
+                solid += (image[row, (start - k + width) % width] >= 0) + (image[row, (end + k) % width] >= 0)
+            if end > start + 2 and solid == 2 * rim:
+                ends.push_back(image[row, start])
+                ends.push_back(image[row, end % width])
+    return np.array(ends, np.int64).reshape(-1, 2)
+
+
 cdef inline int bin_of(Ray ray, int level) noexcept nogil:
     return (ray.row >> level) * (COLUMNS >> level) + (ray.column >> level)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gng_perception.geometry import _rows
+
 # The patches that measure it: the fewest samples in one, and the fewest in half an octave of range.
 PATCH_SAMPLES, PATCHES = 8, 8
 # As a share of the range. Anything rougher is foliage or clutter, and not the sensor.
@@ -51,7 +53,7 @@ class NoiseModel:
 
     def at(self, ranges: np.ndarray) -> np.ndarray:
         """The RMS error of samples along their rays."""
-        return np.interp(ranges, self.ranges, self.deviations)
+        return _rows.interpolated(np.ravel(ranges), self.ranges, self.deviations).reshape(np.shape(ranges))
 
 
 def _grows_with_range(ranges: np.ndarray, levels: np.ndarray) -> bool:
