@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gng_perception.geometry import dot, length
+from gng_perception.geometry import dot, length, transform
+from gng_perception.geometry.warp import motion_of
 from gng_perception.geometry.planes import LEVEL
 from gng_perception.mapping import _alignment
 from gng_perception.mapping.nodes import UNSETTLED, Nodes
@@ -86,15 +87,16 @@ class _PointToPlane:
 
     def _match(self, twist: np.ndarray) -> None:
         points, nodes = self._points, self._nodes
-        moved = points + twist[:3] + points @ np.cross(twist[3:], np.eye(3))
+        moved = transform(motion_of(twist, np.zeros(3)), points)
         distances, nearest = self._tree.query(moved)
         rows, positions = self._rows[nearest], self._positions.take(nearest, axis=0)
         normals = nodes.local_planes[rows, :3]
-        aside = np.sqrt(np.maximum(distances**2 - dot(moved - positions, normals) ** 2, 0))
+        heights = dot(moved - positions, normals)
+        aside = np.sqrt(np.maximum(distances**2 - heights**2, 0))
         self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)
-        # A row for each sample: the derivatives of its height over its plane, and that height.
-        turns = np.cross(points, normals) / self._units[3]
-        self._table = np.column_stack([normals, turns, dot(points - positions, normals)])
+        # A row for each sample: the derivatives of its height over its plane, and that at no twist.
+        jacobian = np.column_stack([normals, np.cross(moved - twist[:3], normals)])
+        self._table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])
         # The number of its upright plane, from 1; 0 on a level one, and -1 for no match.
         walls = np.unique(nodes.planes[rows], return_inverse=True)[1] + 1
         matched = (aside < 3 * nodes.spacings[rows]) & (dot(positions, normals) < 0)

@@ -6,14 +6,13 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import at_ends, edges_among
-from gng_perception.geometry import dot, length
+from gng_perception.gas.graph import edges_among
+from gng_perception.geometry import dot, length, unit
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Ownership
-from gng_perception.mapping.nodes import CERTAIN, DISPROVED, UNSETTLED, Nodes
-from gng_perception.mapping.observation import COARSEST_ADAPTATION, EDGE_ON, FACING, ScanObservation
+from gng_perception.mapping.nodes import CERTAIN, UNSETTLED
+from gng_perception.mapping.observation import EDGE_ON, FACING, ScanObservation
 from gng_perception.mapping.view import COARSE
-from gng_perception.sensing.scan import RayTest, Scan
 
 # Log-odds for one scan: returns on a node; rays that surely passed through it; one that may have;
 # only some through the same thing; and no sight of a node that is not yet believed or settled.
@@ -26,25 +25,20 @@ SAME_RESOLUTION = 1.15
 BLIND_ZONE = 1.0
 # Seconds for which a node that appeared in free space must be seen, to settle.
 SETTLING = 1.5
-# An object moves if this share of its nodes in view has just appeared; the second will do if it
-# also has a velocity.
-MOVING_SHARES = 0.4, 0.05
+# Seen from a moving sensor, still things get velocities too. So this share of an object's nodes in
+# view must also have appeared in free space, in each of the last two scans.
+MOVING_SHARE = 0.1
 # Metres: how far from a LiDAR the robot's own deck may be, and how far it moves between scans.
 DECK_RANGE, DECK_TRAVEL = 1.5, 0.3
 
 
 def weigh_misses(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
-    """Lower the log-odds of the nodes that the scan sees through, and remove the disproved.
-
-    Return the ids of all that lost some.
-    """
+    """Lower the log-odds of the nodes that the scan sees through, and return their ids."""
     if not (seen.scan.rays_known and len(local)):
         return local.ids[:0]
-    misses = _misses(local, local.edges, seen.scan, seen)[0]
-    doubted = local.ids[misses > 0]
+    misses = _misses(local, seen)
     local.log_odds -= misses
-    local.remove(local.log_odds < DISPROVED)
-    return doubted
+    return local.ids[misses > 0]
 
 
 def weigh_hits(
@@ -82,30 +76,28 @@ def flying_nodes(
 
 def _note_appearances(local: LocalGraph, seen: ScanObservation, with_velocity: list[int]) -> None:
     """Date the new nodes that the previous scan saw through, and the objects that are made of such."""
-    born = np.isposinf(local.appeared)
-    local.appeared[born] = -np.inf
-    if seen.previous is None:
+    rows = np.flatnonzero(np.isposinf(local.appeared))
+    local.appeared[rows] = -np.inf
+    if (previous := seen.previous) is None:
         return
-    if len(rows := np.flatnonzero(born)):
-        edges = (np.cumsum(born) - 1).take(edges_among(local.edges, born))
-        misses, rays = _misses(local.take(rows), edges, seen.previous, seen)
-        local.appeared[rows[(rays.through & (misses > 0)) | (rays.absent & rays.reached)]] = seen.time
+    points, planes = local.positions[rows], local.local_planes[rows, :3]
+    cosines = np.where(local.planes[rows] > 0, dot(unit(previous.origin - points), planes), 1)
+    rays = previous.ray_test(points, cosines)
+    local.appeared[rows[rays.absent & rays.reached]] = seen.time
     rows = np.flatnonzero((local.labels > 0) & ~local.stored)
     ids, objects = np.unique(local.labels[rows], return_inverse=True)
-    appeared, in_view = (np.bincount(objects, c[rows] == seen.time) for c in (local.appeared, local.last_seen))
-    has_velocity = np.isin(ids, with_velocity)
-    moving = appeared > 2 + np.take(MOVING_SHARES, has_velocity.astype(int)) * in_view
-    moving |= has_velocity & (seen.previous.pose == seen.scan.pose).all()
+    appeared, has_velocity = local.appeared[rows], np.isin(ids, with_velocity)
+    now = np.bincount(objects, appeared == seen.time)
+    before = np.bincount(objects, appeared >= seen.previous_time) - now
+    least = MOVING_SHARE * np.bincount(objects, local.last_seen[rows] == seen.time)
+    moving = has_velocity & ((np.minimum(now, before) > least) | (not seen.has_moved))
     local.appeared[rows[moving[objects]]] = seen.time
 
 
-def _misses(
-    nodes: Nodes, edges: np.ndarray, scan: Scan, seen: ScanObservation
-) -> tuple[np.ndarray, RayTest]:
-    """The log-odds that each node loses by a scan's rays."""
-    to_sensor, off_plane = scan.origin - nodes.positions, nodes.planes == 0
-    ranges = length(to_sensor) + 1e-9
-    cosines = dot(to_sensor, nodes.normals) / ranges
+def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:
+    """The log-odds that each node loses by the scan's rays."""
+    scan, sight, off_plane = seen.scan, seen.of(nodes), nodes.planes == 0
+    ranges, cosines = sight.ranges, sight.cosines(nodes.normals)
     # Beside the robot's own body, only a stray ray may be there to surround the ground.
     radii = nodes.spacings + nodes.ground * ranges / 2
     rays = scan.ray_test(nodes.positions, np.where(off_plane, 1, cosines), radii)
@@ -113,11 +105,10 @@ def _misses(
     same_rays = own & (length(nodes.viewpoints - scan.origin) < 0.002 * ranges)
 
     # A thin thing may fit between the rays. A patch that such rays have found before does not.
-    coarseness = scan.resolutions(ranges) / (nodes.resolutions + 1e-9)
-    dense = coarseness < COARSEST_ADAPTATION
+    dense = sight.resolved.copy()
     if scan.has_rings:
         dense &= (scan.gap_angle * ranges < COARSE) & (cosines != 0)
-    as_good = facing & (coarseness < SAME_RESOLUTION)
+    as_good = facing & (sight.resolutions < SAME_RESOLUTION * nodes.resolutions)
     pierced = np.isfinite(rays.straight) & (scan.sample_angle * ranges < 2 * nodes.spacings)
     misses = rays.through * np.where(dense | as_good, SURE_MISS, MISS * (pierced & (facing | same_rays)))
 
@@ -126,11 +117,11 @@ def _misses(
     before = length(nodes.viewpoints[rows] - nodes.positions[rows])
     farthest = np.minimum(1.1 * before, 0.8 * scan.ranges.max(initial=0))
     expected = facing[rows] & (ranges[rows] > BLIND_ZONE) & (ranges[rows] < farthest)
-    misses[rows[expected | same_rays[rows]]] = MISS
+    misses[rows[expected | same_rays[rows]]] = SHARED_MISS if scan.has_rings else MISS
 
     # Between rings or at the horizon no ray passes a node. It goes with the rest of its thing.
     if (missed := (misses > 0) & off_plane).any():
-        things = connected_parts(len(nodes), edges_among(edges, off_plane))
+        things = connected_parts(len(nodes), edges_among(nodes.edges, off_plane))
         votes = np.bincount(things, missed * 1.0 - (~rays.absent & ~rays.hidden) - 0.05)
         shared = (votes > 0)[things] & rays.absent
         misses = np.maximum(misses, shared * np.where(dense, MISS, SHARED_MISS))
@@ -145,4 +136,4 @@ def _misses(
         rows = np.flatnonzero(near & (idle | rays.absent))
         distances = cKDTree(nodes.positions[deck]).query(nodes.positions[rows])[0]
         misses[rows[distances < DECK_TRAVEL]] = SURE_MISS
-    return misses, rays
+    return misses

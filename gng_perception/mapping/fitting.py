@@ -19,9 +19,14 @@ from gng_perception.sensing.noise import plane_thickness
 CENTROID_RATE = 0.5
 # A node's spacing, in RMS distances of its samples.
 SPACING_A_RADIUS = 2.15
-# What the nodes within this many edges have in common is the scan's error, not their own.
-COMMON_EDGES = 4
-FOLLOW = 0.3
+# What the nodes within this many edges have in common is the scan's error, not their own. It fades
+# where less than this share of them is seen.
+COMMON_EDGES, LEAST_COVERAGE = 4, 0.25
+# Ground that is resolved more coarsely than this many metres takes this share of that. More bends it.
+FINE, GROUND_RATE = 0.02, 0.3
+# The most weight that other nodes keep once the sensor has moved, as its pose errs anew. More
+# lags behind each view, and less keeps more of its noise.
+MOVED_WEIGHT = 0.3
 
 
 def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) -> np.ndarray:
@@ -44,7 +49,7 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
     # A few points off its plane, as of rain in the blind zone, say nothing of a node on one.
     owning = weights >= np.where((local.planes > 0) & ~on_plane, MIN_SUPPORT, 1)
     # Of nodes that are finer than this scan, only some get a sample.
-    local.last_seen[owning | (with_neighbours(local.edges, owning) & ~sight.resolved)] = seen.time
+    local.last_seen[owning | (with_neighbours(local.edges, owning) & ~sight.resolved & (local.log_odds > 0))] = seen.time
     fitted, facing = owning & sight.adaptable, sight.cosines(normals)
 
     # Samples in a tuft have no normal, nor those along one of a LiDAR's rings. Noise spreads a ring
@@ -99,18 +104,21 @@ def _weigh_heights(
     forms where a scan ends.
     """
     sight, known = seen.of(local), owning & (local.weights > 0)
-    ratios = np.where(known, local.resolutions / sight.resolutions, 1) ** 2
-    trust = np.minimum(ratios, 1) * owning * np.where(sight.adaptable, 1, 0.1)
+    ratios = np.where(known, local.resolutions / sight.resolutions, 1) ** 2  # of the variances
+    weights = np.minimum(ratios, 1) * owning * sight.adaptable
     clipped = np.clip(heights, -local.thicknesses, local.thicknesses) * known
-    table = np.column_stack([known, clipped, trust * clipped])
+    table = np.column_stack([known, clipped, weights * clipped])
     coverage, common, shift = _patches.smoothed(table, local.edges, local.normals, COMMON_EDGES).T
-    coverage = np.maximum(coverage, 0.25)
+    coverage = np.maximum(coverage, LEAST_COVERAGE)
     own = heights - common / coverage
-    # Off the planes, a node that is far from its samples has moved, and starts a new mean.
-    limits = local.thicknesses / np.sqrt(trust.clip(0.01))
-    moved = (np.abs(own) > limits) & (local.planes == 0)
-    own = np.where(moved | ~known, own, np.clip(own, -limits, limits))
+
+    # A node that is far from its samples has moved, and starts a new mean. One on a plane has not.
+    moved = (np.abs(own) > local.thicknesses) & (local.planes == 0)
+    own = np.where(moved | ~known, own, np.clip(own, -local.thicknesses, local.thicknesses))
     earlier = local.weights / np.maximum(ratios, 1) * ~moved
-    rates = trust / np.maximum(earlier + trust, 1e-9)
-    np.copyto(local.weights, np.minimum(earlier + trust, MOST_WEIGHT), 'unsafe', owning)
-    return rates * own + np.where(local.ground, FOLLOW, 1) * shift / coverage, rates
+    steady = local.ground & (local.resolutions > FINE)
+    if seen.has_moved:
+        earlier = np.where(steady, earlier, np.minimum(earlier, MOVED_WEIGHT))
+    rates = weights / np.maximum(earlier + weights, 1e-9)
+    np.copyto(local.weights, np.minimum(earlier + weights, MOST_WEIGHT), 'unsafe', weights > 0)
+    return rates * own + np.where(steady, GROUND_RATE, 1) * shift / coverage, rates

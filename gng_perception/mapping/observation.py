@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gng_perception.geometry import dot, length, unit
+from gng_perception.geometry import dot, length
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.parameters import MapParameters
 from gng_perception.mapping.view import COARSE, GraphView
@@ -54,10 +54,20 @@ class ScanObservation:
         """How many nodes the view gets."""
         scan, parameters = self.scan, self.parameters
         samples = len(scan.points) * scan.sample_angle / SAMPLE_ANGLE
-        samples_a_node = CAMERA_SAMPLES_A_NODE if scan.is_camera else SAMPLES_A_NODE
-        power = 0.5 if scan.image.planar else 1
-        wanted = parameters.view_nodes or samples / samples_a_node**power
+        wanted = samples / SAMPLES_A_NODE
+        if scan.image.planar:
+            wanted = samples / SAMPLES_A_NODE**0.5
+        elif scan.is_camera:
+            wanted = samples / CAMERA_SAMPLES_A_NODE
+        elif wanted > 1500:
+            wanted = max(1500, samples / 12.5)
+        wanted = parameters.view_nodes or wanted
         return int(max(min(wanted, parameters.max_nodes / 2 or wanted), 2))
+
+    @cached_property
+    def has_moved(self) -> bool:
+        """Whether the sensor has, since its previous scan."""
+        return self.previous is not None and bool((self.previous.pose != self.scan.pose).any())
 
     def least_spacings(
         self, ranges: np.ndarray, noise: np.ndarray, on_plane: np.ndarray | bool
@@ -96,7 +106,8 @@ class NodeSight:
         self.positions, self.to_sensor = local.positions, scan.origin - local.positions
         self.ranges = length(self.to_sensor) + 1e-9
         self.noise = scan.noise.at(self.ranges)
-        self.resolutions = scan.resolutions(self.ranges)
+        # The size of the smallest detail that it shows there.
+        self.resolutions = np.maximum(scan.gap_angle * self.ranges, 3 * self.noise)
         # It shows them about as finely as they were learned. New ones count too.
         self.resolved = (self.resolutions < COARSEST_ADAPTATION * local.resolutions) | (
             local.resolutions == 0

@@ -28,6 +28,8 @@ MARGIN, MARGIN_COST = 0.3, 0.8
 UNEVEN, UNEVEN_COST = 0.5, 3.0
 # Metres that an obstacle's node reaches in every level direction: nodes round off a post's corners.
 DEPTH = 0.04
+DEPTH_SHARE = 0.6
+WALL = 2
 # Metres. Where edges cross, the triangles leave holes up to this wide in ground that was seen.
 PINHOLE = 0.15
 # The side of a region, in cells. Larger ones speed up the coarse search and slow the fine one.
@@ -75,7 +77,9 @@ class Terrain:
         radii = _disc_radii(drivable.normals) * drivable.radii[:, None, None] / self._scale
         cells.block_discs(np.concatenate([centres[:, None], radii], axis=1), feet)
         solid = ~drivable.nodes
-        level = np.tile(np.eye(3)[:2] * DEPTH / self.resolution, (solid.sum(), 1, 1))
+        walls = np.append(getattr(graph, 'surfaces', np.empty(0)) == WALL, np.zeros(len(solid), bool))[: len(solid)]
+        depths = np.where(walls, DEPTH, np.clip(DEPTH_SHARE * drivable.radii, DEPTH, 2.5 * DEPTH))
+        level = np.eye(3)[:2] * depths[solid, None, None] / self.resolution
         cells.block_discs(np.concatenate([centres[solid, None], level], axis=1), feet[solid])
         ends = centres[barriers]
         across = unit(np.cross(ends[:, 1] - ends[:, 0], (0, 0, 1)))[:, None] * DEPTH / self.resolution

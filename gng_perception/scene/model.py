@@ -116,7 +116,7 @@ class SceneModel:
                 source.links |= body.links
                 self._forget_body(scan, body)
             local = self._map.extract(scan, time, self.parameters)
-            source.scan = scan = self._corrected(scan, source, local)
+            source.scan = scan = self._corrected(scan, source, local, info.key)
             self._process(local, scan, previous, source, info)
             stamp = info.time if stamp is None or not math.isfinite(stamp) else stamp
             shown = source.view.object_ids
@@ -136,13 +136,13 @@ class SceneModel:
         self._map.erase(on_body)
         self._remembered.drop(on_body)
 
-    def _corrected(self, scan: Scan, source: Sensor, local: LocalGraph) -> Scan:
+    def _corrected(self, scan: Scan, source: Sensor, local: LocalGraph, key: bool) -> Scan:
         """Align the scan with the map. If that has long been needed, move the map instead."""
         if not (scan.rays_known and (scan.has_pose or not scan.in_sensor_frame)):
             return scan
         leads = source is next(iter(self._sensors.fresh(source.time).values()))
-        if warp := source.corrections.update(scan, local, leads and not local.stored.any()):
-            for each in self._map, self._tracker, self._remembered:
+        if warp := source.corrections.update(scan, local, source.time, key, leads and not local.stored.any()):
+            for each in self._map, self._reader, self._remembered:
                 each.warp(warp)
         return scan.moved(source.corrections.latest)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edges_among
+from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.evidence import flying_nodes
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
@@ -48,6 +49,11 @@ class SceneReader:
     def __init__(self, tracker: Tracker, seed: int) -> None:
         self._finder, self._tracker = SurfaceFinder(np.random.default_rng(seed)), tracker
         self._last_cut = self._settled = -math.inf
+
+    def warp(self, warp: Warp) -> None:
+        """Keep up with the map."""
+        self._finder.forget_planes()
+        self._tracker.warp(warp)
 
     def needs_key_frame(self, time: float) -> bool:
         """For a new view that is settling, or a new thing that is due to get its id."""

@@ -80,10 +80,6 @@ class Scan:
         points, origin = transform(motion, self.points), transform(motion, self.origin)
         return replace(self, points=points, flying_points=transform(motion, self.flying_points), origin=origin, pose=motion @ self.pose)
 
-    def resolutions(self, ranges: np.ndarray) -> np.ndarray:
-        """The size of the smallest detail that it shows at each range."""
-        return np.maximum(self.gap_angle * ranges, 3 * self.noise.at(ranges))
-
     def tolerances(self, ranges: np.ndarray) -> np.ndarray:
         """How far from a return, along the ray, a point at each range may be and still be on it."""
         return TOLERANCE + POSE_ERROR * ranges + 3 * self.noise.at(ranges)

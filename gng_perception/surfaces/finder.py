@@ -55,6 +55,10 @@ class SurfaceFinder:
         self._up: np.ndarray | None = None
         self._frames = 0  # since the last routine search
 
+    def forget_planes(self) -> None:
+        """After the map has moved. They are taken up again from their nodes."""
+        self._planes = {}
+
     def update(self, graph: GraphView, scan: Scan, min_size: float, thorough: bool) -> Surfaces:
         """`thorough` is for a view that is largely new."""
         self._frames += 1
