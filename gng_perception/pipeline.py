@@ -149,6 +149,7 @@ class Pipeline:
             'set target_frame'
             for name in self.scene.moving_sensors
         ]
+        problems += [f'the sensor {advice}' for advice in self.scene.calibration_advice]
         if time.monotonic() - self._evicted_at < EVICTION_NOTICE:
             problems.append(
                 f'the map is full, and has evicted {self._evicted} nodes: raise max_nodes'

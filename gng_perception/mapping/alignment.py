@@ -35,7 +35,7 @@ def align(scan: Scan, nodes: Nodes, guess: np.ndarray, overlap: float) -> tuple[
     That is the share of the samples that then lie on the map's planes. `guess` and `overlap` are
     the last scan's results.
     """
-    rows = np.flatnonzero((nodes.planes > 0) & (nodes.log_odds > UNSETTLED))
+    rows = np.flatnonzero(((nodes.planes > 0) | (nodes.stored & (nodes.surfaces > 0))) & (nodes.log_odds > UNSETTLED))
     if min(len(rows), len(scan.points)) < FEWEST:
         return np.zeros(6), 0.0
     fit = _PointToPlane(scan, nodes, rows[:: 1 + len(rows) // NODES])
@@ -90,14 +90,14 @@ class _PointToPlane:
         moved = transform(motion_of(twist, np.zeros(3)), points)
         distances, nearest = self._tree.query(moved)
         rows, positions = self._rows[nearest], self._positions.take(nearest, axis=0)
-        normals = nodes.local_planes[rows, :3]
+        normals = np.where(nodes.planes[rows, None], nodes.local_planes[rows, :3], nodes.normals[rows])
         heights = dot(moved - positions, normals)
         aside = np.sqrt(np.maximum(distances**2 - heights**2, 0))
         self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)
         # A row for each sample: the derivatives of its height over its plane, and that at no twist.
         jacobian = np.column_stack([normals, np.cross(moved - twist[:3], normals)])
         self._table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])
-        # The number of its upright plane, from 1; 0 on a level one, and -1 for no match.
-        walls = np.unique(nodes.planes[rows], return_inverse=True)[1] + 1
+        # Which of eight ways its wall faces, from 1; 0 on a level plane, and -1 for no match.
+        walls = np.round(np.arctan2(normals[:, 1], normals[:, 0]) * 4 / np.pi).astype(int) % 8 + 1
         matched = (aside < 3 * nodes.spacings[rows]) & (dot(positions, normals) < 0)
         self._walls = np.where(matched, walls * (np.abs(normals[:, 2]) < LEVEL), -1)

@@ -14,19 +14,19 @@ from gng_perception.sensing.scan import Scan
 LASTING_SCANS = 3
 # A twist's three parts: the motion over the floor, the height, and the tilt.
 PARTS = np.array([[1, 1, 0, 0, 0, 1], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0]])
-# Metres for each part, and radians. One that lasts and is larger is a jump: the map moves with it.
-JUMP_SHIFT, JUMP_TURN = np.array([0.15, 0.06, 0.06]), 0.035
-# Seconds for which each part's jump must last. A tilt mostly passes, and misleads no robot.
-PATIENCE = np.array([0, 0, 3.0])
-# The share of each part that is left out while it lasts, so that learning draws the map to the given
-# poses. More bends a floor whose poses wander, and less lets the map drift from them.
-LEAKS = np.array([0.7, 0.1, 0.1])
+JUMPS = np.array([0.15, 0.12, 0.22])
+LEVER, STEADY, SMALLEST, CAP = 4.0, 4, 0.04, 2.5
+# The share of a smaller one that is left out, so that learning draws the map to the given poses.
+# More bends a floor whose poses wander, and less lets the map drift from them.
+LEAK = 0.5
 # Metres. A jump moves the map as far as the sensor sees, and at least this far around it.
 LEAST_RADIUS = 3.0
 # Between key frames, a scan is aligned only if this share of so many nodes of planes is off it.
 PROBES, OFF = 100, 0.15
-# The share of `mean` that each scan replaces.
-SMOOTHING = 0.05
+# The share of `mean` and `floor_tilt` that each scan replaces.
+SMOOTHING = 0.07
+# Metres, and radians: the least mean correction that is worth recalibrating for.
+MISPLACED, MISALIGNED = 0.03, 0.006
 
 
 class Corrections:
@@ -35,31 +35,51 @@ class Corrections:
     def __init__(self) -> None:
         self.latest = np.eye(4)  # from the last scan's given pose to its corrected one
         self.mean = np.zeros(6)  # of the twists
+        self.floor_tilt = np.inf  # radians by which the given poses tilt the floor
         self._twists = np.zeros((LASTING_SCANS, 6))  # the last first
         self._overlap = 0.0  # the share of the last scan's samples that were on the map's planes
-        self._calm = np.zeros(len(PARTS))  # when each part was last no jump
 
-    def update(self, scan: Scan, nodes: Nodes, time: float, key: bool, leads: bool) -> Warp | None:
+    def update(self, scan: Scan, nodes: Nodes, key: bool, leads: bool) -> Warp | None:
         """Align a scan. The map follows a sensor that `leads`: return how it must move, if so."""
         axes = scan.pose[:3, :3]
         twist = _turned(self._twists[0], axes)
         if key or _is_off(scan, nodes, twist):
             twist, self._overlap = align(scan, nodes, twist, self._overlap)
+            self._measure_tilt(nodes, twist)
         self._twists = np.vstack([_turned(twist, axes.T), self._twists[:-1]])
 
         common = np.clip(0, self._twists.min(axis=0), self._twists.max(axis=0))
         parts = PARTS * _turned(common, axes) * leads
-        large = (length(parts[:, :3]) > JUMP_SHIFT) | (length(parts[:, 3:]) > JUMP_TURN)
-        self._calm[~large] = time
-        jump = (large & (time - self._calm >= PATIENCE)) @ parts
+        sizes = _sizes(parts)
+        steady = sizes > np.maximum(STEADY * _sizes(PARTS * _turned(np.ptp(self._twists, axis=0), axes)), SMALLEST)
+        jumps = steady | (sizes > JUMPS)
+        jump = jumps @ parts
         self._twists -= _turned(jump, axes.T)
 
-        twist = twist - jump - (LEAKS * ~large) @ parts
+        twist = twist - jump - (np.minimum(LEAK, CAP * scan.noise.at(LEVER) / (sizes + 1e-9)) * ~jumps) @ parts
         self.latest = motion_of(twist, scan.origin)
         self.mean += SMOOTHING * (_turned(twist, axes.T) - self.mean)
         if not jump.any():
             return None
         return Warp(-jump, scan.origin, max(np.percentile(scan.ranges, 98), LEAST_RADIUS))
+
+    def describe(self) -> str:
+        """The mean correction in words, or nothing if it is small."""
+        shift, turn = self.mean.reshape(2, 3)
+        moves = [f'{100 * m:+.0f} cm along its {a} axis' for a, m in zip('xyz', shift, strict=True) if abs(m) > MISPLACED]
+        moves += [f'{np.degrees(r):+.1f}° about its {a} axis' for a, r in zip('xyz', turn, strict=True) if abs(r) > MISALIGNED]
+        return ' and '.join(moves)
+
+    def _measure_tilt(self, nodes: Nodes, twist: np.ndarray) -> None:
+        x, y, z, _ = nodes.ground @ nodes.local_planes
+        if z > 0:
+            tilt = np.hypot(x / z - twist[4], y / z + twist[3])
+            before = self.floor_tilt if np.isfinite(self.floor_tilt) else tilt
+            self.floor_tilt = before + SMOOTHING * (tilt - before)
+
+
+def _sizes(twists: np.ndarray) -> np.ndarray:
+    return np.hypot(length(twists[:, :3]), LEVER * length(twists[:, 3:]))
 
 
 def _is_off(scan: Scan, nodes: Nodes, twist: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ SPACING_A_RADIUS = 2.15
 # where less than this share of them is seen.
 COMMON_EDGES, LEAST_COVERAGE = 4, 0.25
 # Ground that is resolved more coarsely than this many metres takes this share of that. More bends it.
-FINE, GROUND_RATE = 0.02, 0.3
+FINE, GROUND_RATE = 0.02, 0.45
 # The most weight that other nodes keep once the sensor has moved, as its pose errs anew. More
 # lags behind each view, and less keeps more of its noise.
 MOVED_WEIGHT = 0.3

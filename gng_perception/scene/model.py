@@ -140,8 +140,8 @@ class SceneModel:
         """Align the scan with the map. If that has long been needed, move the map instead."""
         if not (scan.rays_known and (scan.has_pose or not scan.in_sensor_frame)):
             return scan
-        leads = source is next(iter(self._sensors.fresh(source.time).values()))
-        if warp := source.corrections.update(scan, local, source.time, key, leads and not local.stored.any()):
+        leads = source is self._sensors.get(self._sensors.leader(source.time) or '')
+        if warp := source.corrections.update(scan, local, key, leads and not local.stored.any()):
             for each in self._map, self._reader, self._remembered:
                 each.warp(warp)
         return scan.moved(source.corrections.latest)
@@ -225,6 +225,19 @@ class SceneModel:
     def pose_corrections(self) -> dict[str, np.ndarray]:
         """By sensor, the 4×4 matrix that its last scan needed: `corrected = matrix @ sensor_pose`."""
         return {name: sensor.corrections.latest.copy() for name, sensor in self._sensors.items()}
+
+    @property
+    def calibration_advice(self) -> list[str]:
+        """A sentence for each sensor that keeps disagreeing with another, or with a loaded map."""
+        loaded, leader = self._map.local.stored.any(), self._sensors.leader(self._clock.now)
+        reference = 'the loaded map' if loaded else repr(leader)
+        remedy = 'check the localisation, or recalibrate' if loaded else 'recalibrate'
+        return [
+            f'{name!r} keeps disagreeing with {reference}, and is corrected by {moves}: '
+            f'{remedy} the transform of its mounting'
+            for name, sensor in self._sensors.fresh(self._clock.now).items()
+            if (loaded or name != leader) and (moves := sensor.corrections.describe())
+        ]
 
     @property
     def moving_sensors(self) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gng_perception.mapping.corrections import Corrections
+from gng_perception.mapping.corrections import MISALIGNED, Corrections
 from gng_perception.mapping.nodes import rows_of
 from gng_perception.mapping.view import MAX_SENSORS, Samples
 from gng_perception.objects.tracks import FrameInfo
@@ -66,6 +66,8 @@ class Sensor:
 
 
 class Sensors(dict[str, Sensor]):
+    _leader: str | None = None
+
     def named(self, name: str) -> Sensor:
         """The sensor of this name, or a new one that `register` has yet to add."""
         used = {sensor.number for sensor in self.values()}
@@ -78,6 +80,15 @@ class Sensors(dict[str, Sensor]):
 
     def fresh(self, now: float) -> dict[str, Sensor]:
         return {name: sensor for name, sensor in self.items() if sensor.is_fresh(now)}
+
+    def leader(self, now: float) -> str | None:
+        """The sensor whose poses the map follows: the first, unless only another sees a level floor."""
+        tilts = {name: each.corrections.floor_tilt for name, each in self.fresh(now).items()}
+        if self._leader not in tilts:
+            self._leader = next(iter(tilts), None)
+        if self._leader is not None and tilts[self._leader] > 1.5 * MISALIGNED:
+            self._leader = next((n for n in tilts if tilts[n] < MISALIGNED / 2), self._leader)
+        return self._leader
 
     def views(self, now: float) -> list[LastView]:
         return [sensor.view for sensor in self.fresh(now).values()]
