@@ -35,7 +35,9 @@ class Warp:
         return TAPER * self.rigid_radius
 
     def shifts(self, points: np.ndarray) -> np.ndarray:
-        return self._shares(points) * (transform(motion_of(self.twist, self.centre), points) - points)
+        return self._shares(points) * (
+            transform(motion_of(self.twist, self.centre), points) - points
+        )
 
     def directions(self, points: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """What becomes of unit or zero vectors at these points."""

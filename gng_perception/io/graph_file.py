@@ -24,6 +24,7 @@ _ARRAYS = {
     'ground': np.bool_,
     'log_odds': np.float32,
     'weights': np.float32,
+    'steps': np.float32,
     'holes': np.float64,
 }
 
@@ -84,13 +85,14 @@ def _read(archive: np.lib.npyio.NpzFile) -> SavedGraph:
     arrays = dict(archive)
     if int(archive['version']) == 1:  # which has no ground: that is found when it is seen again
         arrays['ground'] = np.zeros(arrays['ids'].shape, bool)
-    names = [*_ARRAYS][: None if int(archive['version']) >= 3 else -3]  # the last three came with 3
+    names = [*_ARRAYS][: None if int(archive['version']) >= 3 else -4]  # the last four came with 3
     graph = SceneGraph(**{n: arrays[n].astype(_ARRAYS[n], casting='safe') for n in names})
     count, edges = len(graph.ids), graph.edges
     sound = (
         graph.positions.shape == graph.normals.shape == (count, 3)
         and graph.ids.shape == graph.surfaces.shape == graph.labels.shape == (count,)
         and graph.ground.shape == graph.log_odds.shape == graph.weights.shape == (count,)
+        and graph.steps.shape == (count,)
         and graph.holes.shape[1:] == (3,)
         and (np.abs(graph.holes) < 1e100).all()
         and ((graph.log_odds > 0) & (graph.weights >= 0) & (graph.weights < 1e9)).all()

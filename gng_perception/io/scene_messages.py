@@ -14,7 +14,8 @@ from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.scene import SceneGraph, SceneModel
 from gng_perception.viz.palette import packed_rgb
 
-HOLE = 3
+# The `surface` of a mark of a hole, and the `step` in metres of a node where none was measured.
+HOLE, UNMEASURED = 3, np.float32(1)
 
 
 def graph_message(header: Header, graph: SceneGraph) -> bytes:
@@ -34,6 +35,7 @@ def graph_message(header: Header, graph: SceneGraph) -> bytes:
         'label': graph.labels,
         'surface': graph.surfaces.astype(np.uint32),
         'ground': graph.ground.astype(np.uint32),
+        'step': np.minimum(graph.steps, UNMEASURED),
         'neighbours': neighbours,
     }
     if marks := len(graph.holes):
@@ -73,6 +75,7 @@ def _graph(
         surfaces=field('surface')[nodes].astype(np.uint8),
         labels=field('label')[nodes],
         ground=field('ground')[nodes] > 0,
+        steps=field('step')[nodes],
         holes=positions[~nodes].astype(float),
     )
 

@@ -1,5 +1,5 @@
 from numpy import ndarray as Array
 
 def normal_equations(
-    table: Array, groups: Array, twist: Array, scales: Array, deviations: Array
-) -> tuple[Array, Array, float]: ...
+    table: Array, twist: Array, scales: Array, deviations: Array
+) -> tuple[Array, float]: ...

@@ -25,6 +25,9 @@ def errors(
     least_distances: Array,
 ) -> tuple[Array, Array, Array, Array]: ...
 def smoothed(values: Array, edges: Array, normals: Array, passes: int) -> Array: ...
+def steps(
+    centroids: Array, edges: Array, planes: Array, seen: Array
+) -> tuple[Array, Array, Array]: ...
 def fit(
     samples: Array,
     weights: Array,

@@ -186,6 +186,28 @@ def smoothed(
     return means.base
 
 
+def steps(
+    const double[:, ::1] centroids,
+    const int64_t[:, ::1] edges,
+    const double[:, ::1] planes,
+    const uint8_t[::1] seen,
+):
+    """For each node, the range of the heights along its plane's normal of its own and its seen
+    neighbours' centroids; how many neighbours those are; and how many others it has."""
+    cdef double[:, ::1] sums = np.zeros((centroids.shape[0], 4))
+    cdef Py_ssize_t i, end, node, other
+    cdef Point offset
+    cdef double rise
+    for i in range(edges.shape[0]):
+        for end in range(2):
+            node, other = edges[i, end], edges[i, 1 - end]
+            offset = minus(at(centroids, other), at(centroids, node))
+            rise = dot(&offset, at(planes, node)) * seen[other]
+            sums[node, 0], sums[node, 1] = max(sums[node, 0], rise), min(sums[node, 1], rise)
+            sums[node, 3 - seen[other]] += 1
+    return sums.base[:, 0] - sums.base[:, 1], sums.base[:, 2], sums.base[:, 3]
+
+
 def fit(
     const double[:, ::1] samples,
     const double[::1] weights,

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from gng_perception.geometry import dot, length, transform
-from gng_perception.geometry.warp import motion_of
 from gng_perception.geometry.planes import LEVEL
+from gng_perception.geometry.warp import motion_of
 from gng_perception.mapping import _alignment
 from gng_perception.mapping.nodes import UNSETTLED, Nodes
 from gng_perception.sensing.scan import Scan
@@ -35,7 +35,9 @@ def align(scan: Scan, nodes: Nodes, guess: np.ndarray, overlap: float) -> tuple[
     That is the share of the samples that then lie on the map's planes. `guess` and `overlap` are
     the last scan's results.
     """
-    rows = np.flatnonzero(((nodes.planes > 0) | (nodes.stored & (nodes.surfaces > 0))) & (nodes.log_odds > UNSETTLED))
+    rows = np.flatnonzero(
+        ((nodes.planes > 0) | (nodes.stored & (nodes.surfaces > 0))) & (nodes.log_odds > UNSETTLED)
+    )
     if min(len(rows), len(scan.points)) < FEWEST:
         return np.zeros(6), 0.0
     fit = _PointToPlane(scan, nodes, rows[:: 1 + len(rows) // NODES])
@@ -69,35 +71,44 @@ class _PointToPlane:
         """Match the samples with nodes at this twist, and take a step for each width."""
         self._match(twist)
         for width in widths:
-            scales = 2 * self._deviations + width * self._reaches
-            walls, gradient, total = _alignment.normal_equations(
-                self._table, self._walls, twist * self._units, scales, self._deviations
+            scales = 2 * self._deviations + width * self._reaches[self._matched]
+            sums, total = _alignment.normal_equations(
+                self._table, twist * self._units, scales, self._deviations
             )
-            strengths, directions = np.linalg.eigh(walls.sum(axis=0))
-            # One wall alone may be the back of a lorry that drives ahead.
-            by_one_wall = (walls[1:] @ directions * directions).sum(axis=1).max(axis=0, initial=0)
-            known = strengths - by_one_wall > LEAST_CONSTRAINT * total
+            strengths, directions = np.linalg.eigh(sums[:, :6])
+            known = strengths > LEAST_CONSTRAINT * total
             directions = directions[:, known]
-            twist = -directions @ (gradient @ directions / strengths[known]) / self._units
+            twist = -directions @ (sums[:, 6] @ directions / strengths[known]) / self._units
         return twist
 
     def overlap(self, twist: np.ndarray) -> float:
         residuals = self._table @ np.append(twist * self._units, 1)
-        return float(np.mean((self._walls >= 0) / (1 + (residuals / (2 * self._deviations)) ** 2)))
+        return float(
+            np.sum(1 / (1 + (residuals / (2 * self._deviations)) ** 2)) / len(self._points)
+        )
 
     def _match(self, twist: np.ndarray) -> None:
         points, nodes = self._points, self._nodes
         moved = transform(motion_of(twist, np.zeros(3)), points)
         distances, nearest = self._tree.query(moved)
         rows, positions = self._rows[nearest], self._positions.take(nearest, axis=0)
-        normals = np.where(nodes.planes[rows, None], nodes.local_planes[rows, :3], nodes.normals[rows])
+        normals = np.where(
+            nodes.planes[rows, None], nodes.local_planes[rows, :3], nodes.normals[rows]
+        )
         heights = dot(moved - positions, normals)
         aside = np.sqrt(np.maximum(distances**2 - heights**2, 0))
-        self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)
+        matched = (aside < 3 * nodes.spacings[rows]) & (dot(positions, normals) < 0)
+        self._matched = kept = np.flatnonzero(matched & ~_on_lone_wall(normals, matched))
+        self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)[kept]
         # A row for each sample: the derivatives of its height over its plane, and that at no twist.
         jacobian = np.column_stack([normals, np.cross(moved - twist[:3], normals)])
-        self._table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])
-        # Which of eight ways its wall faces, from 1; 0 on a level plane, and -1 for no match.
-        walls = np.round(np.arctan2(normals[:, 1], normals[:, 0]) * 4 / np.pi).astype(int) % 8 + 1
-        matched = (aside < 3 * nodes.spacings[rows]) & (dot(positions, normals) < 0)
-        self._walls = np.where(matched, walls * (np.abs(normals[:, 2]) < LEVEL), -1)
+        self._table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])[kept]
+
+
+def _on_lone_wall(normals: np.ndarray, matched: np.ndarray) -> np.ndarray:
+    """Mask of the samples on a wall that no other faces. It may be a lorry that drives ahead."""
+    upright = np.abs(normals[:, 2]) < LEVEL
+    octants = np.round(np.arctan2(normals[:, 1], normals[:, 0]) * 4 / np.pi).astype(int) % 8
+    counts = np.bincount(octants, upright & matched, 8)
+    opposite = counts[(np.arange(8)[:, None] + (3, 4, 5)) % 8].sum(axis=1)
+    return upright & (opposite[octants] < 3)

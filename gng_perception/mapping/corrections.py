@@ -14,11 +14,15 @@ from gng_perception.sensing.scan import Scan
 LASTING_SCANS = 3
 # A twist's three parts: the motion over the floor, the height, and the tilt.
 PARTS = np.array([[1, 1, 0, 0, 0, 1], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0]])
+# A part's size is how far it moves a point at this many metres from the sensor.
+LEVER = 4.0
+# Metres. A part that lasts is a jump, with which the map moves, if it is larger than this...
 JUMPS = np.array([0.15, 0.12, 0.22])
-LEVER, STEADY, SMALLEST, CAP = 4.0, 4, 0.04, 2.5
-# The share of a smaller one that is left out, so that learning draws the map to the given poses.
-# More bends a floor whose poses wander, and less lets the map drift from them.
-LEAK = 0.5
+# ...or larger than this, and this many times what it varies. Poses that only wander vary more.
+SMALLEST_JUMP, STEADY = 0.04, 4
+# The share of any other that is left out, up to this many times the noise, so that learning draws
+# the map to the given poses. More bends a floor, and less lets the map drift from them.
+LEAK, MOST_LEAK = 0.5, 2.5
 # Metres. A jump moves the map as far as the sensor sees, and at least this far around it.
 LEAST_RADIUS = 3.0
 # Between key frames, a scan is aligned only if this share of so many nodes of planes is off it.
@@ -50,13 +54,13 @@ class Corrections:
 
         common = np.clip(0, self._twists.min(axis=0), self._twists.max(axis=0))
         parts = PARTS * _turned(common, axes) * leads
-        sizes = _sizes(parts)
-        steady = sizes > np.maximum(STEADY * _sizes(PARTS * _turned(np.ptp(self._twists, axis=0), axes)), SMALLEST)
-        jumps = steady | (sizes > JUMPS)
+        sizes, spreads = _sizes(parts), _sizes(PARTS * _turned(np.ptp(self._twists, axis=0), axes))
+        jumps = sizes > np.clip(STEADY * spreads, SMALLEST_JUMP, JUMPS)
         jump = jumps @ parts
         self._twists -= _turned(jump, axes.T)
 
-        twist = twist - jump - (np.minimum(LEAK, CAP * scan.noise.at(LEVER) / (sizes + 1e-9)) * ~jumps) @ parts
+        leaks = np.minimum(LEAK, MOST_LEAK * scan.noise.at(np.array([LEVER])) / (sizes + 1e-9))
+        twist = twist - np.where(jumps, 1, leaks) @ parts
         self.latest = motion_of(twist, scan.origin)
         self.mean += SMOOTHING * (_turned(twist, axes.T) - self.mean)
         if not jump.any():
@@ -66,8 +70,16 @@ class Corrections:
     def describe(self) -> str:
         """The mean correction in words, or nothing if it is small."""
         shift, turn = self.mean.reshape(2, 3)
-        moves = [f'{100 * m:+.0f} cm along its {a} axis' for a, m in zip('xyz', shift, strict=True) if abs(m) > MISPLACED]
-        moves += [f'{np.degrees(r):+.1f}° about its {a} axis' for a, r in zip('xyz', turn, strict=True) if abs(r) > MISALIGNED]
+        moves = [
+            f'{100 * m:+.0f} cm along its {a} axis'
+            for a, m in zip('xyz', shift, strict=True)
+            if abs(m) > MISPLACED
+        ]
+        moves += [
+            f'{np.degrees(r):+.1f}° about its {a} axis'
+            for a, r in zip('xyz', turn, strict=True)
+            if abs(r) > MISALIGNED
+        ]
         return ' and '.join(moves)
 
     def _measure_tilt(self, nodes: Nodes, twist: np.ndarray) -> None:

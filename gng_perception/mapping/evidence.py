@@ -57,7 +57,9 @@ def weigh_hits(
     enough = SPECKLE * max(seen.scan.points_per_voxel - 1, 1)
     shares = np.where(local.planes > 0, 1, (np.bincount(pieces, points)[pieces] / enough) ** 3)
     # One stray point beside a large thing is speckle too.
-    shares = np.minimum(shares, np.where(local.log_odds > 0, 1, 1.3 * points**2 / enough).clip(0, 1))
+    shares = np.minimum(
+        shares, np.where(local.log_odds > 0, 1, 1.3 * points**2 / enough).clip(0, 1)
+    )
     fading = (unsettled | (local.log_odds <= 0)) & ~hit & ~seen.of(local).seen_by_others
     most = np.where(unsettled, UNSETTLED, CERTAIN)
     local.log_odds[:] = np.minimum(local.log_odds + HIT * shares * hit, most) - FADING * fading
@@ -110,7 +112,9 @@ def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:
         dense &= (scan.gap_angle * ranges < COARSE) & (cosines != 0)
     as_good = facing & (sight.resolutions < SAME_RESOLUTION * nodes.resolutions)
     pierced = np.isfinite(rays.straight) & (scan.sample_angle * ranges < 2 * nodes.spacings)
-    misses = rays.through * np.where(dense | as_good, SURE_MISS, MISS * (pierced & (facing | same_rays)))
+    misses = rays.through * np.where(
+        dense | as_good, SURE_MISS, MISS * (pierced & (facing | same_rays))
+    )
 
     # Against the sky nothing returns, which tells only if the node was sure to.
     rows = np.flatnonzero(rays.open & off_plane & own & scan.in_sensor_frame)

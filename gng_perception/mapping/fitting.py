@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.gas.graph import at_ends, with_neighbours
+from gng_perception.gas.graph import at_ends, edges_among, with_neighbours
 from gng_perception.geometry import dot, unit
 from gng_perception.mapping import _patches
 from gng_perception.mapping.covering import MIN_SUPPORT
@@ -13,6 +13,7 @@ from gng_perception.mapping.matching import Ownership
 from gng_perception.mapping.nodes import MOST_WEIGHT
 from gng_perception.mapping.observation import EDGE_ON, ScanObservation
 from gng_perception.mapping.orientation import consistent_signs
+from gng_perception.mapping.view import TERRAIN
 from gng_perception.sensing.noise import plane_thickness
 
 # The most of the way to its samples' centroid that a node moves along its surface in a scan.
@@ -24,6 +25,8 @@ SPACING_A_RADIUS = 2.15
 COMMON_EDGES, LEAST_COVERAGE = 4, 0.25
 # Ground that is resolved more coarsely than this many metres takes this share of that. More bends it.
 FINE, GROUND_RATE = 0.02, 0.45
+# The share of a node's step that each scan replaces.
+STEP_RATE = 0.3
 # The most weight that other nodes keep once the sensor has moved, as its pose errs anew. More
 # lags behind each view, and less keeps more of its noise.
 MOVED_WEIGHT = 0.3
@@ -49,7 +52,9 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
     # A few points off its plane, as of rain in the blind zone, say nothing of a node on one.
     owning = weights >= np.where((local.planes > 0) & ~on_plane, MIN_SUPPORT, 1)
     # Of nodes that are finer than this scan, only some get a sample.
-    local.last_seen[owning | (with_neighbours(local.edges, owning) & ~sight.resolved & (local.log_odds > 0))] = seen.time
+    local.last_seen[
+        owning | (with_neighbours(local.edges, owning) & ~sight.resolved & (local.log_odds > 0))
+    ] = seen.time
     fitted, facing = owning & sight.adaptable, sight.cosines(normals)
 
     # Samples in a tuft have no normal, nor those along one of a LiDAR's rings. Noise spreads a ring
@@ -71,14 +76,19 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
     rows = np.flatnonzero(ring & fitted & (local.planes > 0))
     normals[rows] = local.local_planes[rows, :3]
     local.normals, ring = normals, ring | with_neighbours(local.edges, ~owning)
-    lifts, rates = _weigh_heights(local, seen, dot(to_centroid, normals), owning)
-    rates = np.minimum(2 * rates, CENTROID_RATE) * (fitted & ~ring) * bool(seen.parameters.steps_per_frame)
+    _weigh_steps(local, local.positions + to_centroid, fitted & on_plane)
+    lifts, rates = _weigh_heights(local, seen, dot(to_centroid, normals), weights * owning)
+    rates = (
+        np.minimum(2 * rates, CENTROID_RATE)
+        * (fitted & ~ring)
+        * bool(seen.parameters.steps_per_frame)
+    )
     lifts -= rates * dot(to_centroid, normals)
     local.positions = local.positions + lifts[:, None] * normals + rates[:, None] * to_centroid
 
     spacings = np.maximum(SPACING_A_RADIUS * radii, 1.3 * scan.gap_angle * sight.ranges)
     # A stray sample far away would widen the patch, and so its reach for more of them.
-    np.minimum(spacings, seen.cover_radii(sight.ranges, sight.noise, True), spacings)
+    spacings = np.minimum(spacings, 2 * seen.cover_radii(sight.ranges, sight.noise, True))
     new = local.resolutions == 0
     smoothed = np.minimum((spacings + local.spacings) / 2, np.where(ring, np.inf, 1.3 * spacings))
     best = np.where(new | (local.sensors != seen.sensor), np.inf, local.resolutions)
@@ -93,17 +103,31 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
     return flat & ~ring
 
 
+def _weigh_steps(local: LocalGraph, centroids: np.ndarray, seen: np.ndarray) -> None:
+    """Measure within this scan how far the ground steps around each node, and average that.
+
+    A scan that misses a neighbour may miss the step, so it can only raise the figure.
+    """
+    edges = edges_among(local.edges, local.ground)
+    steps, near, unseen = _patches.steps(centroids, edges, local.local_planes, seen.view(np.uint8))
+    whole = (near >= 3) & (unseen == 0) & (local.planes > TERRAIN)
+    rows = np.flatnonzero(seen & local.ground & (whole | (steps > local.steps)))
+    before = np.where(np.isinf(local.steps[rows]), steps[rows], local.steps[rows])
+    local.steps[rows] = before + STEP_RATE * (steps[rows] - before)
+
+
 def _weigh_heights(
-    local: LocalGraph, seen: ScanObservation, heights: np.ndarray, owning: np.ndarray
+    local: LocalGraph, seen: ScanObservation, heights: np.ndarray, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return how far each node moves along its normal, and its learning rate.
 
-    `heights` are those of the nodes' samples over them. Two scans may disagree by more than a kerb
+    `heights` are those of the nodes' samples over them, which are of so many `points`. Two scans may disagree by more than a kerb
     is high, but the samples of one do not. So only a node's difference from its neighbours enters
     its weighted mean. What they have in common moves them all, the unseen ones too, and so no seam
     forms where a scan ends.
     """
-    sight, known = seen.of(local), owning & (local.weights > 0)
+    sight, owning = seen.of(local), points > 0
+    known = owning & (local.weights > 0)
     ratios = np.where(known, local.resolutions / sight.resolutions, 1) ** 2  # of the variances
     weights = np.minimum(ratios, 1) * owning * sight.adaptable
     clipped = np.clip(heights, -local.thicknesses, local.thicknesses) * known
@@ -113,7 +137,7 @@ def _weigh_heights(
     own = heights - common / coverage
 
     # A node that is far from its samples has moved, and starts a new mean. One on a plane has not.
-    moved = (np.abs(own) > local.thicknesses) & (local.planes == 0)
+    moved = (np.abs(own) > local.thicknesses) & (local.planes == 0) & (points > 1)
     own = np.where(moved | ~known, own, np.clip(own, -local.thicknesses, local.thicknesses))
     earlier = local.weights / np.maximum(ratios, 1) * ~moved
     steady = local.ground & (local.resolutions > FINE)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
 from gng_perception.gas.ids import IdCounter
-from gng_perception.geometry import length
+from gng_perception.geometry import dot, length
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.holes import Holes
 from gng_perception.mapping.local_graph import LocalGraph
@@ -25,18 +25,30 @@ from gng_perception.mapping.tiles import (
     clusters,
     make_tiles,
 )
+from gng_perception.mapping.view import TERRAIN
 from gng_perception.sensing.scan import Scan
 
 # Nodes that have been unseen for this many seconds are put away in tiles, every so many frames.
 IDLE_TIME, STOW_PERIOD = 0.5, 8
-# Metres. Neither time nor the cap removes what is this near a sensor: it may be in the way.
+# Metres. What is this near the sensor may be in the way: time never removes it, and the cap last.
 NEAR = 8.0
 # The cap, in views, unless one is set.
 VIEWS = 100
 # The mean edge is this many spacings long, and a scan resolves this share of a spacing.
 EDGE_A_SPACING, RESOLUTION_A_SPACING = 1.25, 0.4
 
-_SAVED = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'labels', 'viewpoints', 'log_odds', 'weights'
+_SAVED = (
+    'ids',
+    'positions',
+    'normals',
+    'surfaces',
+    'ground',
+    'labels',
+    'viewpoints',
+    'log_odds',
+    'weights',
+    'steps',
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +89,11 @@ class GraphMap:
         local, believed = self.local, self._believed()
         nodes = Nodes(**{name: getattr(local, name).compress(believed, axis=0) for name in _SAVED})
         edges = (np.cumsum(believed) - 1).take(edges_among(local.edges, believed))
-        return Snapshot((Tile(nodes, self._border), *self._tiles.tiles), edges, self.holes.positions[self.holes.log_odds > 0])
+        return Snapshot(
+            (Tile(nodes, self._border), *self._tiles.tiles),
+            edges,
+            self.holes.positions[self.holes.log_odds > 0],
+        )
 
     def _believed(self) -> np.ndarray:
         """Mask of the local nodes that more likely exist than not, and have such a neighbour."""
@@ -93,6 +109,8 @@ class GraphMap:
         nodes.resolutions[:] = nodes.thicknesses[:] = RESOLUTION_A_SPACING * nodes.spacings
         nodes.stored[:], nodes.viewpoints[:] = True, nodes.positions
         nodes.appeared[:], self.holes = -np.inf, Holes.loaded(holes)
+        planes = np.column_stack([nodes.normals, dot(nodes.normals, nodes.positions)])
+        nodes.planes[nodes.ground], nodes.local_planes[nodes.ground] = TERRAIN, planes[nodes.ground]
         groups = clusters(nodes.positions, np.arange(len(nodes)))
         self._tiles.add(make_tiles(nodes, groups, edges[:, 0], nodes.ids.take(edges)))
         self._ids.next, self._loaded = int(nodes.ids.max(initial=0)) + 1, len(nodes)
@@ -100,7 +118,10 @@ class GraphMap:
     def extract(self, scan: Scan, time: float, parameters: MapParameters) -> LocalGraph:
         """The local graph, with the tiles that the scan reaches or whose nodes are due to go."""
         tiles = self._tiles
-        wanted, distances = scan.reaches(tiles.centres, tiles.radii), length(tiles.centres - scan.origin)
+        wanted, distances = (
+            scan.reaches(tiles.centres, tiles.radii),
+            length(tiles.centres - scan.origin),
+        )
         wanted |= (tiles.oldest <= time - parameters.memory_time) & (distances > NEAR + tiles.radii)
         wanted |= (distances + tiles.radii > parameters.memory_distance) & np.isfinite(tiles.oldest)
         self._fetch(wanted)
@@ -149,18 +170,21 @@ class GraphMap:
         return alone
 
     def _evict(self, cap: int, seen: ScanObservation) -> None:
-        """The longest unseen go first, then the farthest loaded ones, then the least useful."""
+        """Keep to the cap. Of the unseen nodes, the far ones go first, by age, and the near ones by
+        distance; then the loaded ones, by distance; then the least useful in view."""
         local, tiles = self.local, self._tiles
         while (excess := len(local) + tiles.node_count - cap) > 0:
-            spare = local.last_seen[(local.last_seen < seen.time) & ~local.stored]
+            far = seen.of(local).ranges > NEAR
+            spare = local.last_seen[(local.last_seen < seen.time) & ~local.stored & far]
             newest = np.partition(spare, excess - 1)[excess - 1] if len(spare) >= excess else np.inf
-            if tiles.oldest.min(initial=np.inf) < newest or (tiles.tiles and newest == np.inf):
-                distances = length(tiles.centres - seen.scan.origin)
-                order = np.lexsort((-distances, tiles.oldest))[: 1 + excess // TILE_NODES]
+            distances = length(tiles.centres - seen.scan.origin)
+            oldest = np.where(distances > NEAR, tiles.oldest, np.maximum(tiles.oldest, seen.time))
+            if oldest.min(initial=np.inf) < newest or (tiles.tiles and newest == np.inf):
+                order = np.lexsort((-distances, oldest))[: 1 + excess // TILE_NODES]
                 self._fetch(np.isin(np.arange(len(distances)), order))
-            in_view = local.last_seen == seen.time
-            kinds = np.where(in_view, 2, local.stored)
-            ranks = np.choose(kinds, [local.last_seen, -seen.of(local).ranges, local.utilities])
+            in_view, ranges = local.last_seen == seen.time, seen.of(local).ranges
+            kinds = np.select([in_view, local.stored, ranges <= NEAR], [3, 2, 1])
+            ranks = np.choose(kinds, [local.last_seen, -ranges, -ranges, local.utilities])
             doomed = np.zeros(len(local), bool)
             doomed[
                 np.lexsort((ranks, kinds))[: min(excess, np.count_nonzero(~in_view) or excess)]

@@ -52,7 +52,11 @@ class Holes:
         near = np.flatnonzero(distances < REACH)
         if not (len(missing) or len(near)):
             return self
-        marks, log_odds, last_seen = self.positions[near], self.log_odds.copy(), self.last_seen.copy()
+        marks, log_odds, last_seen = (
+            self.positions[near],
+            self.log_odds.copy(),
+            self.last_seen.copy(),
+        )
         again = near[_within(marks, missing, SUPPORT * SPACING)]
         log_odds[again] = np.minimum(log_odds[again] + NO_RETURN, CERTAIN)
         last_seen[again] = np.maximum(last_seen[again], time)

@@ -96,6 +96,7 @@ class Matches:
             viewpoints=scan.origin,
             appeared=np.inf,
             log_odds=PRIOR,
+            steps=np.inf,
         )
 
         # One that continues a plane starts on it. One on its parent's surface shares its evidence.

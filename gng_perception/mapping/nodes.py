@@ -35,6 +35,7 @@ class Nodes:
     utilities: np.ndarray = column(np.float32)  # by how much the errors would grow without it
     log_odds: np.ndarray = column(np.float32)  # that it exists
     weights: np.ndarray = column(np.float32)  # how many scans its position is the mean of
+    steps: np.ndarray = column(np.float32)  # of the ground around it, within a scan; inf if unknown
 
     # From the scan that resolved it best, which alone may move it.
     sensors: np.ndarray = column(np.uint16)
@@ -43,7 +44,9 @@ class Nodes:
     viewpoints: np.ndarray = column(float, 3)  # where the sensor was
 
     last_seen: np.ndarray = column(float)  # on the scene's clock
-    appeared: np.ndarray = column(float)  # when it came to be where a scan had seen nothing, or -inf
+    appeared: np.ndarray = column(
+        float
+    )  # when it came to be where a scan had seen nothing, or -inf
     stored: np.ndarray = column(bool)  # part of a loaded map, so kept until it is seen to be gone
 
     planes: np.ndarray = column(np.uint32)  # the id of its large plane; 0 for none

@@ -16,11 +16,13 @@ from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SAMPLE_ANGLE
 
 # A view gets a node for this many samples by default. More show smaller things, and take longer.
-# A camera's samples are dense and even, so fewer nodes do.
-SAMPLES_A_NODE, CAMERA_SAMPLES_A_NODE = 10, 15
+# A close-up's samples are dense and even, so fewer nodes do, as they do beyond so many samples.
+SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE, MANY_SAMPLES = 10, 15, 15_000
 # Covering leaves no sample farther from a node than this many times the spacing that the budget
 # would give if it were spread evenly: on planes, and off them.
 COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
+# On planes it is at most this many metres, up to about this range: a floor ends at its last nodes.
+NEAR_COVER, NEAR_RANGE = 0.3, 5.0
 # Off the planes, that distance stops growing at this range, or far cars would touch the trees.
 FAR = 10.0
 # No node is put closer to another than this many times the gap between samples, or the noise.
@@ -54,14 +56,11 @@ class ScanObservation:
         """How many nodes the view gets."""
         scan, parameters = self.scan, self.parameters
         samples = len(scan.points) * scan.sample_angle / SAMPLE_ANGLE
-        wanted = samples / SAMPLES_A_NODE
-        if scan.image.planar:
-            wanted = samples / SAMPLES_A_NODE**0.5
-        elif scan.is_camera:
-            wanted = samples / CAMERA_SAMPLES_A_NODE
-        elif wanted > 1500:
-            wanted = max(1500, samples / 12.5)
-        wanted = parameters.view_nodes or wanted
+        sparse = 0 if scan.is_close_up else min(samples, MANY_SAMPLES)
+        wanted = sparse / SAMPLES_A_NODE + (samples - sparse) / DENSE_SAMPLES_A_NODE
+        wanted = parameters.view_nodes or (
+            samples / SAMPLES_A_NODE**0.5 if scan.image.planar else wanted
+        )
         return int(max(min(wanted, parameters.max_nodes / 2 or wanted), 2))
 
     @cached_property
@@ -85,7 +84,11 @@ class ScanObservation:
         samples_a_node = len(self.scan.points) / self.budget
         even = self.scan.sample_angle * samples_a_node ** (1 if self.scan.image.planar else 0.5)
         coarse, fine = min(even * COVER_ON_PLANES, 0.5), min(even * COVER_OFF_PLANES, 0.5)
-        radii = np.where(on_plane, coarse * ranges, fine * np.minimum(ranges, FAR))
+        radii = np.where(
+            on_plane,
+            np.minimum(coarse * ranges, np.maximum(NEAR_COVER, coarse * 2 * (ranges - NEAR_RANGE))),
+            fine * np.minimum(ranges, FAR),
+        )
         return np.maximum(radii, self.least_spacings(ranges, noise, on_plane))
 
     def of(self, local: LocalGraph) -> NodeSight:

@@ -8,6 +8,8 @@ import numpy as np
 
 # Metres. At a coarser resolution, the creases between things that touch do not show.
 COARSE = 0.03
+# The plane id of ground that is on no one plane.
+TERRAIN = 1
 # Beyond this many sensors, the one that has been silent longest is dropped.
 MAX_SENSORS = 32
 

@@ -19,6 +19,8 @@ NEIGHBOURS, MEDIAN_PASSES = 8, 2
 POOLING_PASSES = 20
 # The share of max_step by which a node may be moved toward the median height of its neighbours.
 HEIGHT_NOISE = 0.4
+# In max_steps: the most that scans measure around a smooth node, and the highest seam between two.
+SMOOTH, SEAM = 0.8, 3
 # Ground spreads over this many edges to nodes that are at its height but have a steep normal.
 GROWING_PASSES = 4
 # Radians over max_slope. A normal that is tilted more is noise, or a wall's.
@@ -65,11 +67,14 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     # A node halfway up a kerb splits it into two steps that would each pass.
     rises = _rises(positions, gradients, np.arange(count)[:, None], neighbours)
     rises[~(ground[neighbours] & (np.abs(rises) <= step))] = 0
-    roughness = np.ptp(rises, axis=1)
+    # Where the scans themselves saw smooth ground, the nodes differ only by the poses' errors.
+    smooth = getattr(graph, 'steps', np.full(count, np.inf)) < SMOOTH * step
+    roughness = np.ptp(rises, axis=1) * ~smooth
     ground &= roughness <= step
     gradients[~ground] = np.nan
 
     rises = _rises(positions, gradients, first, second)
+    rises[smooth[first] & smooth[second] & (np.abs(rises) < SEAM * step)] = 0
     level, rising = ground[first] & ground[second] & (np.abs(rises) <= step), rises > step
     feet = np.full(count, np.inf)
     np.minimum.at(feet, second[rising], (positions[second, 2] - rises)[rising])
@@ -88,7 +93,9 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     radii = PATCH_RADIUS * np.bincount(first, lengths, count) / degrees
     normals = np.where(ground[:, None], np.column_stack([-gradients, np.ones(count)]), normals)
     barriers = edges[~ground[edges].any(axis=1)]
-    drivable = Drivable(ground, triangles, positions, normals, radii, feet, barriers, brinks, roughness)
+    drivable = Drivable(
+        ground, triangles, positions, normals, radii, feet, barriers, brinks, roughness
+    )
     return _with_holes(drivable, getattr(graph, 'holes', np.empty((0, 3))), step)
 
 
@@ -152,7 +159,9 @@ def _local_planes(
     gradients = -normals[:, :2] / np.where(upward, normals[:, 2], np.nan)[:, None]
 
     def median_gradients(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([_median(axis[neighbours[rows]], neighbours[rows]) for axis in gradients.T])
+        return np.column_stack(
+            [_median(axis[neighbours[rows]], neighbours[rows]) for axis in gradients.T]
+        )
 
     for _ in range(MEDIAN_PASSES):
         rows = np.flatnonzero(upward)

@@ -26,10 +26,9 @@ MARGIN, MARGIN_COST = 0.3, 0.8
 # A step of this share of max_step costs this much extra, for nodes round a step off: where its
 # height varies, as beside a ramp, a route would otherwise cross where it only seems low enough.
 UNEVEN, UNEVEN_COST = 0.5, 3.0
-# Metres that an obstacle's node reaches in every level direction: nodes round off a post's corners.
-DEPTH = 0.04
-DEPTH_SHARE = 0.6
-WALL = 2
+# Metres that an obstacle's nodes and edges reach in every level direction. They are means, from poses
+# that err, and round off a post's corners. More closes doors sooner.
+DEPTH = 0.06
 # Metres. Where edges cross, the triangles leave holes up to this wide in ground that was seen.
 PINHOLE = 0.15
 # The side of a region, in cells. Larger ones speed up the coarse search and slow the fine one.
@@ -77,12 +76,12 @@ class Terrain:
         radii = _disc_radii(drivable.normals) * drivable.radii[:, None, None] / self._scale
         cells.block_discs(np.concatenate([centres[:, None], radii], axis=1), feet)
         solid = ~drivable.nodes
-        walls = np.append(getattr(graph, 'surfaces', np.empty(0)) == WALL, np.zeros(len(solid), bool))[: len(solid)]
-        depths = np.where(walls, DEPTH, np.clip(DEPTH_SHARE * drivable.radii, DEPTH, 2.5 * DEPTH))
-        level = np.eye(3)[:2] * depths[solid, None, None] / self.resolution
+        level = np.tile(np.eye(3)[:2] * DEPTH / self.resolution, (solid.sum(), 1, 1))
         cells.block_discs(np.concatenate([centres[solid, None], level], axis=1), feet[solid])
         ends = centres[barriers]
-        across = unit(np.cross(ends[:, 1] - ends[:, 0], (0, 0, 1)))[:, None] * DEPTH / self.resolution
+        across = (
+            unit(np.cross(ends[:, 1] - ends[:, 0], (0, 0, 1)))[:, None] * DEPTH / self.resolution
+        )
         for side in -across, 0, across:
             cells.block_lines(ends + side, feet[barriers].max(axis=1))
         rise = robot.step + np.tan(robot.max_slope) * self.resolution

@@ -30,11 +30,12 @@ class SceneGraph(Graph):
     # (k,) float32, and for a graph that is made without them, their highest values:
     log_odds: np.ndarray = field(default_factory=lambda: np.empty(0))  # that a node exists
     weights: np.ndarray = field(default_factory=lambda: np.empty(0))  # scans in its position
+    steps: np.ndarray = field(default_factory=lambda: np.empty(0))  # that scans saw around it
     # (h, 3) places, 10 cm apart, where the ground should have returned and did not
     holes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
 
     def __post_init__(self) -> None:
-        for name, highest in ('log_odds', CERTAIN), ('weights', MOST_WEIGHT):
+        for name, highest in ('log_odds', CERTAIN), ('weights', MOST_WEIGHT), ('steps', np.inf):
             if not getattr(self, name).size:
                 object.__setattr__(self, name, np.full(self.ids.size, highest, np.float32))
 
@@ -53,5 +54,6 @@ class SceneGraph(Graph):
             nodes.ground,
             nodes.log_odds,
             nodes.weights,
+            nodes.steps,
             snapshot.holes,
         )

@@ -75,7 +75,7 @@ class SceneModel:
                 f'the graph has {len(graph.ids)} nodes; raise max_nodes from '
                 f'{self.parameters.max_nodes} to load it'
             )
-        names = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'log_odds', 'weights'
+        names = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'log_odds', 'weights', 'steps'
         self.reset()
         nodes = Nodes.of(**{name: getattr(graph, name) for name in names})
         self._map.load(nodes, graph.edges, graph.holes)
@@ -152,7 +152,15 @@ class SceneModel:
         """One frame."""
         others = self._sensors.views(info.time)
         others_saw = np.concatenate([view.node_ids for view in others])
-        seen = ScanObservation(scan, previous, info.time - 1.01 * source.period, source.number, info.time, others_saw, self.parameters)
+        seen = ScanObservation(
+            scan,
+            previous,
+            info.time - 1.01 * source.period,
+            source.number,
+            info.time,
+            others_saw,
+            self.parameters,
+        )
         doubted = weigh_misses(local, seen)
         if not len(scan.points):  # what was filtered away still shows free space
             return

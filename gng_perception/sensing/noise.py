@@ -53,7 +53,9 @@ class NoiseModel:
 
     def at(self, ranges: np.ndarray) -> np.ndarray:
         """The RMS error of samples along their rays."""
-        return _rows.interpolated(np.ravel(ranges), self.ranges, self.deviations).reshape(np.shape(ranges))
+        return _rows.interpolated(np.ravel(ranges), self.ranges, self.deviations).reshape(
+            np.shape(ranges)
+        )
 
 
 def _grows_with_range(ranges: np.ndarray, levels: np.ndarray) -> bool:

@@ -13,6 +13,8 @@ from gng_perception.sensing._voxels import VoxelGrid
 from gng_perception.sensing.filters import PointCounts
 from gng_perception.sensing.noise import NoiseModel
 
+# Rays that are over this many samples apart come in rings.
+RING_GAP = 1.5
 # Metres, and a share of the range: how far off a point may be beyond the noise, as poses err.
 TOLERANCE, POSE_ERROR = 0.004, 0.005
 
@@ -40,14 +42,16 @@ class Scan:
     ranges: np.ndarray
     bins: np.ndarray  # (n, 2) their rows and columns in the SORTING_GRID of directions
     body_points: np.ndarray  # (k, 3) samples on the robot itself, in the cloud's frame
-    flying_voxels: np.ndarray  # the rows of those that are not learned, as they may be flying pixels
+    flying_voxels: (
+        np.ndarray
+    )  # the rows of those that are not learned, as they may be flying pixels
     flying_points: np.ndarray  # their centroids, in the graph's frame
     origin: np.ndarray  # where the rays start, in the graph's frame
     rays_known: bool  # otherwise the origin is an estimate, which says nothing of free space
     in_sensor_frame: bool  # the cloud came in a frame that is the sensor's own
     pose: np.ndarray  # from the cloud's frame to the graph's
     has_pose: bool
-    is_camera: bool  # by its narrow field of view
+    is_close_up: bool  # its rays are dense and mostly short, as a depth camera's are
     sample_angle: float  # that a voxel spans
     gap_angle: float  # between neighbouring samples: that, or the gap between beams
     noise: NoiseModel
@@ -64,7 +68,7 @@ class Scan:
     @property
     def has_rings(self) -> bool:
         """Whether its rays leave gaps that are wider than a sample, as a LiDAR's do."""
-        return self.gap_angle > 1.5 * self.sample_angle
+        return self.gap_angle > RING_GAP * self.sample_angle
 
     def bins_of(self, points: np.ndarray) -> np.ndarray:
         return self.image.bins_of(self._relative(points))
@@ -78,7 +82,13 @@ class Scan:
         if (motion == np.eye(4)).all():
             return self
         points, origin = transform(motion, self.points), transform(motion, self.origin)
-        return replace(self, points=points, flying_points=transform(motion, self.flying_points), origin=origin, pose=motion @ self.pose)
+        return replace(
+            self,
+            points=points,
+            flying_points=transform(motion, self.flying_points),
+            origin=origin,
+            pose=motion @ self.pose,
+        )
 
     def tolerances(self, ranges: np.ndarray) -> np.ndarray:
         """How far from a return, along the ray, a point at each range may be and still be on it."""

@@ -14,7 +14,7 @@ from gng_perception.sensing.filters import (
     subsample_returns,
 )
 from gng_perception.sensing.noise import NoiseModel
-from gng_perception.sensing.scan import Scan
+from gng_perception.sensing.scan import RING_GAP, Scan
 from gng_perception.sensing.viewpoint import estimate_origin
 
 # A sample stands for the points within this angle, four pixels of a Kinect. Finer is slower and
@@ -24,6 +24,7 @@ SAMPLE_ANGLE, FINEST_SAMPLE_ANGLE, COARSEST_SAMPLE_ANGLE = 0.0075, 0.002, 0.014
 MOST_SAMPLES = 36_000
 # Metres. A cloud that is nearly all farther than this is in millimetres.
 FARTHEST_CLOUD = 100.0
+# Metres. A scan without rings that is mostly nearer is a close-up, which has flying pixels.
 CLOSE_RANGE = 5.0
 # The most clouds between two estimates of the origin, and between two checks of the frame's own.
 ESTIMATE_PERIOD, CONFIRMATION_PERIOD = 6, 128
@@ -73,8 +74,9 @@ class SensorModel:
         returned, near, inside = map(int, (weights.sum(), weights @ in_range, weights @ kept))
         density = returned / max(len(local), 1)
         gap_angle = max(angle, _beam_angle(image, local))
-        near_share = float(np.mean(length(rays) < CLOSE_RANGE)) if len(rays) else 0.0
-        close_up = near_share > 0.5 and gap_angle < 1.5 * angle
+        close_up = bool(
+            2 * np.sum(length(rays) < CLOSE_RANGE) > len(rays) and gap_angle < RING_GAP * angle
+        )
         flying = np.empty(0, int)
         if rays_known and close_up:
             # A coarse camera needs a wider window for an edge to fit in it.
@@ -96,7 +98,7 @@ class SensorModel:
             rays_known=rays_known,
             in_sensor_frame=not origin.any(),
             pose=to_graph,
-            is_camera=close_up,
+            is_close_up=close_up,
             has_pose=pose is not None,
             sample_angle=angle,
             gap_angle=gap_angle,

@@ -23,7 +23,10 @@ def find_bumps(points: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     They are relative to the sensor, with z up. `slopes` are those of the ground at each.
     """
     bumps, distances = np.zeros(len(points), bool), length(points * (1, 1, 0))
-    rows, side = np.flatnonzero(distances < REACH + WIDTH * CELL), int(2 * REACH / CELL) + 2 * WIDTH + 2
+    rows, side = (
+        np.flatnonzero(distances < REACH + WIDTH * CELL),
+        int(2 * REACH / CELL) + 2 * WIDTH + 2,
+    )
     x, y, z = points.take(rows, axis=0).T
     cells = (x / CELL + side / 2).astype(int) * side + (y / CELL + side / 2).astype(int)
     counts = np.bincount(cells, minlength=side**2).reshape(side, side)

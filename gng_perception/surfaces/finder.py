@@ -10,13 +10,12 @@ import numpy as np
 
 from gng_perception.geometry import dot
 from gng_perception.geometry.planes import LEVEL, Plane
-from gng_perception.mapping.view import GraphView
+from gng_perception.mapping.view import TERRAIN, GraphView
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces import _planes
 from gng_perception.surfaces.ground import Ground, find_ground
 from gng_perception.surfaces.planes import (
     ROUTINE_FAILURES,
-    TERRAIN,
     THOROUGH_FAILURES,
     Planes,
     find_planes,

@@ -21,10 +21,10 @@ from gng_perception.gas.graph import (
 )
 from gng_perception.geometry import dot, frame_around, length, unit
 from gng_perception.geometry.boxes import group_bounds
-from gng_perception.mapping.view import GraphView
+from gng_perception.mapping.view import TERRAIN, GraphView
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.bumps import find_bumps
-from gng_perception.surfaces.planes import TERRAIN, Planes
+from gng_perception.surfaces.planes import Planes
 
 # The cosine of the steepest ground.
 STEEPEST = np.cos(np.radians(32))
@@ -116,7 +116,15 @@ def find_ground(
         np.where(terrain.on_plane[nearest], ROUGHEST / 2, ROUGHEST),
     )
     tolerances = np.where(ground, 1, FOOT) * graph.thicknesses[nearest] + rough * graph.coarse
-    return Ground(ground, nearby, np.where(np.isfinite(distances), tolerances, -np.inf), heights, graph.positions, scan.origin, terrain.axes)
+    return Ground(
+        ground,
+        nearby,
+        np.where(np.isfinite(distances), tolerances, -np.inf),
+        heights,
+        graph.positions,
+        scan.origin,
+        terrain.axes,
+    )
 
 
 def _is_large(graph: GraphView, chosen: np.ndarray, min_size: float) -> np.ndarray:

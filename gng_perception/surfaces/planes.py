@@ -10,7 +10,7 @@ from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import at_ends, edges_among
 from gng_perception.geometry import dot
 from gng_perception.geometry.planes import LEVEL, Plane, fit_plane, ransac_plane
-from gng_perception.mapping.view import GraphView
+from gng_perception.mapping.view import TERRAIN, GraphView
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces import _planes
 from gng_perception.surfaces.plane_rules import LEAST_NODES, NARROWEST_SUPPORT, PlaneRules
@@ -22,8 +22,6 @@ FACES, FLAT = 3, 0.98
 KEPT_SIZE = 0.75
 # A search ends after this many planes that were too small: in a routine one, and in a thorough one.
 ROUTINE_FAILURES, THOROUGH_FAILURES = 1, 5
-# The id for ground that is on no one plane.
-TERRAIN = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +90,7 @@ class _Search:
         self.rules = PlaneRules(graph, scan, up, size)
         thicknesses = np.maximum(graph.thicknesses, 1e-9)
         # A camera's far nodes are mostly noise, and are weighted by its variance.
-        weights = self.areas / thicknesses ** (2 if scan.is_camera else 1)
+        weights = self.areas / thicknesses ** (2 if scan.is_close_up else 1)
         self.table = np.column_stack([graph.positions, graph.normals, weights, thicknesses])
         self.free, self.untried = graph.seen.copy(), graph.seen.copy()
         self.ids = np.where(graph.seen, np.uint32(0), graph.planes)
@@ -102,7 +100,7 @@ class _Search:
         if len(rows) < LEAST_NODES:
             return None
         table = self.table.take(rows, axis=0)
-        seeks_ground = not (self.scan.is_camera or self.rules.supports)
+        seeks_ground = not (self.scan.is_close_up or self.rules.supports)
         return ransac_plane(
             table[:, :3],
             table[:, 7],

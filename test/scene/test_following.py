@@ -19,6 +19,7 @@ BOX = on_table('box', (0.1, 0.14, 0.16), 0, 0.2, yaw=0.4)
 MOVED = on_table('box', (0.1, 0.14, 0.16), 0.1, -0.25, yaw=1.0)
 BALL = on_table('sphere', (0.08,) * 3, 0.15, 0)
 SCREEN = on_table('box', (0.02, 0.3, 0.3), -0.1, 0)
+FAR_OFF, FAR_FLOOR = look_at((-14, 0, 1), (-15, 0, 0)), Solid('box', (6, 6, 0.1), (-16, 0, -0.1))
 ASIDE = look_at(CAMERA_POSE[:3, 3], (-0.78, 2, 0))
 
 
@@ -87,17 +88,19 @@ def test_a_ghost_goes_even_where_the_sky_is_behind_it():
     assert scene.graph.positions[:, 2].max() < 0.03
 
 
-@pytest.mark.parametrize('hide', ['screen', 'look away'])
-def test_what_is_hidden_or_out_of_view_is_remembered_for_a_time(stage, hide):
+@pytest.mark.parametrize('hide', ['screen', 'look away', 'leave'])
+def test_what_is_out_of_view_is_remembered_for_a_time_and_as_long_as_it_is_near(stage, hide):
     scene = SceneModel(memory_time=10)
     play(scene, stage, BALL, with_pose=True)
     ball = scene.graph.ids[nodes_near(scene, BALL.centre, 0.05)]
-    later, solids = (stage, [BALL, SCREEN]) if hide == 'screen' else (Stage(QVGA, ASIDE), [BALL])
+    later = {'screen': stage, 'look away': Stage(QVGA, ASIDE), 'leave': Stage(QVGA, FAR_OFF)}[hide]
+    solids = [BALL, SCREEN] if hide == 'screen' else [BALL, FAR_FLOOR]
 
     play(scene, later, *solids, frames=10, start=9, with_pose=True)
     assert np.isin(ball, scene.graph.ids).mean() > 0.95
     play(scene, later, *solids, start=11, with_pose=True)
-    assert not np.isin(ball, scene.graph.ids).any()
+    kept = np.isin(ball, scene.graph.ids)
+    assert not kept.any() if hide == 'leave' else kept.mean() > 0.95
 
 
 def test_what_is_far_behind_is_forgotten(stage):
@@ -232,7 +235,7 @@ def test_time_running_backwards_costs_nothing(stage):
     ids = [found.id for found in scene.objects]
     play(scene, stage, BALL, BOX, start=0, with_pose=True)
     assert [found.id for found in scene.objects] == ids
-    play(scene, Stage(QVGA, ASIDE), start=5, with_pose=True)
+    play(scene, Stage(QVGA, FAR_OFF), FAR_FLOOR, start=5, with_pose=True)
     assert not nodes_near(scene, BALL.centre, 0.05).any(), 'forgetting must go on'
 
 

@@ -71,7 +71,8 @@ def test_what_was_put_away_is_forgotten_too(limit):
     before = scene.graph
     look_away(scene, 1000.2)
     scene.parameters = scene.parameters.changed(limit)
-    look_away(scene, 1002.2)
+    for frame in range(20):  # from so far that nothing of it is in the robot's way
+        scene.update(AWAY.view().points, 1002.2 + frame / 10, make_pose((-9, 0, 0)) @ AWAY.pose)
     assert np.isin(before.ids, scene.graph.ids).mean() < 0.9
     assert (scene.evicted > 0) == ('max_nodes' in limit)
     assert len(scene) <= limit.get('max_nodes', np.inf)

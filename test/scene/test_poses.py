@@ -37,7 +37,10 @@ def test_after_a_jump_the_map_follows_the_new_poses(jump):
     start = transform(error, np.array([ride.x, 0, 0]))
     assert ride.open_ways(start) == 1
     assert ride.route(transform(error, np.array([0.0, -2, 0])), start) is None
-    correction, position = ride.scene.pose_corrections[''], transform(error, mount(RINGS_32, 2)[:3, 3])
+    correction, position = (
+        ride.scene.pose_corrections[''],
+        transform(error, mount(RINGS_32, 2)[:3, 3]),
+    )
     assert degrees(correction) < 0.5
     assert transform(correction, position) == pytest.approx(position, abs=0.03)
 
@@ -78,7 +81,9 @@ def test_what_the_planes_do_not_show_is_left_to_the_given_pose(solids):
     post, ride, errors = Solid('cylinder', (0.3, 0.3, 1), (-1, 2, 0)), Ride(), PoseErrors(jitter=0)
     for scan, x in enumerate(WAY):
         ride.drive([x], (post, *solids), lambda pose, _, n=scan: errors.reported(pose, n, ride.rng))
-        assert transform(ride.scene.pose_corrections[''], np.array([x, 0, 0.6]))[0] == pytest.approx(x, abs=0.01)
+        assert transform(ride.scene.pose_corrections[''], np.array([x, 0, 0.6]))[
+            0
+        ] == pytest.approx(x, abs=0.01)
     graph = ride.scene.graph
     on_post = graph.positions[graph.labels > 0, :2]
     assert np.linalg.norm(on_post - (-1, 2), axis=1) == pytest.approx(0.15, abs=0.05)
@@ -105,4 +110,4 @@ def test_a_loaded_map_stays_where_it_is_and_the_scans_are_corrected_to_it():
     ride.drive(WAY[:12], told=lambda pose, _: off(pose, y=0.2, z=0.1))
     assert ride.scene.pose_corrections[''][:3, 3] == pytest.approx((0, -0.2, -0.1), abs=0.03)
     graph = ride.scene.graph
-    assert np.abs(graph.positions[graph.ground, 2]).max() < 0.05
+    assert np.percentile(np.abs(graph.positions[graph.ground, 2]), 99) < 0.02

@@ -32,7 +32,10 @@ def fit(frames: Sequence[Frame], **parameters: Any) -> Fit:
         scene.update(frame.points, frame.stamp, frame.pose)
         if index in measured:
             graph = scene.graph
-            points = transform(scene.pose_corrections[''] @ frame.pose, subsample_returns(frame.points, MEASURED_POINTS))
+            points = transform(
+                scene.pose_corrections[''] @ frame.pose,
+                subsample_returns(frame.points, MEASURED_POINTS),
+            )
             in_use = np.unique(cKDTree(graph.positions).query(points)[1])
             figures.append((surface_error(graph, points), len(in_use)))
     error, nodes = np.mean(figures, axis=0)
