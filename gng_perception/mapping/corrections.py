@@ -16,13 +16,12 @@ LASTING_SCANS = 3
 PARTS = np.array([[1, 1, 0, 0, 0, 1], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0]])
 # A part's size is how far it moves a point at this many metres from the sensor.
 LEVER = 4.0
-# Metres. A part that lasts is a jump, with which the map moves, if it is larger than this...
-JUMPS = np.array([0.15, 0.12, 0.22])
-# ...or larger than this, and this many times what it varies. Poses that only wander vary more.
-SMALLEST_JUMP, STEADY = 0.04, 4
-# The share of any other that is left out, up to this many times the noise, so that learning draws
-# the map to the given poses. More bends a floor, and less lets the map drift from them.
-LEAK, MOST_LEAK = 0.5, 2.5
+# A part that lasts is a jump, with which the map moves, if it is this many times what it varies:
+# poses that only wander vary more. It never is under the first metres, and always over the second.
+STEADY, JUMPS = 4, np.array([[0.15, 0.04, 0.04], [0.5, 0.12, 0.22]])
+# The share of any other that is left out, so that learning draws the map to the given poses, up to
+# this many times the noise for each part. More bends a floor, and less lets the map drift.
+LEAK, MOST_LEAKS = 0.5, np.array([1000, 1.5, 1.5])
 # Metres. A jump moves the map as far as the sensor sees, and at least this far around it.
 LEAST_RADIUS = 3.0
 # Between key frames, a scan is aligned only if this share of so many nodes of planes is off it.
@@ -55,11 +54,11 @@ class Corrections:
         common = np.clip(0, self._twists.min(axis=0), self._twists.max(axis=0))
         parts = PARTS * _turned(common, axes) * leads
         sizes, spreads = _sizes(parts), _sizes(PARTS * _turned(np.ptp(self._twists, axis=0), axes))
-        jumps = sizes > np.clip(STEADY * spreads, SMALLEST_JUMP, JUMPS)
+        jumps = sizes > np.clip(STEADY * spreads, *JUMPS)
         jump = jumps @ parts
         self._twists -= _turned(jump, axes.T)
 
-        leaks = np.minimum(LEAK, MOST_LEAK * scan.noise.at(np.array([LEVER])) / (sizes + 1e-9))
+        leaks = np.minimum(LEAK, MOST_LEAKS * scan.noise.at(np.array([LEVER])) / (sizes + 1e-9))
         twist = twist - np.where(jumps, 1, leaks) @ parts
         self.latest = motion_of(twist, scan.origin)
         self.mean += SMOOTHING * (_turned(twist, axes.T) - self.mean)

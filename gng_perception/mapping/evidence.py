@@ -24,7 +24,9 @@ SAME_RESOLUTION = 1.15
 # Metres. Nearer than this, a thing that gives no return may be inside the sensor's minimum range.
 BLIND_ZONE = 1.0
 # Seconds for which a node that appeared in free space must be seen, to settle.
-SETTLING = 1.5
+SETTLING = 1.0
+# A piece of new nodes appeared in free space if rays of the last scan passed this share of them.
+PASSED_SHARE = 0.2
 # Seen from a moving sensor, still things get velocities too. So this share of an object's nodes in
 # view must also have appeared in free space, in each of the last two scans.
 MOVING_SHARE = 0.1
@@ -60,7 +62,11 @@ def weigh_hits(
     shares = np.minimum(
         shares, np.where(local.log_odds > 0, 1, 1.3 * points**2 / enough).clip(0, 1)
     )
-    fading = (unsettled | (local.log_odds <= 0)) & ~hit & ~seen.of(local).seen_by_others
+    # What has left the view may still be in the way.
+    fading = local.log_odds <= 0
+    rows = np.flatnonzero(unsettled & ~hit & ~fading)
+    fading[rows] = np.isfinite(seen.scan.ray_test(local.positions[rows]).closest)
+    fading &= ~hit & ~seen.of(local).seen_by_others
     most = np.where(unsettled, UNSETTLED, CERTAIN)
     local.log_odds[:] = np.minimum(local.log_odds + HIT * shares * hit, most) - FADING * fading
 
@@ -78,14 +84,19 @@ def flying_nodes(
 
 def _note_appearances(local: LocalGraph, seen: ScanObservation, with_velocity: list[int]) -> None:
     """Date the new nodes that the previous scan saw through, and the objects that are made of such."""
-    rows = np.flatnonzero(np.isposinf(local.appeared))
+    born = np.isposinf(local.appeared)
+    rows = np.flatnonzero(born)
     local.appeared[rows] = -np.inf
     if (previous := seen.previous) is None:
         return
     points, planes = local.positions[rows], local.local_planes[rows, :3]
     cosines = np.where(local.planes[rows] > 0, dot(unit(previous.origin - points), planes), 1)
     rays = previous.ray_test(points, cosines)
-    local.appeared[rows[rays.absent & rays.reached]] = seen.time
+    # Between rings, the rays passed only some nodes of a new piece.
+    pieces = connected_parts(len(local), edges_among(local.edges, born))[rows]
+    dense = np.isfinite(rays.closest) & (previous.gap_angle * rays.ranges < COARSE)
+    passed = np.bincount(pieces, rays.absent & (rays.reached | dense)) > PASSED_SHARE * np.bincount(pieces)
+    local.appeared[rows[passed[pieces]]] = seen.time
     rows = np.flatnonzero((local.labels > 0) & ~local.stored)
     ids, objects = np.unique(local.labels[rows], return_inverse=True)
     appeared, has_velocity = local.appeared[rows], np.isin(ids, with_velocity)
@@ -101,7 +112,7 @@ def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:
     scan, sight, off_plane = seen.scan, seen.of(nodes), nodes.planes == 0
     ranges, cosines = sight.ranges, sight.cosines(nodes.normals)
     # Beside the robot's own body, only a stray ray may be there to surround the ground.
-    radii = nodes.spacings + nodes.ground * ranges / 2
+    radii = nodes.ground * (nodes.spacings + ranges / 2)
     rays = scan.ray_test(nodes.positions, np.where(off_plane, 1, cosines), radii)
     own, facing = nodes.sensors == seen.sensor, cosines > FACING
     same_rays = own & (length(nodes.viewpoints - scan.origin) < 0.002 * ranges)
@@ -112,9 +123,9 @@ def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:
         dense &= (scan.gap_angle * ranges < COARSE) & (cosines != 0)
     as_good = facing & (sight.resolutions < SAME_RESOLUTION * nodes.resolutions)
     pierced = np.isfinite(rays.straight) & (scan.sample_angle * ranges < 2 * nodes.spacings)
-    misses = rays.through * np.where(
-        dense | as_good, SURE_MISS, MISS * (pierced & (facing | same_rays))
-    )
+    sure = np.where(sight.resolutions < COARSE, SURE_MISS, MISS)
+    unsure = pierced * np.where(same_rays, MISS, SHARED_MISS * facing)
+    misses = rays.through * np.where(dense | as_good, sure, unsure)
 
     # Against the sky nothing returns, which tells only if the node was sure to.
     rows = np.flatnonzero(rays.open & off_plane & own & scan.in_sensor_frame)

@@ -14,7 +14,7 @@ from gng_perception.geometry import dot, length
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.holes import Holes
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.nodes import DISPROVED, UNSETTLED, Nodes, rows_of
+from gng_perception.mapping.nodes import DISPROVED, Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
 from gng_perception.mapping.parameters import MapParameters
 from gng_perception.mapping.tiles import (
@@ -206,7 +206,7 @@ class GraphMap:
     def _stow(self, seen: ScanObservation, doubted: np.ndarray) -> None:
         local = self.local
         idle = (local.last_seen < seen.time - IDLE_TIME) & ~seen.of(local).seen_by_others
-        idle &= self._believed() & (local.log_odds > UNSETTLED) & ~np.isin(local.ids, doubted)
+        idle &= self._believed() & ~np.isin(local.ids, doubted)
         if np.count_nonzero(idle) < TILE_NODES / 2:
             return
         groups = clusters(local.positions, np.flatnonzero(idle))

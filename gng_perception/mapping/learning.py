@@ -13,6 +13,7 @@ from gng_perception.gas.graph import (
     with_neighbours,
 )
 from gng_perception.mapping import _patches
+from gng_perception.mapping.covering import GROUND_RADIUS, GROUND_RANGE
 from gng_perception.mapping.fitting import fit_patches
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
@@ -166,6 +167,7 @@ def _droppable(
     # One that covering would at once put back stays. So does one between a LiDAR's rings, which is
     # of no use to this scan, but is to the map.
     needed = 1.3 * local.spacings > seen.cover_radii(sight.ranges, sight.noise, on_plane)
+    needed |= local.ground & (1.3 * local.spacings > GROUND_RADIUS) & (sight.ranges < GROUND_RANGE)
     low = sight.to_sensor[:, 2] > -HEADROOM
     coarser = low & (sight.resolutions > THINNING * local.resolutions)
     needed = ~crowded & (needed | coarser | sight.undersamples(local))

@@ -21,8 +21,6 @@ SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE, MANY_SAMPLES = 10, 15, 15_000
 # Covering leaves no sample farther from a node than this many times the spacing that the budget
 # would give if it were spread evenly: on planes, and off them.
 COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
-# On planes it is at most this many metres, up to about this range: a floor ends at its last nodes.
-NEAR_COVER, NEAR_RANGE = 0.3, 5.0
 # Off the planes, that distance stops growing at this range, or far cars would touch the trees.
 FAR = 10.0
 # No node is put closer to another than this many times the gap between samples, or the noise.
@@ -84,11 +82,7 @@ class ScanObservation:
         samples_a_node = len(self.scan.points) / self.budget
         even = self.scan.sample_angle * samples_a_node ** (1 if self.scan.image.planar else 0.5)
         coarse, fine = min(even * COVER_ON_PLANES, 0.5), min(even * COVER_OFF_PLANES, 0.5)
-        radii = np.where(
-            on_plane,
-            np.minimum(coarse * ranges, np.maximum(NEAR_COVER, coarse * 2 * (ranges - NEAR_RANGE))),
-            fine * np.minimum(ranges, FAR),
-        )
+        radii = np.where(on_plane, coarse * ranges, fine * np.minimum(ranges, FAR))
         return np.maximum(radii, self.least_spacings(ranges, noise, on_plane))
 
     def of(self, local: LocalGraph) -> NodeSight:

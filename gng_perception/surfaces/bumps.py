@@ -13,6 +13,8 @@ REACH, CELL = 6.0, 0.2
 WIDTH = 5
 # A sample is on a thing if it is this many mean deviations over the ground, and this many metres.
 DEVIATIONS, LOWEST = 3.5, 0.015
+# Metres: the lowest step between two levels.
+KERB = 0.05
 # The slope up to which ground counts as level.
 GENTLE = 0.05
 
@@ -31,13 +33,18 @@ def find_bumps(points: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     cells = (x / CELL + side / 2).astype(int) * side + (y / CELL + side / 2).astype(int)
     counts = np.bincount(cells, minlength=side**2).reshape(side, side)
 
-    def eroded(values: np.ndarray) -> np.ndarray:
-        """The least mean of a cell within the window."""
-        means = np.bincount(cells, values, side**2).reshape(side, side) / np.maximum(counts, 1)
-        return minimum_filter(np.where(counts, means, np.inf), WIDTH)
+    def means(values: np.ndarray, empty: float) -> np.ndarray:
+        sums = np.bincount(cells, values, side**2).reshape(side, side)
+        return np.where(counts, sums / np.maximum(counts, 1), empty)
 
-    # The wider dilation keeps the cell at the rim of a pavement, whose mean is halfway down.
-    heights = z - maximum_filter(np.where(counts, eroded(z), -np.inf), WIDTH + 2).take(cells)
+    tops = means(z, -np.inf)
+    eroded = grown = np.minimum(minimum_filter(means(z, np.inf), WIDTH), tops)
+    # A wide level grows back along its own cells, as along a LiDAR's ring on a pavement.
+    for _ in range(WIDTH):
+        grown = np.minimum(maximum_filter(grown, WIDTH), tops)
+    # One more cell keeps the rim of a pavement, whose mean is halfway down.
+    opened, grown = maximum_filter(eroded, WIDTH + 2).take(cells), maximum_filter(grown, 3).take(cells)
+    heights = z - np.where(grown > opened + KERB, grown, opened)
 
     # The scatter is measured at each range, as far less of a ray's noise shows at a grazing angle.
     bands = (2 * distances[rows]).astype(int)
@@ -46,6 +53,6 @@ def find_bumps(points: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     scatter = (np.bincount(bands, np.abs(near - usual)) / sizes).take(bands)
     limits = np.maximum(usual + DEVIATIONS * scatter, LOWEST)
     # The opening cuts into a ramp where that leaves the view.
-    limits += np.maximum(eroded(slopes[rows]).take(cells) - GENTLE, 0) * WIDTH * CELL / 2
+    limits += np.maximum(minimum_filter(means(slopes[rows], np.inf), WIDTH).take(cells) - GENTLE, 0) * WIDTH * CELL / 2
     bumps[rows] = (heights > limits) & (distances[rows] < REACH)
     return bumps

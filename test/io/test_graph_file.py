@@ -109,7 +109,7 @@ def test_a_damaged_file_is_refused_or_unharmed(graph, saved, where, cut):
 @pytest.mark.parametrize(
     ('changes', 'cause'),
     [
-        ({'version': 3}, 'newer release'),
+        ({'version': 4}, 'newer release'),
         ({'format': 'other'}, 'not a saved graph'),
         ({'edges': [[0, 99_999]]}, 'do not make a graph'),
         ({'edges': [[1, 1]]}, 'do not make a graph'),

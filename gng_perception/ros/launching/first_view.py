@@ -24,10 +24,11 @@ from gng_perception.ros.parameters.lifecycle import LifecycleParameters
 from gng_perception.ros.runtime.node import ConfiguredNode, run
 from gng_perception.ros.runtime.poses import PoseLookup
 from gng_perception.scene import SceneGraph, Surface
-from gng_perception.sensing.sensor import CAMERA_FIELD
 from gng_perception.sensing.viewpoint import is_optical
 from gng_perception.viz.markers import scene_radius
 
+# The length of the mean ray direction above which a sensor looks one way.
+CAMERA_FIELD = 0.7
 # The view is centred on this many percent of the points, the nearest.
 NEAR_PERCENT = 70
 # It is this many times as far from those as the sensor is, and looks down by this many radians
