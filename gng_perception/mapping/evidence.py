@@ -20,7 +20,7 @@ HIT, SURE_MISS, MISS, SHARED_MISS, FADING = 1.7, 4.5, 1.6, 0.25, 0.4
 # A piece with fewer points than this many voxels hold is speckle, and gets a part of a hit.
 SPECKLE = 6
 # Rays that are at most this many times farther apart than those that found a node are as good.
-SAME_RESOLUTION = 1.15
+SAME_RESOLUTION = 1.3
 # Metres. Nearer than this, a thing that gives no return may be inside the sensor's minimum range.
 BLIND_ZONE = 1.0
 # Seconds for which a node that appeared in free space must be seen, to settle.
@@ -95,7 +95,9 @@ def _note_appearances(local: LocalGraph, seen: ScanObservation, with_velocity: l
     # Between rings, the rays passed only some nodes of a new piece.
     pieces = connected_parts(len(local), edges_among(local.edges, born))[rows]
     dense = np.isfinite(rays.closest) & (previous.gap_angle * rays.ranges < COARSE)
-    passed = np.bincount(pieces, rays.absent & (rays.reached | dense)) > PASSED_SHARE * np.bincount(pieces)
+    passed = np.bincount(pieces, rays.absent & (rays.reached | dense)) > PASSED_SHARE * np.bincount(
+        pieces
+    )
     local.appeared[rows[passed[pieces]]] = seen.time
     rows = np.flatnonzero((local.labels > 0) & ~local.stored)
     ids, objects = np.unique(local.labels[rows], return_inverse=True)
@@ -118,14 +120,13 @@ def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:
     same_rays = own & (length(nodes.viewpoints - scan.origin) < 0.002 * ranges)
 
     # A thin thing may fit between the rays. A patch that such rays have found before does not.
-    dense = sight.resolved.copy()
-    if scan.has_rings:
-        dense &= (scan.gap_angle * ranges < COARSE) & (cosines != 0)
-    as_good = facing & (sight.resolutions < SAME_RESOLUTION * nodes.resolutions)
+    dense = sight.resolved & (scan.gap_angle * ranges < COARSE) & (cosines != 0)
+    as_good = sight.resolutions < SAME_RESOLUTION * nodes.resolutions
+    dense |= as_good & (not scan.has_rings)
     pierced = np.isfinite(rays.straight) & (scan.sample_angle * ranges < 2 * nodes.spacings)
     sure = np.where(sight.resolutions < COARSE, SURE_MISS, MISS)
     unsure = pierced * np.where(same_rays, MISS, SHARED_MISS * facing)
-    misses = rays.through * np.where(dense | as_good, sure, unsure)
+    misses = rays.through * np.where(dense | (as_good & facing), sure, unsure)
 
     # Against the sky nothing returns, which tells only if the node was sure to.
     rows = np.flatnonzero(rays.open & off_plane & own & scan.in_sensor_frame)

@@ -88,7 +88,7 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
 
     spacings = np.maximum(SPACING_A_RADIUS * radii, 1.3 * scan.gap_angle * sight.ranges)
     # A stray sample far away would widen the patch, and so its reach for more of them.
-    spacings = np.minimum(spacings, 2 * seen.cover_radii(sight.ranges, sight.noise, True))
+    spacings = np.minimum(spacings, seen.cover_radii(sight.ranges, sight.noise, True))
     new = local.resolutions == 0
     smoothed = np.minimum((spacings + local.spacings) / 2, np.where(ring, np.inf, 1.3 * spacings))
     best = np.where(new | (local.sensors != seen.sensor), np.inf, local.resolutions)

@@ -27,8 +27,8 @@ GROWING_PASSES = 4
 NORMAL_TOLERANCE = 0.25
 # Radians that a measured slope may exceed max_slope by, so that level ground passes for any robot.
 SLOPE_NOISE = 0.02
-# A node stands for a disc of this many times its mean edge. More closes doors sooner.
-PATCH_RADIUS = 0.55
+# A node stands for a disc of this many times its mean edge, and at most this many metres.
+PATCH_RADIUS, WIDEST_PATCH = 0.55, 1.0
 # A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
 # times its longest edge, unlike the gap between a LiDAR's rings or that of a dropped node.
 LARGEST_LOOP, LOOP_WIDTH = 16, 2.0
@@ -90,7 +90,7 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
 
     lengths = length(positions[first] - positions[second])
     degrees = np.maximum(np.bincount(first, minlength=count), 1)
-    radii = PATCH_RADIUS * np.bincount(first, lengths, count) / degrees
+    radii = np.minimum(PATCH_RADIUS * np.bincount(first, lengths, count) / degrees, WIDEST_PATCH)
     normals = np.where(ground[:, None], np.column_stack([-gradients, np.ones(count)]), normals)
     barriers = edges[~ground[edges].any(axis=1)]
     drivable = Drivable(

@@ -43,7 +43,10 @@ def find_bumps(points: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     for _ in range(WIDTH):
         grown = np.minimum(maximum_filter(grown, WIDTH), tops)
     # One more cell keeps the rim of a pavement, whose mean is halfway down.
-    opened, grown = maximum_filter(eroded, WIDTH + 2).take(cells), maximum_filter(grown, 3).take(cells)
+    opened, grown = (
+        maximum_filter(eroded, WIDTH + 2).take(cells),
+        maximum_filter(grown, 3).take(cells),
+    )
     heights = z - np.where(grown > opened + KERB, grown, opened)
 
     # The scatter is measured at each range, as far less of a ray's noise shows at a grazing angle.
@@ -53,6 +56,11 @@ def find_bumps(points: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     scatter = (np.bincount(bands, np.abs(near - usual)) / sizes).take(bands)
     limits = np.maximum(usual + DEVIATIONS * scatter, LOWEST)
     # The opening cuts into a ramp where that leaves the view.
-    limits += np.maximum(minimum_filter(means(slopes[rows], np.inf), WIDTH).take(cells) - GENTLE, 0) * WIDTH * CELL / 2
+    limits += (
+        np.maximum(minimum_filter(means(slopes[rows], np.inf), WIDTH).take(cells) - GENTLE, 0)
+        * WIDTH
+        * CELL
+        / 2
+    )
     bumps[rows] = (heights > limits) & (distances[rows] < REACH)
     return bumps

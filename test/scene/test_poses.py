@@ -85,7 +85,9 @@ def test_what_the_planes_do_not_show_is_left_to_the_given_pose(solids):
             0
         ] == pytest.approx(x, abs=0.01)
     graph = ride.scene.graph
-    on_post = graph.positions[(graph.positions[:, 2] > 0.2) & (np.abs(graph.positions[:, 1]) < 5), :2]
+    on_post = graph.positions[
+        (graph.positions[:, 2] > 0.2) & (np.abs(graph.positions[:, 1]) < 5), :2
+    ]
     assert np.linalg.norm(on_post - (-1, 2), axis=1) == pytest.approx(0.15, abs=0.05)
     assert ride.scene.calibration_advice == []
 
