@@ -20,6 +20,7 @@ NAMES = (
     'memory',
     'recall',
     'routes',
+    'floors',
 )
 
 

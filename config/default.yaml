@@ -15,10 +15,10 @@
     # or map. Without it, such clouds clear no ghosts.
     sensor_frame: ''
     # The nodes to spend on one sensor's view, which sets the resolution and the time that a cloud
-    # takes. 0: from the data, about 1,500 for a depth camera and 6,000 for 64 rings.
+    # takes. 0: from the data, about 1,500 for a depth camera and 5,000 for 64 rings.
     view_nodes: 0
-    # The most nodes that the map holds; beyond that the longest unseen go. A view gets at most half
-    # of it. 0: a hundred of the largest view, on top of a loaded map.
+    # The most nodes that the map holds; beyond that the longest unseen go, and the nearest last. A
+    # view gets at most half of it. 0: a hundred of the largest view, on top of a loaded map.
     max_nodes: 0
     # Nodes on large planes are at least about this far apart, and a third of it on objects. Raise
     # it for a smaller map. [m]
@@ -27,7 +27,8 @@
     # least useful to where the error is largest. At 30 Hz, every other does. 0 turns learning off,
     # leaving the cover.
     steps_per_frame: 2000
-    # How long a node that is hidden or out of view is remembered. A loaded one is kept. [s]
+    # How long a node that is hidden or out of view is remembered. A loaded one is kept, and so is
+    # one within 8 m of a sensor that has a pose, since it may be in the way. [s]
     memory_time: 60.0
     # How far from the sensor such a node is remembered. [m]
     memory_distance: .inf

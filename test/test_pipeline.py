@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from graphs import assert_same
+from rides import HALL, RINGS_16, mount, off
 from scenes import QVGA
 from stage import Stage, on_table
 
@@ -132,3 +133,17 @@ def test_no_save_replaces_a_file_that_is_no_graph_of_this_release(tmp_path, cont
     with pytest.raises(ValueError, match='left as it is'):
         save_graph(path, running(1).scene.graph)
     assert path.read_bytes() == before
+
+
+def test_a_sensor_that_keeps_disagreeing_is_a_problem_that_names_the_remedy():
+    pipeline, rng = Pipeline(SceneModel()), np.random.default_rng(0)
+    for scan in range(25):
+        for lag, name in enumerate(['front', 'rear']):
+            told = mount(RINGS_16, scan / 10 - lag)
+            points = RINGS_16.view(HALL, off(told, z=0.06 * lag), rng).points
+            pipeline.learn(Frame(points, scan / 10 + lag / 20, name, told), 'odom')
+    (problem,) = pipeline.problems
+    assert problem == (
+        "the sensor 'rear' keeps disagreeing with 'front', and is corrected by +5 cm along its z "
+        'axis: recalibrate the transform of its mounting'
+    )

@@ -2,7 +2,7 @@
 
 Single steps never converge, since each sample tugs at its winner. Here every node goes straight to
 the mean of the points that it wins, which is where a vanishing rate would leave it. The least
-useful nodes jump to where the error is largest, as in Fritzke's LBG-U.
+useful nodes jump to where the error is largest.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 
 from gng_perception.gas._network import Network
 from gng_perception.gas.graph import stranded
+from gng_perception.gas.utility import least_useful, worthwhile_moves
 from gng_perception.geometry import dot
 
 # Converged: a round lowers the squared error by less than this share.
@@ -63,15 +64,10 @@ def _jumps(
     utilities: np.ndarray, errors: np.ndarray, pairs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that would save more elsewhere than they do now, and whom each should join."""
-    rank = np.argsort(np.argsort(utilities, kind='stable'))
-    # A node's utility counts on its runners-up, so those must stay.
-    needed = np.zeros(len(rank), bool)
-    needed[np.where(rank[pairs[:, 0]] > rank[pairs[:, 1]], pairs[:, 0], pairs[:, 1])] = True
-    movers = np.flatnonzero(~needed)
-    movers = movers[np.argsort(rank[movers])]
-    hosts = np.argsort(-errors, kind='stable')[: len(movers)]
-    worthwhile = utilities[movers] < SPLIT_SAVING * errors[hosts]
-    return movers[worthwhile], hosts[worthwhile]
+    movers = least_useful(pairs.astype(np.int64), utilities)
+    hosts = np.argsort(-errors, kind='stable')
+    count = worthwhile_moves(utilities[movers], errors[hosts], 1 / SPLIT_SAVING)
+    return movers[:count], hosts[:count]
 
 
 def _far_points(

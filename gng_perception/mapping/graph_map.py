@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
+from gng_perception.gas.graph import at_ends, edge_lengths, edges_among, stranded
 from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import dot, length
 from gng_perception.geometry.warp import Warp
@@ -122,7 +122,9 @@ class GraphMap:
             scan.reaches(tiles.centres, tiles.radii),
             length(tiles.centres - scan.origin),
         )
-        wanted |= (tiles.oldest <= time - parameters.memory_time) & (distances > NEAR + tiles.radii)
+        wanted |= (tiles.oldest <= time - parameters.memory_time) & (
+            distances > (NEAR + tiles.radii) * scan.in_world
+        )
         wanted |= (distances + tiles.radii > parameters.memory_distance) & np.isfinite(tiles.oldest)
         self._fetch(wanted)
         return self.local
@@ -164,9 +166,8 @@ class GraphMap:
     def _stranded(self, edges: np.ndarray) -> np.ndarray:
         """Which nodes have none of these edges, and no edge into a tile. Loaded ones stay."""
         local = self.local
-        alone = (np.bincount(edges.ravel(), minlength=len(local)) == 0) & ~local.stored
-        rows = np.flatnonzero(alone)
-        alone[rows] = ~np.isin(local.ids[rows], self._border)
+        alone, rows = np.zeros(len(local), bool), stranded(len(local), edges)
+        alone[rows] = ~local.stored[rows] & ~np.isin(local.ids[rows], self._border)
         return alone
 
     def _evict(self, cap: int, seen: ScanObservation) -> None:
@@ -229,5 +230,7 @@ class GraphMap:
 
 
 def _expired(last_seen: np.ndarray, ranges: np.ndarray, seen: ScanObservation) -> np.ndarray:
-    old = (seen.time - last_seen >= seen.parameters.memory_time) & (ranges > NEAR)
+    old = (seen.time - last_seen >= seen.parameters.memory_time) & (
+        ranges > NEAR * seen.scan.in_world
+    )
     return old | (ranges > seen.parameters.memory_distance)

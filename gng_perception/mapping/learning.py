@@ -8,10 +8,10 @@ from gng_perception.gas.graph import (
     at_ends,
     edge_lengths,
     edges_among,
-    local_minima,
     spread,
     with_neighbours,
 )
+from gng_perception.gas.utility import least_useful, worthwhile_moves
 from gng_perception.mapping import _patches
 from gng_perception.mapping.covering import GROUND_RADIUS, GROUND_RANGE
 from gng_perception.mapping.fitting import fit_patches
@@ -103,10 +103,9 @@ def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) 
     drops, crowded = _droppable(local, seen, whole, least)
     # Under the budget the first splits are free. Over it the first drops are, like crowded ones.
     free_splits, free_drops = min(max(room, 0), len(splits)), min(max(-room, crowded), len(drops))
-    swaps = seen.parameters.steps_per_frame // INSERTION_INTERVAL
-    swaps = min(swaps, len(splits) - free_splits, len(drops) - free_drops)
-    gains = local.errors[splits[free_splits:][:swaps]]
-    swaps = int(np.sum(gains > SWAP_GAIN * local.utilities[drops[free_drops:][:swaps]]))
+    utilities, errors = local.utilities[drops[free_drops:]], local.errors[splits[free_splits:]]
+    most = seen.parameters.steps_per_frame // INSERTION_INTERVAL
+    swaps = worthwhile_moves(utilities[:most], errors, SWAP_GAIN)
     splits, drops = splits[: free_splits + swaps], drops[: free_drops + swaps]
 
     local.errors[splits] /= 2
@@ -153,10 +152,7 @@ def _update_errors(
 def _droppable(
     local: LocalGraph, seen: ScanObservation, adaptable: np.ndarray, least: np.ndarray
 ) -> tuple[np.ndarray, int]:
-    """Rows, first the crowded and then the least useful; and how many are crowded.
-
-    No two are neighbours, for each counts on the other to take over its samples.
-    """
+    """Rows, first the crowded and then the least useful; and how many are crowded."""
     sight, on_plane, edges = seen.of(local), local.planes > 0, local.edges
     # By the standard of the scan that resolved it best, or a map would thin out as it is left.
     least = least * np.minimum(local.resolutions / sight.resolutions, 1)
@@ -173,5 +169,5 @@ def _droppable(
     needed = ~crowded & (needed | coarser | sight.undersamples(local))
     spare = adaptable & ~needed & ~local.stored & (local.resolutions > 0)
     costs = np.where(crowded, -1 / (local.utilities + 1e-30), local.utilities).astype(float)
-    rows = np.flatnonzero(local_minima(edges, np.where(spare, costs, np.inf)))
-    return rows[np.argsort(costs[rows])], int(crowded[rows].sum())
+    rows = least_useful(edges, np.where(spare, costs, np.inf))
+    return rows, int(crowded[rows].sum())

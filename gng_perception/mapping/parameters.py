@@ -17,15 +17,16 @@ class MapParameters(FilterParameters):
     view_nodes: int = parameter(
         0,
         "The nodes to spend on one sensor's view, which sets the resolution and the time that a "
-        'cloud takes. 0: from the data, about 1,500 for a depth camera and 6,000 for 64 rings.',
+        'cloud takes. 0: from the data, about 1,500 for a depth camera and 5,000 for 64 rings.',
         low=10,
         high=1_000_000,
         zero_is_automatic=True,
     )
     max_nodes: int = parameter(
         0,
-        'The most nodes that the map holds; beyond that the longest unseen go. A view gets at most '
-        'half of it. 0: a hundred of the largest view, on top of a loaded map.',
+        'The most nodes that the map holds; beyond that the longest unseen go, and the nearest last. '
+        'A view gets at most half of it. '
+        '0: a hundred of the largest view, on top of a loaded map.',
         low=20,
         high=10_000_000,
         zero_is_automatic=True,
@@ -48,7 +49,8 @@ class MapParameters(FilterParameters):
     )
     memory_time: float = parameter(
         60.0,
-        'How long a node that is hidden or out of view is remembered. A loaded one is kept.',
+        'How long a node that is hidden or out of view is remembered. A loaded one is kept, and so '
+        'is one within 8 m of a sensor that has a pose, since it may be in the way.',
         unit='s',
         low=0,
     )

@@ -138,7 +138,7 @@ class SceneModel:
 
     def _corrected(self, scan: Scan, source: Sensor, local: LocalGraph, key: bool) -> Scan:
         """Align the scan with the map. If that has long been needed, move the map instead."""
-        if not (scan.rays_known and (scan.has_pose or not scan.in_sensor_frame)):
+        if not scan.in_world:
             return scan
         leads = source is self._sensors.get(self._sensors.leader(source.time) or '')
         if warp := source.corrections.update(scan, local, key, leads and not local.stored.any()):

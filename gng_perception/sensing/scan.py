@@ -74,6 +74,11 @@ class Scan:
         return self.image.bins_of(self._relative(points))
 
     @property
+    def in_world(self) -> bool:
+        """Whether its rays are known in a frame other than the sensor's, in which that may move."""
+        return self.rays_known and (self.has_pose or not self.in_sensor_frame)
+
+    @property
     def points_per_voxel(self) -> float:
         return self.counts.in_box / max(self.counts.samples, 1)
 

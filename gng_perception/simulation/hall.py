@@ -10,6 +10,7 @@ import numpy as np
 from gng_perception.geometry import make_pose
 from gng_perception.io.camera import Lidar, Solid
 from gng_perception.io.frames import Frame
+from gng_perception.simulation.pose_errors import PoseErrors
 
 START, GOAL = (-4.5, 0.5, 0.0), (4.5, 1.5, 0.0)
 CORNERS = (-4.5, -2), (4.5, -2), (4.5, 2.5), (0.5, -0.5), (-0.5, 2.5), (-4.5, 2), (-3, -2)
@@ -24,9 +25,10 @@ HALL = (
 
 
 def drive() -> Iterator[Frame]:
-    """Once round the things."""
+    """Once round the things, with the pose errors of a real robot."""
     lidar, rng = Lidar(32, 720, np.radians(60)), np.random.default_rng(0)
     legs = [np.linspace(a, b, 10, endpoint=False) for a, b in pairwise(CORNERS)]
     for count, (x, y) in enumerate(np.concatenate(legs)):
         pose = make_pose((x, y, 0.9))
-        yield Frame(lidar.view(HALL, pose, rng).points, count / 2, 'lidar', pose)
+        told = PoseErrors().reported(pose, count, rng)
+        yield Frame(lidar.view(HALL, pose, rng).points, count / 2, 'lidar', told)

@@ -25,6 +25,7 @@ from gng_perception.pipeline import Pipeline
 from gng_perception.ros.launching.worlds import read_world
 from gng_perception.scene import SceneParameters
 from gng_perception.sensing.body import RobotBody
+from gng_perception.simulation.pose_errors import PoseErrors
 from gng_perception.shapes import TemplateLibrary
 from gng_perception.viz import pictures
 from gng_perception.viz.palette import node_colours
@@ -191,6 +192,8 @@ class Simulation:
         if self._odometry:
             self.bench.until(lambda: self._odometry.spans(stamp))
             pose = self._odometry.pose_at(stamp, lambda m: m['pose']) @ self.world.mounts[frame]
+            if len(self.pipeline.scene):  # the first pose defines the map's frame
+                pose = PoseErrors().reported(pose, stamp // PERIOD, np.random.default_rng(stamp))
         else:
             pose = self.truth.link_pose(frame, stamp)
             links = {k: inverse(pose) @ self.truth.link_pose(k, stamp) for k in self._body.links}
@@ -223,6 +226,8 @@ class Simulation:
         message = self._segments.popleft()
         frame, stamp = message.header.frame_id, header_of(message).nanoseconds
         pose = self.truth.pose('robot', stamp) @ self.world.mounts[frame]
+            if len(self.pipeline.scene):  # the first pose defines the map's frame
+                pose = PoseErrors().reported(pose, stamp // PERIOD, np.random.default_rng(stamp))
         return frame, transform(pose, xyz_of(message)), field_of(message, 'label'), stamp
 
     def in_world(self, points, header):

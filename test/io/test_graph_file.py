@@ -16,6 +16,7 @@ from gng_perception import GrowingNeuralGas, SceneModel
 from gng_perception.geometry import look_at
 from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.io.tabletop import things
+from gng_perception.mapping.nodes import CERTAIN
 
 
 @pytest.fixture(scope='module')
@@ -56,17 +57,29 @@ def test_a_file_of_format_version_1_opens():
     assert loaded.graph.labels.tolist() == [0, 4, 0]
 
 
-def test_a_scene_saved_as_version_1_loads_and_saves_whole(tmp_path):
-    path, scene = Path(__file__).with_name('table_version_1.npz'), SceneModel()
+@pytest.mark.parametrize('version', [1, 2])
+def test_a_scene_of_an_older_version_loads_trusted_and_saves_whole(tmp_path, version):
+    path, scene = Path(__file__).with_name(f'table_version_{version}.npz'), SceneModel()
     scene.load(load_graph(path).graph)
     save_graph(tmp_path / 'again.npz', scene.graph, 'map')
     again = load_graph(tmp_path / 'again.npz').graph
     with np.load(path) as stored:
+        assert stored['version'] == version
         assert len(stored['ids']) > 300
-        for name in 'positions', 'ids', 'normals', 'surfaces':
+        for name in 'positions', 'ids', 'normals', 'surfaces', *['ground'][: version - 1]:
             np.testing.assert_array_equal(getattr(again, name), stored[name])
         assert sorted(again.edges.tolist()) == sorted(stored['edges'].tolist())
         np.testing.assert_array_equal(load_graph(path).graph.labels, stored['labels'])
+    assert (again.log_odds == CERTAIN).all()
+    assert np.isinf(again.steps).all()
+
+
+def test_a_loaded_graph_keeps_its_evidence(graph, saved):
+    scene = SceneModel()
+    scene.load(load_graph(saved).graph)
+    for name in 'log_odds', 'weights', 'steps':
+        assert len(np.unique(getattr(graph, name))) > 1
+        np.testing.assert_array_equal(getattr(scene.graph, name), getattr(graph, name))
 
 
 def test_a_loaded_graph_waits_out_of_view_and_then_learns_on(graph):
@@ -113,6 +126,8 @@ def test_a_damaged_file_is_refused_or_unharmed(graph, saved, where, cut):
         ({'format': 'other'}, 'not a saved graph'),
         ({'edges': [[0, 99_999]]}, 'do not make a graph'),
         ({'edges': [[1, 1]]}, 'do not make a graph'),
+        ({'log_odds': np.ones(3, 'f4')}, 'do not make a graph'),
+        ({'holes': np.full((1, 3), np.nan)}, 'do not make a graph'),
         ({'ids': np.array([{}], object)}, 'not a saved graph'),
     ],
 )

@@ -1,5 +1,7 @@
 """Our serialised bytes, held against rclpy's own deserialiser."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from graphs import assert_same
@@ -93,6 +95,15 @@ def test_the_graph_message_turns_back_into_arrays(scene, empty):
     assert_same(back, type(graph)(**vars(graph) | {'positions': rounded}))
     np.testing.assert_allclose(back.normals, graph.normals, atol=1e-6)
     np.testing.assert_array_equal([back.labels, back.surfaces], [graph.labels, graph.surfaces])
+
+
+def test_the_marks_of_holes_and_the_steps_travel_with_the_graph(scene):
+    graph = replace(scene.graph, holes=np.array([[1.0, 2, 0], [1.5, 2, 0]]))
+    message = deserialize(scene_messages.graph_message(HEADER, graph), PointCloud2)
+    back = scene_messages.graph_from_message(message)
+    assert message.width == len(back.ids) + 2 == len(graph.ids) + 2
+    np.testing.assert_array_equal(back.holes, graph.holes)
+    np.testing.assert_array_equal(back.steps, np.minimum(graph.steps, 1))
 
 
 def test_a_graph_that_was_cropped_on_its_way_is_refused(scene):

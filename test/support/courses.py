@@ -9,6 +9,7 @@ from gng_perception import SceneModel
 from gng_perception.geometry import inverse, look_at, transform, upright_pose
 from gng_perception.io.camera import DepthCamera, Lidar, Solid
 from gng_perception.scene import SceneGraph
+from gng_perception.simulation.pose_errors import PoseErrors
 
 SENSORS = {
     '16 rings': Lidar(16, 900, np.radians(30)),
@@ -61,7 +62,7 @@ class Course:
         return Course(tuple(blocks), transform(pose, self.tour))
 
     def mapped(self, sensor='32 rings', seed=0, stride=0.4):
-        """The scene after the tour there and back."""
+        """The scene after the tour there and back, with the pose errors of a real robot."""
         scene, rng = SceneModel(), np.random.default_rng(seed)
         stops = resampled(np.concatenate([self.tour, self.tour[-2::-1]]), stride)
         for number, (here, ahead) in enumerate(zip(stops, np.diff(stops, axis=0), strict=False)):
@@ -71,7 +72,8 @@ class Course:
                 yaw += 0.6 * (number % 3 - 1)
                 pose = look_at(eye, np.add(eye, (np.cos(yaw), np.sin(yaw), -0.3)))
             points = SENSORS[sensor].view(self.blocks, pose, rng).points
-            scene.update(points, 0.1 * number, pose, sensor_origin=(0, 0, 0))
+            told = PoseErrors().reported(pose, number, rng) if number else pose
+            scene.update(points, 0.1 * number, told, sensor_origin=(0, 0, 0))
         return scene
 
     def hazards(self, route, robot):
