@@ -1,6 +1,6 @@
 # What the compiled loops share: 3-D vectors, and the moments of a set of points.
 
-from libc.math cimport M_PI, acos, cos, sqrt
+from libc.math cimport acos, cos, sqrt
 
 
 cdef struct Point:
@@ -63,7 +63,8 @@ cdef inline void decompose(const Moments* m, Point* normal, double* spreads) noe
         return
     cdef Point best = cross(b, c), other
     cdef double turn = acos(min(max(dot(&a, &best) / (2 * scale * scale * scale), -1), 1)) / 3
-    cdef double most = 2 * scale * cos(turn), least = 2 * scale * cos(turn + 2 * M_PI / 3)
+    cdef double cosine = cos(turn), most = 2 * scale * cosine
+    cdef double least = -scale * (cosine + sqrt(3 * max(1 - cosine * cosine, 0)))  # at turn + 120°
     spreads[0] = sqrt(max(mean + least, 0))
     spreads[1] = sqrt(max(mean - least - most, 0))
     spreads[2] = sqrt(max(mean + most, 0))

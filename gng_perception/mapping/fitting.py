@@ -127,7 +127,8 @@ def _weigh_heights(
     forms where a scan ends.
     """
     sight, owning = seen.of(local), points > 0
-    known = owning & (local.weights > 0)
+    # A scan that is learned in several rounds counts once.
+    known = owning & (local.weights > 0) & ~local.new
     ratios = np.where(known, local.resolutions / sight.resolutions, 1) ** 2  # of the variances
     weights = np.minimum(ratios, 1) * owning * sight.adaptable
     clipped = np.clip(heights, -local.thicknesses, local.thicknesses) * known
@@ -139,7 +140,7 @@ def _weigh_heights(
     # A node that is far from its samples has moved, and starts a new mean. One on a plane has not.
     moved = (np.abs(own) > local.thicknesses) & (local.planes == 0) & (points > 1)
     own = np.where(moved | ~known, own, np.clip(own, -local.thicknesses, local.thicknesses))
-    earlier = local.weights / np.maximum(ratios, 1) * ~moved
+    earlier = local.weights / np.maximum(ratios, 1) * (known & ~moved)
     steady = local.ground & (local.resolutions > FINE)
     if seen.has_moved:
         earlier = np.where(steady, earlier, np.minimum(earlier, MOVED_WEIGHT))

@@ -9,7 +9,7 @@ import numpy as np
 
 from gng_perception.gas import _edges
 from gng_perception.gas.graph import at_ends, edge_lengths, spread
-from gng_perception.mapping.nodes import Nodes
+from gng_perception.mapping.nodes import COLUMNS, Nodes
 from gng_perception.mapping.view import GraphView
 
 
@@ -28,8 +28,16 @@ class LocalGraph(Nodes):
 
     def add(self, **columns: Any) -> None:
         """New nodes, with zeros in the columns that are not given."""
-        count = len(columns['positions'])
-        self.extend(Nodes.of(ids=self._new_ids(count), **columns))
+        count, first = len(columns['positions']), len(self)
+        for name, values in {
+            **dict.fromkeys(COLUMNS, 0),
+            'ids': self._new_ids(count),
+            **columns,
+        }.items():
+            old = getattr(self, name)
+            column = np.empty((first + count, *old.shape[1:]), old.dtype)
+            column[:first], column[first:] = old, values
+            setattr(self, name, column)
         self.born += count
 
     def extend(self, nodes: Nodes) -> None:

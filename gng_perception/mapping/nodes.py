@@ -56,6 +56,11 @@ class Nodes:
     labels: np.ndarray = column(np.uint32)
     classed: np.ndarray = column(bool)  # those three are its own, and not just a neighbour's
 
+    @property
+    def new(self) -> np.ndarray:
+        """Mask of those born in this scan, whose `appeared` is inf until the scan is weighed."""
+        return np.isposinf(self.appeared)
+
     def __len__(self) -> int:
         return len(self.ids)
 

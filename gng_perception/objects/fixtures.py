@@ -51,9 +51,8 @@ def find_fixtures(
         behind = mean(heights < 0.5 * spacings) > 0.9
         touches = mean((beside @ plane.normal > 0.9999) & (heights > -3 * spacings)) > 0
         # From afar, the tops of cars and hedges may pass for a plane, and the cars for its sides.
-        behind &= ~is_support | (
-            resolved & (graph.resolutions[planes.ids == number].mean() < RIM_DEPTH / 2)
-        )
+        is_fine = (graph.resolutions - RIM_DEPTH / 2) @ (planes.ids == number) < 0
+        behind &= ~is_support | (resolved & is_fine)
         (of_support if is_support else of_wall)[behind & touches] = True
         if is_support:
             any_support = True

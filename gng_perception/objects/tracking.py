@@ -171,7 +171,8 @@ class Tracker:
             if track.last_seen >= self._last_cut
         }
         sampled = np.bincount(samples.owners, minlength=len(graph)) > 0
-        chosen = sampled & (graph.planes == 0) & ~graph.coarse & np.isin(graph.labels, list(ages))
+        chosen = sampled & (graph.planes == 0) & ~graph.coarse
+        chosen[chosen] = np.isin(graph.labels[chosen], list(ages))
         return self._steadier.update(graph, parts, graph.labels * chosen, ages, elapsed)
 
     def _returning(self, bounds: np.ndarray, rows: list[int]) -> dict[int, Track]:
@@ -199,9 +200,9 @@ class Tracker:
             if track.last_seen < self._last_cut or not track.sightings:
                 track.confirmed, track.absent_until = False, self._last_time
             track.confirmed |= at_once or now - track.absent_until >= CONFIRMATION
-            if track.confirmed and not track.id:
-                track.id = int(self._ids.take(1)[0])
-                self._tracks[track.id] = track
+        new = [track for track in tracks if track.confirmed and not track.id]
+        for track, key in zip(new, self._ids.take(len(new)).tolist(), strict=True):
+            track.id, self._tracks[key] = key, track
         self._candidates = [track for track in tracks if not track.id]
 
     def _retire(self, labels: np.ndarray, cutoff: float) -> None:

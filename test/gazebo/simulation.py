@@ -25,8 +25,8 @@ from gng_perception.pipeline import Pipeline
 from gng_perception.ros.launching.worlds import read_world
 from gng_perception.scene import SceneParameters
 from gng_perception.sensing.body import RobotBody
-from gng_perception.simulation.pose_errors import PoseErrors
 from gng_perception.shapes import TemplateLibrary
+from gng_perception.simulation.pose_errors import PoseErrors
 from gng_perception.viz import pictures
 from gng_perception.viz.palette import node_colours
 
@@ -226,8 +226,6 @@ class Simulation:
         message = self._segments.popleft()
         frame, stamp = message.header.frame_id, header_of(message).nanoseconds
         pose = self.truth.pose('robot', stamp) @ self.world.mounts[frame]
-            if len(self.pipeline.scene):  # the first pose defines the map's frame
-                pose = PoseErrors().reported(pose, stamp // PERIOD, np.random.default_rng(stamp))
         return frame, transform(pose, xyz_of(message)), field_of(message, 'label'), stamp
 
     def in_world(self, points, header):
