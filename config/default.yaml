@@ -17,8 +17,8 @@
     # The nodes to spend on one sensor's view, which sets the resolution and the time that a cloud
     # takes. 0: from the data, about 1,500 for a depth camera and 5,000 for 64 rings.
     view_nodes: 0
-    # The most nodes that the map holds; beyond that the longest unseen go, and the nearest last. A
-    # view gets at most half of it. 0: a hundred of the largest view, on top of a loaded map.
+    # The most nodes that the map holds; beyond that the longest unseen go, the nearest last. A view
+    # gets at most half of it. 0: a hundred of the largest view, on top of a loaded map.
     max_nodes: 0
     # Nodes on large planes are at least about this far apart, and a third of it on objects. Raise
     # it for a smaller map. [m]

@@ -81,7 +81,7 @@ def _flying(local: LocalGraph, seen: ScanObservation, ownership: Ownership) -> n
 
 
 def _note_appearances(local: LocalGraph, seen: ScanObservation, with_velocity: list[int]) -> None:
-    """Date the new nodes that the previous scan saw through, and the objects that are made of such."""
+    """Date the new nodes that the previous scan saw through, and the objects made of such."""
     born = local.new
     rows = np.flatnonzero(born)
     local.appeared[rows] = -np.inf

@@ -23,7 +23,7 @@ SPACING_A_RADIUS = 2.15
 # What the nodes within this many edges have in common is the scan's error, not their own. It fades
 # where less than this share of them is seen.
 COMMON_EDGES, LEAST_COVERAGE = 4, 0.25
-# Ground that is resolved more coarsely than this many metres takes this share of that. More bends it.
+# Ground resolved more coarsely than this many metres takes this share of that. More bends it.
 FINE, GROUND_RATE = 0.02, 0.45
 # The share of a node's step that each scan replaces.
 STEP_RATE = 0.3
@@ -121,7 +121,8 @@ def _weigh_heights(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return how far each node moves along its normal, and its learning rate.
 
-    `heights` are those of the nodes' samples over them, which are of so many `points`. Two scans may disagree by more than a kerb
+    `heights` are those of the nodes' samples over them, which are of so many `points`.
+    Two scans may disagree by more than a kerb
     is high, but the samples of one do not. So only a node's difference from its neighbours enters
     its weighted mean. What they have in common moves them all, the unseen ones too, and so no seam
     forms where a scan ends.

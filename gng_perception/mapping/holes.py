@@ -23,8 +23,8 @@ SPACING, SUPPORT = 0.1, 1.6
 NEW, NO_RETURN, RETURN = -0.3, 0.6, 1.5
 # A direction is expected to return if it did in this share of the last scans. Others are blind.
 EXPECTED = 0.7
-# The ground must have returned in this many bins of the image on each side of a gap. Where it returns
-# only here and there, as at a grazing angle, a gap means nothing.
+# The ground must have returned in this many bins of the image on each side of a gap. Where it
+# returns only here and there, as at a grazing angle, a gap means nothing.
 RIM = 3
 # The most marks that are kept. Beyond that the farthest go.
 MOST_MARKS = 20_000
@@ -77,7 +77,7 @@ class Holes:
 
 
 def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """Where rays met the ground's level and went on, between two of these samples in an image row."""
+    """Where rays met the ground's level and went on, between two of these samples in a row."""
     image = np.full(SORTING_GRID[:2], -1, np.intc)
     image[tuple(scan.bins.take(rows, axis=0).T)] = rows
     rows = _range_image.gaps(image, RIM)

@@ -24,7 +24,7 @@ class MapParameters(FilterParameters):
     )
     max_nodes: int = parameter(
         0,
-        'The most nodes that the map holds; beyond that the longest unseen go, and the nearest last. '
+        'The most nodes that the map holds; beyond that the longest unseen go, the nearest last. '
         'A view gets at most half of it. '
         '0: a hundred of the largest view, on top of a loaded map.',
         low=20,

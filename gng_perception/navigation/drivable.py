@@ -17,8 +17,6 @@ NEIGHBOURS, MEDIAN_PASSES = 8, 2
 # It is corrected by the heights, averaged over neighbours this often. With fewer passes, a kerb
 # with nodes halfway up it becomes a slope; with more, a bend in the ground becomes a step.
 POOLING_PASSES = 20
-# The share of max_step by which a node may be moved toward the median height of its neighbours.
-HEIGHT_NOISE = 0.4
 # In max_steps: the most that scans measure around a smooth node, and the highest seam between two.
 SMOOTH, SEAM = 0.8, 3
 # Ground spreads over this many edges to nodes that are at its height but have a steep normal.
@@ -60,7 +58,6 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     neighbours = _neighbour_table(count, first, second)
     normals = normals if normals.any() else upward_normals(graph.positions[neighbours])
     positions, gradients = _local_planes(graph.positions, normals, neighbours, robot)
-    positions[:, 2] += _height_errors(positions, gradients, neighbours, step)
     gradients += _missed_slopes(positions, gradients, neighbours, step)
     ground = length(gradients) <= np.tan(robot.max_slope + SLOPE_NOISE)  # False for NaN
 
@@ -201,16 +198,6 @@ def _missed_slopes(
     damping = 0.01 * (xx + yy) + 1e-9
     xx, yy = xx + damping, yy + damping
     return np.column_stack([yy * xz - xy * yz, xx * yz - xy * xz]) / (xx * yy - xy * xy)[:, None]
-
-
-def _height_errors(
-    positions: np.ndarray, gradients: np.ndarray, neighbours: np.ndarray, step: float
-) -> np.ndarray:
-    """How far each node is under the median of those around it, as far as that may be noise."""
-    rises = _rises(positions, gradients, np.arange(len(positions))[:, None], neighbours)
-    rises[np.isnan(gradients[neighbours, 0])] = np.nan
-    medians = np.nan_to_num(_median(rises, neighbours))
-    return np.clip(medians, -HEIGHT_NOISE * step, HEIGHT_NOISE * step)
 
 
 def _median(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ FREE, OCCUPIED, UNKNOWN = 0, 100, -1
 REACH = 1024
 # Its borders are at multiples of this many cells, so that it is seldom resized as the map grows.
 BLOCK = 32
-# Ground that is cut off is on the robot's level if it is within this slope of the nearest that is not.
+# Ground that is cut off is on the robot's level if within this slope of the nearest that is not.
 UNEVENNESS = 0.05
 # An edge hides this many metres of ground for each metre that it drops, at most.
 SHADOW = 6.0

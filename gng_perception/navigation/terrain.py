@@ -26,8 +26,8 @@ MARGIN, MARGIN_COST = 0.3, 0.8
 # A step of this share of max_step costs this much extra, for nodes round a step off: where its
 # height varies, as beside a ramp, a route would otherwise cross where it only seems low enough.
 UNEVEN, UNEVEN_COST = 0.5, 3.0
-# Metres that an obstacle's nodes and edges reach in every level direction. They are means, from poses
-# that err, and round off a post's corners. More closes doors sooner.
+# Metres that an obstacle's nodes and edges reach in every level direction. They are means, from
+# poses that err, and round off a post's corners. More closes doors sooner.
 DEPTH = 0.06
 # Metres. Where edges cross, the triangles leave holes up to this wide in ground that was seen.
 PINHOLE = 0.15

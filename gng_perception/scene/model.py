@@ -231,7 +231,7 @@ class SceneModel:
 
     @property
     def pose_corrections(self) -> dict[str, np.ndarray]:
-        """By sensor, the 4×4 matrix that its last scan needed: `corrected = matrix @ sensor_pose`."""
+        """By sensor, the 4×4 matrix for its last scan: `corrected = matrix @ sensor_pose`."""
         return {name: sensor.corrections.latest.copy() for name, sensor in self._sensors.items()}
 
     @property

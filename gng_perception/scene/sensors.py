@@ -82,7 +82,7 @@ class Sensors(dict[str, Sensor]):
         return {name: sensor for name, sensor in self.items() if sensor.is_fresh(now)}
 
     def leader(self, now: float) -> str | None:
-        """The sensor whose poses the map follows: the first, unless only another sees a level floor."""
+        """The sensor that the map follows: the first, unless only another sees a level floor."""
         tilts = {name: each.corrections.floor_tilt for name, each in self.fresh(now).items()}
         if self._leader not in tilts:
             self._leader = next(iter(tilts), None)

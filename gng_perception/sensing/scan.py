@@ -35,7 +35,7 @@ class RayTest:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Its `voxels` are valid until its sensor measures the next cloud, and its `image` for one more."""
+    """Its `voxels` are valid until its sensor's next cloud, and its `image` for one more."""
 
     points: np.ndarray  # (n, 3) samples, in the graph's frame
     weights: np.ndarray  # how many of the cloud's points each stands for

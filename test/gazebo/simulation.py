@@ -10,6 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import live
+import numpy as np
 from relay import Relay, gz_topic, header_of
 from sensor_msgs.msg import PointCloud2
 from truth import History, Truth

@@ -16,7 +16,7 @@ from gng_perception.io.frames import Frame
 from gng_perception.navigation import RouteParameters, Terrain, plan_route
 from gng_perception.navigation.grid import FREE, OCCUPIED, UNKNOWN, level_grid
 
-# Metres: the truth's cells, how far from z = 0 the floor may be, and the heights that are in the way.
+# Metres: the truth's cells, how far from z = 0 the floor may be, and the heights in the way.
 CELL, FLOOR, IN_THE_WAY = 0.1, 0.12, (0.2, 1.0)
 ROUTES = 40
 
@@ -37,7 +37,7 @@ def read(path: Path) -> tuple[Frame, np.ndarray | None]:
 
 
 class Recording:
-    """Its truth counts the points of all scans at their given poses, and uses none of the package."""
+    """Its truth counts the points of all scans at their given poses, without the package."""
 
     def __init__(self, folder: Path) -> None:
         self.frames = [read(path)[0] for path in sorted(folder.glob('*.npz'))]
@@ -103,7 +103,7 @@ def floor_scores(recording: Recording, seed: int = 0, backwards: bool = False) -
 
 
 def small_things(folder: Path, seed: int = 0) -> tuple[float, float]:
-    """Within 5 m, the shares called ground: of the points over 4 cm up on things, and of the floor."""
+    """Within 5 m, the shares called ground: of points over 4 cm up on things, and of the floor."""
     tops, floor = [], []
     for frame, labels in map(read, sorted(folder.glob('*.npz'))):
         scene = SceneModel(seed=seed)
