@@ -122,10 +122,9 @@ def _weigh_heights(
     """Return how far each node moves along its normal, and its learning rate.
 
     `heights` are those of the nodes' samples over them, which are of so many `points`.
-    Two scans may disagree by more than a kerb
-    is high, but the samples of one do not. So only a node's difference from its neighbours enters
-    its weighted mean. What they have in common moves them all, the unseen ones too, and so no seam
-    forms where a scan ends.
+    Two scans may disagree by more than a kerb is high, but the samples of one do not. So only a
+    node's difference from its neighbours enters its weighted mean. What they have in common moves
+    them all, the unseen ones too, and so no seam forms where a scan ends.
     """
     sight, owning = seen.of(local), points > 0
     # A scan that is learned in several rounds counts once.
