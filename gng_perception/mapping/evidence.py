@@ -52,7 +52,7 @@ def weigh_hits(
     it has settled. So neither leaves a trail, even where no ray passes again.
     """
     _note_appearances(local, seen, with_velocity)
-    hit = (local.last_seen == seen.time) & ~_flying(local, seen, ownership)
+    hit = (local.last_seen == seen.time) & ~flying_nodes(local, seen, ownership, EDGE_ON)
     unsettled, points = local.last_seen - local.appeared < SETTLING, ownership.point_counts
     edges = edges_among(local.edges, hit & (local.planes == 0))
     pieces = connected_parts(len(local), edges)
@@ -71,11 +71,13 @@ def weigh_hits(
     local.log_odds[:] = np.minimum(local.log_odds + HIT * shares * hit, most) - FADING * fading
 
 
-def _flying(local: LocalGraph, seen: ScanObservation, ownership: Ownership) -> np.ndarray:
-    """Mask of the nodes on flying pixels: their voxels are sparse, and edge on or few."""
+def flying_nodes(
+    local: LocalGraph, seen: ScanObservation, ownership: Ownership, cosine: float
+) -> np.ndarray:
+    """Mask of the nodes on flying pixels: their voxels are sparse, and edge on to this cosine."""
     points, samples, sight = ownership.point_counts, ownership.sample_counts, seen.of(local)
     extra = seen.scan.points_per_voxel - 1  # near 0 for a LiDAR, whose single returns are real
-    edge_on = (np.abs(sight.cosines(local.normals)) < EDGE_ON) & (local.planes == 0)
+    edge_on = (np.abs(sight.cosines(local.normals)) < cosine) & (local.planes == 0)
     single = points < np.minimum(extra, 1.5 * samples)
     return (points < 0.7 * extra * samples) & (edge_on | single) & sight.adaptable
 

@@ -138,8 +138,9 @@ def _weigh_heights(
     own = heights - common / coverage
 
     # A node that is far from its samples has moved, and starts a new mean. One on a plane has not.
-    moved = (np.abs(own) > local.thicknesses) & (local.planes == 0) & (points > 1)
-    own = np.where(moved | ~known, own, np.clip(own, -local.thicknesses, local.thicknesses))
+    free, bounded = local.planes == 0, np.clip(own, -local.thicknesses, local.thicknesses)
+    moved = free & (own != bounded) & (points > 1)
+    own = np.where(moved | (free & ~known), own, bounded)
     earlier = local.weights / np.maximum(ratios, 1) * (known & ~moved)
     steady = local.ground & (local.resolutions > FINE)
     if seen.has_moved:

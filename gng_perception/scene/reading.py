@@ -7,13 +7,14 @@ its nodes keep their classes, and only the planes and the objects' boxes are fit
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edges_among
 from gng_perception.geometry.warp import Warp
+from gng_perception.mapping.evidence import flying_nodes
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.observation import ScanObservation
@@ -33,6 +34,8 @@ SETTLING = 0.25
 NEW_THING = 10
 # A round of learning that adds this share of the nodes needs a thorough search for planes.
 LARGELY_NEW = 0.3
+# The cosine of incidence under which sparse nodes may be a blended edge, and are in no object.
+BLENDED = 0.13
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,17 +95,23 @@ class SceneReader:
         rows = np.flatnonzero(~ownership.on_plane)
         own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
         samples = with_others(own, others, local.ids)
+        blended = flying_nodes(local, seen, ownership, BLENDED)
+        solid = replace(graph, visible=graph.visible & ~blended)
         if cut:
-            found = segment(graph, surfaces, scan, samples)
+            found = segment(solid, surfaces, scan, samples)
             tracks = self._tracker.update(
                 graph, found.objects, samples, own, surfaces.up, info, occlusion_time
             )
             classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
             classes *= tracks.labels == 0
-            local.set_classes(graph.visible, classes, surfaces.ground().nodes, tracks.labels)
+            ground = surfaces.ground().nodes
+            # A lone node that got no sample is no ground once those around it are none.
+            stale = local.ground & ~ground
+            stale[edges_among(graph.edges, ~graph.visible)] = False
+            local.set_classes(graph.visible | stale, classes, ground, tracks.labels)
         else:
             local.spread_classes()
-            tracks = self._tracker.follow(graph, samples, own, surfaces.up, info)
+            tracks = self._tracker.follow(solid, samples, own, surfaces.up, info)
 
         labels = np.zeros(len(scan.points), np.uint32)
         labels[rows] = tracks.labels[own.owners]

@@ -82,11 +82,11 @@ class Sensors(dict[str, Sensor]):
         return {name: sensor for name, sensor in self.items() if sensor.is_fresh(now)}
 
     def leader(self, now: float) -> str | None:
-        """The sensor that the map follows: the first, unless only another sees a level floor."""
+        """The sensor that the map follows: the first, unless it sees a tilted floor."""
         tilts = {name: each.corrections.floor_tilt for name, each in self.fresh(now).items()}
         if self._leader not in tilts:
             self._leader = next(iter(tilts), None)
-        if self._leader is not None and tilts[self._leader] > 1.5 * MISALIGNED:
+        if self._leader is not None and 1.5 * MISALIGNED < tilts[self._leader] < np.inf:
             self._leader = next((n for n in tilts if tilts[n] < MISALIGNED / 2), self._leader)
         return self._leader
 

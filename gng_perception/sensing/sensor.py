@@ -74,9 +74,9 @@ class SensorModel:
         returned, near, inside = map(int, (weights.sum(), weights @ in_range, weights @ kept))
         density = returned / max(len(local), 1)
         gap_angle = max(angle, _beam_angle(image, local))
-        close_up = bool(
-            2 * np.sum(length(rays) < CLOSE_RANGE) > len(rays) and gap_angle < RING_GAP * angle
-        )
+        short = 2 * np.sum(length(rays) < CLOSE_RANGE) > len(rays)
+        one_way = 2 * length(unit(rays).sum(axis=0)) > len(rays)  # unlike a LiDAR that spins
+        close_up = bool(short and one_way and gap_angle < RING_GAP * angle)
         flying = np.empty(0, int)
         if rays_known and close_up:
             # A coarse camera needs a wider window for an edge to fit in it.

@@ -6,13 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.geometry.planes import LEVEL, Plane, ransac_plane
+from gng_perception.gas import connected_parts
+from gng_perception.gas.graph import at_ends, edges_among
+from gng_perception.geometry import dot
+from gng_perception.geometry.planes import LEVEL, Plane, fit_plane, ransac_plane
 from gng_perception.mapping.view import TERRAIN, GraphView
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces import _planes
-from gng_perception.surfaces.plane_rules import LEAST_NODES, PlaneRules
+from gng_perception.surfaces.plane_rules import LEAST_NODES, NARROWEST_SUPPORT, PlaneRules
 from gng_perception.surfaces.relief import Relief
 
+# A search tries this many faces, in which neighbours' normals agree to this cosine.
+FACES, FLAT = 3, 0.98
 # A known plane is kept down to this share of the size that a new one needs.
 KEPT_SIZE = 0.75
 # A search ends after this many planes that were too small: in a routine one, and in a thorough one.
@@ -40,16 +45,23 @@ def find_planes(
     search = _Search(graph, scan, up, min_size)
     found = search.follow(known, check=failures > 0)
 
-    while failures and (guess := search.guess(rng)):
-        plane, members = search.try_out(guess)
-        if search.rules.accepts(plane, members, 1):
+    def adopt(plane: Plane, members: np.ndarray) -> bool:
+        if accepted := search.rules.accepts(plane, members, 1):
             # Nodes in tiles keep the ids of planes that are gone, so ids are drawn, not counted.
             number = int(rng.integers(TERRAIN + 1, 2**32))
             found[number] = plane
             search.claim(plane, members, number)
-        else:
+        return accepted
+
+    searching, seeds = failures > 0, search.lowest_level() if failures > ROUTINE_FAILURES else []
+    while failures and (guess := seeds.pop() if seeds else search.guess(rng)):
+        plane, members = search.try_out(guess)
+        if not adopt(plane, members):
             failures -= 1
             search.untried &= ~members
+    for plane, members in search.faces() if searching else []:
+        adopt(plane, members & search.free)
+
     return search.result(found, search.things_on(found))
 
 
@@ -100,6 +112,15 @@ class _Search:
             up=self.up,
         )
 
+    def lowest_level(self) -> list[Plane]:
+        """Seed RANSAC with the lowest level plane, which random samples miss in clutter."""
+        if self.up is None or self.free.sum() < LEAST_NODES:
+            return []
+        plane = Plane(self.up, np.percentile(self.graph.positions[self.free] @ self.up, 1))
+        return (
+            [plane] if plane.heights(self.scan.origin) > 0.05 and not self.scan.image.planar else []
+        )
+
     def follow(self, known: dict[int, Plane], check: bool) -> dict[int, Plane]:
         """Move the planes to where their nodes now are. With `check`, drop those that are none."""
         found = {}
@@ -142,6 +163,19 @@ class _Search:
             self.rules.supports.append(plane)
         self.ids[members] = number
         self.free &= ~members
+
+    def faces(self) -> list[tuple[Plane, np.ndarray]]:
+        """The largest flat faces that might be supports, which random samples seldom hit."""
+        graph, chosen = self.graph, self.free & ~self.graph.coarse
+        if self.scan.has_pose and self.up is not None:
+            chosen &= graph.normals @ self.up > LEVEL
+        edges = edges_among(graph.edges, chosen)
+        flat = edges.compress(dot(*at_ends(edges, graph.normals)) > FLAT, axis=0)
+        parts = connected_parts(len(graph), flat)
+        areas = np.bincount(parts, self.areas) * (np.bincount(parts) >= LEAST_NODES)
+        largest = [p for p in np.argsort(-areas)[:FACES] if areas[p] > NARROWEST_SUPPORT**2 / 2]
+        origin = self.scan.origin
+        return [self.try_out(fit_plane(graph.positions[parts == p], origin)) for p in largest]
 
     def things_on(self, found: dict[int, Plane]) -> np.ndarray:
         """Which of the supports' nodes belong to things."""

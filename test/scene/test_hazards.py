@@ -70,7 +70,7 @@ def test_a_box_in_the_blind_zone_is_forgotten_neither_by_time_nor_by_the_cap(lim
 
 @SENSORS
 def test_a_new_obstacle_counts_from_its_first_scan(sensor):
-    ride = Ride(sensor).drive(APPROACH[20:])
+    ride = Ride(sensor).drive(APPROACH[5:])
     ride.drive([0], (*HALL, block((2.4, 2.7), (-0.15, 0.15), (0, 0.4))))
     assert clearance(ride.route((3.7, 0, 0)), (2.4, -0.15), (2.45, 0.15)) > 0.2
 

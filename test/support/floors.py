@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from gng_perception import SceneModel
-from gng_perception.geometry import transform
+from gng_perception.geometry import length, transform
 from gng_perception.io.frames import Frame
 from gng_perception.navigation import RouteParameters, Terrain, plan_route
 from gng_perception.navigation.grid import FREE, OCCUPIED, UNKNOWN, level_grid
@@ -45,7 +45,10 @@ class Recording:
         self.corner, self.end = np.floor(way.min(axis=0)) - 12, np.append(way[-1], 0)
         edges = [np.arange(a, b + 12, CELL) for a, b in zip(self.corner, way.max(0), strict=True)]
         sums = np.zeros((6, len(edges[0]) - 1, len(edges[1]) - 1))
-        for frame in self.frames:
+        # Scans from one spot repeat its flying pixels, and count as one scan.
+        spots = np.floor(np.cumsum(np.r_[0, length(np.diff(way, axis=0))]) / CELL)
+        moved = np.diff(spots, prepend=-1) > 0
+        for frame, is_new in zip(self.frames, moved, strict=True):
             x, y, z = transform(frame.pose, frame.points[:: 1 + len(frame.points) // 100_000]).T
             low, high = np.abs(z) < FLOOR, (z > IN_THE_WAY[0]) & (z < IN_THE_WAY[1])
             floor = np.histogram2d(x[low], y[low], edges)[0]
@@ -53,7 +56,7 @@ class Recording:
                 np.histogram2d(x[high], y[high], edges, weights=w)[0]
                 for w in (None, x[high], y[high])
             )
-            sums += floor, floor > 0, counts, counts > 0, *moments
+            sums += floor, is_new & (floor > 0), counts, is_new & (counts > 0), *moments
         floor, floor_scans, raised, raised_scans, x, y = sums
         clear = (ndimage.minimum_filter(floor, 3) > 2) & (_distances(raised > 2) > 0.3)
         self.open = _largest(ndimage.binary_opening(clear, np.ones((4, 4))))
