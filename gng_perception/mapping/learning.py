@@ -7,8 +7,6 @@ import numpy as np
 from gng_perception.gas.graph import (
     at_ends,
     edge_lengths,
-    edges_among,
-    spread,
     with_neighbours,
 )
 from gng_perception.gas.utility import least_useful, worthwhile_moves
@@ -46,8 +44,8 @@ MAX_EDGE_AGE = 5
 # A scan that resolves a node this many times more coarsely than the best did, drops it only if it
 # is crowded, or this many metres over the sensor. Otherwise a robot's map thins out behind it.
 THINNING, HEADROOM = 1.2, 0.5
-# In spacings: the longest edge, and the shortest whose middle is tested against the rays.
-LONGEST_EDGE, LONG_EDGE = 2.6, 1.8
+# In spacings.
+LONGEST_EDGE = 2.6
 
 
 def learn(
@@ -68,20 +66,16 @@ def learn(
     if key:
         ageing = np.logical_and(*at_ends(local.edges, well_sampled))
         local.ages[ageing] += min(since_key, MAX_EDGE_AGE)
-        local.cut((local.ages > MAX_EDGE_AGE) | _false_edges(local, seen))
+        local.cut((local.ages > MAX_EDGE_AGE) | _too_long(local, seen))
 
 
-def _false_edges(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
-    """Mask of the edges in view that are too long, or whose middle the sensor sees through."""
+def _too_long(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
+    """Mask of the edges in view that are too long for their nodes."""
     edges, learned = local.edges, (local.last_seen == seen.time) & seen.of(local).adaptable
-    lengths, in_view = edge_lengths(edges, local.positions), np.logical_or(*at_ends(edges, learned))
-    spacings, planes = at_ends(edges, local.spacings), at_ends(edges, local.planes)
-    false = lengths > LONGEST_EDGE / 2 * (spacings[0] + spacings[1])
-    one_plane = (planes[0] > 0) & (planes[0] == planes[1])
-    rows = np.flatnonzero(in_view & ~one_plane & (lengths > LONG_EDGE * np.minimum(*spacings)))
-    middles = np.add(*at_ends(edges.take(rows, axis=0), local.positions)) / 2
-    false[rows] |= seen.scan.ray_test(middles, radii=lengths[rows]).through
-    return false & in_view
+    longest = LONGEST_EDGE / 2 * np.add(*at_ends(edges, local.spacings))
+    return (edge_lengths(edges, local.positions) > longest) & np.logical_or(
+        *at_ends(edges, learned)
+    )
 
 
 def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
@@ -116,16 +110,7 @@ def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) 
     winners, runners_up = doomed.take(matches.pairs).T
     doomed[matches.pairs[winners & runners_up, 0]] = False
     if doomed.any():
-        _bridge(local, doomed & local.ground)
         matches.drop(doomed)
-
-
-def _bridge(local: LocalGraph, leaving: np.ndarray) -> None:
-    """Give these nodes' ground edges to their nearest neighbours: no scan may come to mend them."""
-    edges = edges_among(local.edges, local.ground)
-    edges = edges.compress(np.logical_or(*at_ends(edges, leaving)), axis=0)
-    lengths = edge_lengths(edges, local.positions)
-    local.link(spread(np.where(leaving, np.inf, 0), edges, lengths)[1].take(edges))
 
 
 def _update_errors(

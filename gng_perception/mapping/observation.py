@@ -16,8 +16,8 @@ from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SAMPLE_ANGLE
 
 # A view gets a node for this many samples by default. More show smaller things, and take longer.
-# A close-up's samples are dense and even, so fewer nodes do, as they do beyond so many samples.
-SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE, MANY_SAMPLES = 10, 15, 15_000
+# A close-up's samples are dense and even, so fewer nodes do.
+SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE = 10, 15
 # Covering leaves no sample farther from a node than this many times the spacing that the budget
 # would give if it were spread evenly: on planes, and off them.
 COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
@@ -54,8 +54,7 @@ class ScanObservation:
         """How many nodes the view gets."""
         scan, parameters = self.scan, self.parameters
         samples = len(scan.points) * scan.sample_angle / SAMPLE_ANGLE
-        sparse = 0 if scan.is_close_up else min(samples, MANY_SAMPLES)
-        wanted = sparse / SAMPLES_A_NODE + (samples - sparse) / DENSE_SAMPLES_A_NODE
+        wanted = samples / (DENSE_SAMPLES_A_NODE if scan.is_close_up else SAMPLES_A_NODE)
         wanted = parameters.view_nodes or (
             samples / SAMPLES_A_NODE**0.5 if scan.image.planar else wanted
         )

@@ -29,7 +29,7 @@ SLOPE_NOISE = 0.02
 PATCH_RADIUS, WIDEST_PATCH = 0.55, 1.0
 # A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
 # times its longest edge, unlike the gap between a LiDAR's rings or that of a dropped node.
-LARGEST_LOOP, LOOP_WIDTH = 32, 2.0
+LARGEST_LOOP, LOOP_WIDTH = 24, 2.0
 # Metres: the longest edge, and how far around a mark of a hole the ground is taken to be missing.
 LONGEST_EDGE, HOLE_RADIUS = 20.0, 0.12
 

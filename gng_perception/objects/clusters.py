@@ -32,8 +32,7 @@ SWEEP = np.array([0.8, 0.48, 0.36])
 def find_clusters(graph: GraphView, chosen: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """A part number for each node, given its height over the ground. The unchosen are alone."""
     edges = edges_among(graph.edges, chosen)
-    raised = np.logical_or(*at_ends(edges, heights > FLAT))
-    edges = edges.compress(raised & (edge_lengths(edges, graph.positions) < TOUCHING_EDGE), axis=0)
+    edges = edges.compress(edge_lengths(edges, graph.positions) < TOUCHING_EDGE, axis=0)
     pairs = _near_pairs(graph, chosen, connected_parts(len(graph), edges))
     pairs = pairs.compress(np.equal(*at_ends(pairs, heights < CANOPY)), axis=0)
     metres = edge_lengths(pairs, graph.positions)
