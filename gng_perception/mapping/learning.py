@@ -62,6 +62,10 @@ def learn(
     local.link(
         _patches.witnessed(scan.points, gaps, matches.pairs, local.positions, local.planes, wanted)
     )
+    if seen.is_first_sweep:
+        # Among sparse returns, as of leaves, no sample may lie between a node and any other.
+        alone = np.bincount(local.edges.ravel(), minlength=len(local)) == 0
+        local.link(matches.pairs.compress(alone.take(matches.pairs[:, 0]), axis=0))
     well_sampled = fit_patches(local, seen, matches.assign())
     if key:
         ageing = np.logical_and(*at_ends(local.edges, well_sampled))

@@ -60,6 +60,11 @@ class ScanObservation:
         )
         return int(max(min(wanted, parameters.max_nodes / 2 or wanted), 2))
 
+    @property
+    def is_first_sweep(self) -> bool:
+        """Whether it is a LiDAR's first, when nothing tells stray returns from thin things."""
+        return self.previous is None and not self.scan.is_close_up
+
     @cached_property
     def has_moved(self) -> bool:
         """Whether the sensor has, since its previous scan."""
