@@ -62,9 +62,6 @@ def weigh_hits(
     shares = np.minimum(
         shares, np.where(local.log_odds > 0, 1, 1.3 * points**2 / enough).clip(0, 1)
     )
-    if seen.is_first_sweep:
-        unsettled = hit & (local.log_odds + HIT * shares <= 0)
-        local.appeared[unsettled], shares[unsettled] = seen.time, 1
     # What has left the view may still be in the way.
     fading = local.log_odds <= 0
     rows = np.flatnonzero(unsettled & ~hit & ~fading)

@@ -29,7 +29,7 @@ FINE, GROUND_RATE = 0.02, 0.45
 STEP_RATE = 0.3
 # The most weight that other nodes keep once the sensor has moved, as its pose errs anew. More
 # lags behind each view, and less keeps more of its noise.
-MOVED_WEIGHT = 0.3
+MOVED_WEIGHT = 0.35
 
 
 def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) -> np.ndarray:
@@ -140,7 +140,8 @@ def _weigh_heights(
     # A node that is far from its samples has moved, and starts a new mean. One on a plane has not.
     free, bounded = local.planes == 0, np.clip(own, -local.thicknesses, local.thicknesses)
     moved = free & (own != bounded) & (points > 1)
-    own = np.where(moved | (free & ~known), own, bounded)
+    # A new one takes its patch's height, unless it is on a plane that is finely resolved.
+    own = np.where(moved | (~known & (free | (sight.resolutions > FINE))), own, bounded)
     earlier = local.weights / np.maximum(ratios, 1) * (known & ~moved)
     steady = local.ground & (local.resolutions > FINE)
     if seen.has_moved:

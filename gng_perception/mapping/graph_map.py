@@ -14,7 +14,7 @@ from gng_perception.geometry import dot, length
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.holes import Holes
 from gng_perception.mapping.local_graph import LocalGraph
-from gng_perception.mapping.nodes import DISPROVED, Nodes, rows_of
+from gng_perception.mapping.nodes import DISPROVED, PRIOR, Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
 from gng_perception.mapping.parameters import MapParameters
 from gng_perception.mapping.tiles import (
@@ -78,6 +78,7 @@ class GraphMap:
         self.holes = Holes.loaded(np.empty((0, 3)))
         self._tiles = Tiles()
         self._border = np.empty((0, 2), np.uint32)  # edges, as ids, from a local node into a tile
+        self._least_odds = 0.0  # of the nodes that a snapshot has
         self._frames = self._loaded = self._largest_view = 0
         self.evicted = self.evicted_stored = 0  # by the cap: all nodes, and loaded ones
 
@@ -88,6 +89,7 @@ class GraphMap:
     def snapshot(self) -> Snapshot:
         local, believed = self.local, self._believed()
         nodes = Nodes(**{name: getattr(local, name).compress(believed, axis=0) for name in _SAVED})
+        np.maximum(nodes.log_odds, 1e-3, out=nodes.log_odds)
         edges = (np.cumsum(believed) - 1).take(edges_among(local.edges, believed))
         return Snapshot(
             (Tile(nodes, self._border), *self._tiles.tiles),
@@ -97,7 +99,7 @@ class GraphMap:
 
     def _believed(self) -> np.ndarray:
         """Mask of the local nodes that more likely exist than not, and have such a neighbour."""
-        likely = self.local.log_odds > 0
+        likely = self.local.log_odds > self._least_odds
         return likely & ~self._stranded(edges_among(self.local.edges, likely))
 
     def load(self, nodes: Nodes, edges: np.ndarray, holes: np.ndarray) -> None:
@@ -118,6 +120,8 @@ class GraphMap:
     def extract(self, scan: Scan, time: float, parameters: MapParameters) -> LocalGraph:
         """The local graph, with the tiles that the scan reaches or whose nodes are due to go."""
         tiles = self._tiles
+        # In a LiDAR's first scan, nothing tells stray returns from thin things, so all are shown.
+        self._least_odds = 0 if len(self.local) or scan.is_close_up else PRIOR
         wanted, distances = (
             scan.reaches(tiles.centres, tiles.radii),
             length(tiles.centres - scan.origin),

@@ -62,7 +62,7 @@ def learn(
     local.link(
         _patches.witnessed(scan.points, gaps, matches.pairs, local.positions, local.planes, wanted)
     )
-    if seen.is_first_sweep:
+    if seen.previous is None and not scan.is_close_up:
         # Among sparse returns, as of leaves, no sample may lie between a node and any other.
         alone = np.bincount(local.edges.ravel(), minlength=len(local)) == 0
         local.link(matches.pairs.compress(alone.take(matches.pairs[:, 0]), axis=0))

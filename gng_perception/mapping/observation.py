@@ -16,8 +16,10 @@ from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SAMPLE_ANGLE
 
 # A view gets a node for this many samples by default. More show smaller things, and take longer.
-# A close-up's samples are dense and even, so fewer nodes do.
-SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE = 10, 15
+# A close-up's samples are dense and even, so fewer nodes do, as they do beyond so many samples.
+SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE, MANY_SAMPLES = 10, 15, 15_000
+# Between rings, fewer nodes let a vehicle fall apart.
+RING_SAMPLES_A_NODE = 8
 # Covering leaves no sample farther from a node than this many times the spacing that the budget
 # would give if it were spread evenly: on planes, and off them.
 COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
@@ -54,16 +56,13 @@ class ScanObservation:
         """How many nodes the view gets."""
         scan, parameters = self.scan, self.parameters
         samples = len(scan.points) * scan.sample_angle / SAMPLE_ANGLE
-        wanted = samples / (DENSE_SAMPLES_A_NODE if scan.is_close_up else SAMPLES_A_NODE)
+        sparse = 0 if scan.is_close_up else min(samples, MANY_SAMPLES)
+        wanted = sparse / SAMPLES_A_NODE + (samples - sparse) / DENSE_SAMPLES_A_NODE
+        wanted = samples / RING_SAMPLES_A_NODE if scan.has_rings else wanted
         wanted = parameters.view_nodes or (
             samples / SAMPLES_A_NODE**0.5 if scan.image.planar else wanted
         )
         return int(max(min(wanted, parameters.max_nodes / 2 or wanted), 2))
-
-    @property
-    def is_first_sweep(self) -> bool:
-        """Whether it is a LiDAR's first, when nothing tells stray returns from thin things."""
-        return self.previous is None and not self.scan.is_close_up
 
     @cached_property
     def has_moved(self) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import edges_among
+from gng_perception.gas.graph import edges_among, with_neighbours
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.evidence import flying_nodes
 from gng_perception.mapping.local_graph import LocalGraph
@@ -104,11 +104,12 @@ class SceneReader:
             )
             classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
             classes *= tracks.labels == 0
-            ground = surfaces.ground().nodes
-            # A lone node that got no sample is no ground once those around it are none.
-            stale = local.ground & ~ground
-            stale[edges_among(graph.edges, ~graph.visible)] = False
-            local.set_classes(graph.visible | stale, classes, ground, tracks.labels)
+            ground, chosen = surfaces.ground().nodes, graph.visible
+            if not seen.has_moved:
+                # A node that the rays keep missing is no ground once those around it are none.
+                beside_others = with_neighbours(graph.edges, chosen & ~ground)
+                chosen = chosen | (local.ground & ~ground & beside_others)
+            local.set_classes(chosen, classes, ground, tracks.labels)
         else:
             local.spread_classes()
             tracks = self._tracker.follow(solid, samples, own, surfaces.up, info)

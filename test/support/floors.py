@@ -44,7 +44,7 @@ class Recording:
         way = np.array([frame.pose[:2, 3] for frame in self.frames])
         self.corner, self.end = np.floor(way.min(axis=0)) - 12, np.append(way[-1], 0)
         edges = [np.arange(a, b + 12, CELL) for a, b in zip(self.corner, way.max(0), strict=True)]
-        sums = np.zeros((6, len(edges[0]) - 1, len(edges[1]) - 1))
+        sums = np.zeros((7, len(edges[0]) - 1, len(edges[1]) - 1))
         # Scans from one spot repeat its flying pixels, and count as one scan.
         spots = np.floor(np.cumsum(np.r_[0, length(np.diff(way, axis=0))]) / CELL)
         moved = np.diff(spots, prepend=-1) > 0
@@ -56,9 +56,12 @@ class Recording:
                 np.histogram2d(x[high], y[high], edges, weights=w)[0]
                 for w in (None, x[high], y[high])
             )
-            sums += floor, is_new & (floor > 0), counts, is_new & (counts > 0), *moments
-        floor, floor_scans, raised, raised_scans, x, y = sums
-        clear = (ndimage.minimum_filter(floor, 3) > 2) & (_distances(raised > 2) > 0.3)
+            # What is just outside those heights may count as in the way, or not.
+            doubtful = (z > 0.15) & (z < 1.1)
+            over = np.histogram2d(x[doubtful], y[doubtful], edges)[0]
+            sums += over, floor, is_new & (floor > 0), counts, is_new & (counts > 0), *moments
+        over, floor, floor_scans, raised, raised_scans, x, y = sums
+        clear = (ndimage.minimum_filter(floor, 3) > 2) & (_distances(over > 2) > 0.3)
         self.open = _largest(ndimage.binary_opening(clear, np.ones((4, 4))))
         solid = (raised >= 10) & (raised_scans >= np.maximum(floor_scans, 3))
         solid &= _distances(self.open) < 1.5
