@@ -19,7 +19,7 @@ from gng_perception.sensing.sensor import SAMPLE_ANGLE
 # A close-up's samples are dense and even, so fewer nodes do, as they do beyond so many samples.
 SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE, MANY_SAMPLES = 10, 15, 15_000
 # Between rings, fewer nodes let a vehicle fall apart.
-RING_SAMPLES_A_NODE = 8
+RING_SAMPLES_A_NODE = 9
 # Covering leaves no sample farther from a node than this many times the spacing that the budget
 # would give if it were spread evenly: on planes, and off them.
 COVER_ON_PLANES, COVER_OFF_PLANES = 5.0, 1.3
