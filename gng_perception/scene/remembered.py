@@ -164,7 +164,9 @@ class ObjectMemory:
                     swapped.append(key)
                     del self._entries[key]
             elif agrees:
-                earlier[key] = entry.points.compress(~seen.outdated[part], axis=0)
+                # A first sighting may hold some of the support, so the second replaces it.
+                kept = ~seen.outdated[part] & (entry.agreed > 0)
+                earlier[key] = entry.points.compress(kept, axis=0)
 
         self._add(scan, [tracked[key] for key in samples], samples, earlier, stamp, time)
         for key in list(self._entries)[: -max(MAX_OBJECTS, len(tracked))]:
