@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.gas.graph import (
-    at_ends,
-    edge_lengths,
-    with_neighbours,
-)
+from gng_perception.gas.graph import at_ends, edge_lengths, stranded, with_neighbours
 from gng_perception.gas.utility import least_useful, worthwhile_moves
 from gng_perception.mapping import _patches
 from gng_perception.mapping.covering import GROUND_RADIUS, GROUND_RANGE
@@ -64,8 +60,8 @@ def learn(
     )
     if seen.previous is None and not scan.is_close_up:
         # Among sparse returns, as of leaves, no sample may lie between a node and any other.
-        alone = np.bincount(local.edges.ravel(), minlength=len(local)) == 0
-        local.link(matches.pairs.compress(alone.take(matches.pairs[:, 0]), axis=0))
+        alone = np.isin(matches.pairs[:, 0], stranded(len(local), local.edges))
+        local.link(matches.pairs.compress(alone, axis=0))
     well_sampled = fit_patches(local, seen, matches.assign())
     if key:
         ageing = np.logical_and(*at_ends(local.edges, well_sampled))
