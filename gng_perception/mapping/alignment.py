@@ -13,7 +13,7 @@ from gng_perception.mapping.nodes import UNSETTLED, Nodes
 from gng_perception.sensing.scan import Scan
 
 # The most samples and nodes that are matched, and the fewest that will do.
-SAMPLES, NODES, FEWEST = 450, 1500, 30
+SAMPLES, NODES, FEWEST = 450, 2500, 30
 # The largest pose error that is corrected: metres, and radians.
 LARGEST_SHIFT, LARGEST_TURN = 1.5, 0.2
 # The robust kernel's width in each Gauss-Newton step, as a share of that error.
@@ -35,9 +35,7 @@ def align(scan: Scan, nodes: Nodes, guess: np.ndarray, overlap: float) -> tuple[
     That is the share of the samples that then lie on the map's planes. `guess` and `overlap` are
     the last scan's results.
     """
-    rows = np.flatnonzero(
-        ((nodes.planes > 0) | (nodes.stored & (nodes.surfaces > 0))) & (nodes.log_odds > UNSETTLED)
-    )
+    rows = np.flatnonzero(nodes.log_odds > UNSETTLED)
     if min(len(rows), len(scan.points)) < FEWEST:
         return np.zeros(6), 0.0
     fit = _PointToPlane(scan, nodes, rows[:: 1 + len(rows) // NODES])
@@ -98,6 +96,7 @@ class _PointToPlane:
         heights = dot(moved - positions, normals)
         aside = np.sqrt(np.maximum(distances**2 - heights**2, 0))
         matched = (aside < 3 * nodes.spacings[rows]) & (dot(positions, normals) < 0)
+        matched &= (nodes.planes[rows] > 0) | (nodes.stored[rows] & (nodes.surfaces[rows] > 0))
         self._matched = kept = np.flatnonzero(matched & ~_on_lone_wall(normals, matched))
         self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)[kept]
         # A row for each sample: the derivatives of its height over its plane, and that at no twist.

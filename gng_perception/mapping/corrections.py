@@ -24,8 +24,9 @@ STEADY, JUMPS = 4, np.array([[0.15, 0.04, 0.04], [0.5, 0.12, 0.22]])
 LEAK, MOST_LEAKS = 0.5, np.array([1000, 1.5, 1.5])
 # Metres. A jump moves the map as far as the sensor sees, and at least this far around it.
 LEAST_RADIUS = 3.0
-# Between key frames, a scan is aligned only if this share of so many nodes of planes is off it.
-PROBES, OFF = 100, 0.15
+# Between key frames, a scan is aligned only if this share of so many nodes is off it. A correction
+# is refused if it puts this share more of them off.
+PROBES, OFF, WORSE = 300, 0.15, 0.05
 # The share of `mean` and `floor_tilt` that each scan replaces.
 SMOOTHING = 0.07
 # Metres, and radians: the least mean correction that is worth recalibrating for.
@@ -46,8 +47,11 @@ class Corrections:
         """Align a scan. The map follows a sensor that `leads`: return how it must move, if so."""
         axes = scan.pose[:3, :3]
         twist = _turned(self._twists[0], axes)
-        if key or _is_off(scan, nodes, twist):
+        if key or _off_share(scan, nodes, twist) > OFF:
             twist, self._overlap = align(scan, nodes, twist, self._overlap)
+            # In clutter, some twist may suit the planes and nothing else.
+            if twist.any():
+                twist *= _off_share(scan, nodes, twist) < _off_share(scan, nodes, 0 * twist) + WORSE
             self._measure_tilt(nodes, twist)
         self._twists = np.vstack([_turned(twist, axes.T), self._twists[:-1]])
 
@@ -93,11 +97,12 @@ def _sizes(twists: np.ndarray) -> np.ndarray:
     return np.hypot(length(twists[:, :3]), LEVER * length(twists[:, 3:]))
 
 
-def _is_off(scan: Scan, nodes: Nodes, twist: np.ndarray) -> bool:
-    rows = np.flatnonzero((nodes.planes > 0) & (nodes.last_seen == nodes.last_seen.max(initial=0)))
+def _off_share(scan: Scan, nodes: Nodes, twist: np.ndarray) -> float:
+    """The share of the last scan's nodes that this one, so corrected, sees through or hides."""
+    rows = np.flatnonzero(nodes.last_seen == nodes.last_seen.max(initial=0))
     points = nodes.positions[rows[:: 1 + len(rows) // PROBES]]
     rays = scan.ray_test(transform(motion_of(-twist, scan.origin), points))
-    return bool(np.count_nonzero(rays.through | rays.hidden) > OFF * len(points))
+    return np.count_nonzero(rays.through | rays.hidden) / max(len(points), 1)
 
 
 def _turned(twist: np.ndarray, rotation: np.ndarray) -> np.ndarray:
