@@ -61,19 +61,23 @@ def rows_by_id(const uint32_t[::1] labels, const uint32_t[::1] ids):
 
 
 def one_a_cube(const double[:, ::1] points, const int64_t[::1] groups, const double[::1] sides):
-    """The rows of the first points in each group's cubes. Cubes 32 apart count as one."""
-    cdef int64_t[::1] rows = np.empty(points.shape[0], np.int64)
-    cdef vector[int] taken_by = vector[int](1 << 15)
+    """The row of the first point in each group's cubes, and each point's cube as an index of those.
+
+    Cubes that are 32 apart count as one.
+    """
+    cdef int64_t[::1] rows = np.empty(points.shape[0], np.int64), cubes = rows.copy()
+    cdef vector[int] places = vector[int](1 << 15, -1)
     cdef Py_ssize_t i, k, cube, count = 0
     cdef double scale
     for i in range(points.shape[0]):
         cube, scale = 0, 1 / sides[groups[i] - 1]
         for k in range(3):  # the offset makes truncation round down
             cube = cube << 5 | <int64_t>(points[i, k] * scale + 2.0**40) & 31
-        rows[count] = i
-        count += taken_by[cube] != groups[i]
-        taken_by[cube] = groups[i]
-    return rows.base[:count]
+        if places[cube] < 0 or groups[rows[places[cube]]] != groups[i]:
+            rows[count], places[cube] = i, count
+            count += 1
+        cubes[i] = places[cube]
+    return np.asarray(rows[:count]), np.asarray(cubes)
 
 
 def fit(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.mapping.view import GraphView
+from gng_perception.mapping.view import GraphView, Samples
+from gng_perception.objects.record import Record
 
 # Seconds by which the frames that ask for a change must outlast those that do not: at least, at
 # most, and as a share of the object's age. Longer is steadier, and slower to tell a lifted thing.
@@ -15,68 +16,56 @@ LEAST_NODES = 3
 SPLIT_SHARE = 0.5
 
 
-class Steadier:
-    def __init__(self) -> None:
-        # By object id: for how many seconds the change has been asked for.
-        self._merging: dict[int, float] = {}
-        self._splitting: dict[int, float] = {}
+def steadied(
+    graph: GraphView, parts: np.ndarray, samples: Samples, records: list[Record], elapsed: float
+) -> np.ndarray:
+    """The parts, numbered from 1, with the splits and merges undone that have not lasted.
 
-    def update(
-        self,
-        graph: GraphView,
-        parts: np.ndarray,
-        labels: np.ndarray,
-        ages: dict[int, float],
-        elapsed: float,
-    ) -> np.ndarray:
-        """The parts, numbered from 1, with the changes undone that have not lasted.
+    `records` are those of the last cut, which was `elapsed` seconds ago. Only fine nodes count.
+    """
+    by_id = {record.id: record for record in records}
+    chosen = np.bincount(samples.owners, minlength=len(graph)) > 0
+    chosen &= (graph.planes == 0) & ~graph.coarse
+    chosen[chosen] = np.isin(graph.labels[chosen], list(by_id))
+    labels, rows = graph.labels * chosen, np.flatnonzero(chosen)
+    if not len(rows) or elapsed >= PATIENCE:
+        for record in records:
+            record.merging = record.splitting = 0
+        return parts
+    ids, columns = np.unique(labels[rows], return_inverse=True)
+    count, each = int(parts.max()) + 1, np.arange(len(ids))
+    common = np.bincount(parts[rows] * len(ids) + columns, minlength=count * len(ids))
+    common = common.reshape(count, len(ids))
+    # Each object's main part, which is 0 only if it is in no other. Each part's main object.
+    homes = (common * np.arange(count).clip(1e-9, 1)[:, None]).argmax(axis=0)
+    owners = common.argmax(axis=1)
 
-        `labels` has the id that each node had in the last frame; 0 for none, or to leave it out.
-        `ages` are those objects', in seconds.
-        """
-        rows = np.flatnonzero(labels)
-        if not len(rows) or elapsed >= PATIENCE:
-            self._merging, self._splitting = {}, {}
-            return parts
-        ids, columns = np.unique(labels[rows], return_inverse=True)
-        count, each = int(parts.max()) + 1, np.arange(len(ids))
-        common = np.bincount(parts[rows] * len(ids) + columns, minlength=count * len(ids))
-        common = common.reshape(count, len(ids))
-        # Each object's main part, which is 0 only if it is in no other. Each part's main object.
-        homes = (common * np.arange(count).clip(1e-9, 1)[:, None]).argmax(axis=0)
-        owners = common.argmax(axis=1)
+    merged = ((owners[homes] != each) | (homes == 0)) & (common[homes, each] >= LEAST_NODES)
+    split = common.max(axis=1) > SPLIT_SHARE * np.bincount(parts)
+    split = np.flatnonzero((split & (homes[owners] != np.arange(count)))[1:]) + 1
+    merging, splitting = set(ids[merged].tolist()), set(ids[owners[split]].tolist())
+    for key, record in by_id.items():
+        record.merging = _waited(record, record.merging, elapsed, key in merging)
+        record.splitting = _waited(record, record.splitting, elapsed, key in splitting)
 
-        merged = ((owners[homes] != each) | (homes == 0)) & (common[homes, each] >= LEAST_NODES)
-        split = common.max(axis=1) > SPLIT_SHARE * np.bincount(parts)
-        split = np.flatnonzero((split & (homes[owners] != np.arange(count)))[1:]) + 1
-        self._merging = _waiting(self._merging, ids[merged], ages, elapsed)
-        self._splitting = _waiting(self._splitting, ids[owners[split]], ages, elapsed)
-
-        numbers, places = np.arange(count), homes.copy()
-        kept_apart = [c for c in np.flatnonzero(merged) if ids[c] in self._merging]
-        places[kept_apart] = count + np.arange(len(kept_apart))
-        for part in split:
-            if ids[owners[part]] in self._splitting:
-                numbers[part] = places[owners[part]]
-        steadied = numbers.take(parts)
-        if kept_apart:
-            labels = _with_new_nodes(graph.edges, labels, (labels == 0) & (parts > 0))
-            for column in kept_apart:
-                steadied[(parts == homes[column]) & (labels == ids[column])] = places[column]
-        return renumbered(steadied)
+    numbers, places = np.arange(count), homes.copy()
+    kept_apart = [c for c in np.flatnonzero(merged) if by_id[ids[c]].merging]
+    places[kept_apart] = count + np.arange(len(kept_apart))
+    for part in split:
+        if by_id[ids[owners[part]]].splitting:
+            numbers[part] = places[owners[part]]
+    numbers = numbers.take(parts)
+    if kept_apart:
+        labels = _with_new_nodes(graph.edges, labels, (labels == 0) & (parts > 0))
+        for column in kept_apart:
+            numbers[(parts == homes[column]) & (labels == ids[column])] = places[column]
+    return renumbered(numbers)
 
 
-def _waiting(
-    before: dict[int, float], asking: np.ndarray, ages: dict[int, float], elapsed: float
-) -> dict[int, float]:
-    """Time counts up for the ids that ask, and down for the others, until either runs out."""
-    times = {key: time - elapsed for key, time in before.items()}
-    times |= {key: before.get(key, 0) + elapsed for key in asking.tolist()}
-    return {
-        key: time
-        for key, time in times.items()
-        if 0 < time < min(PATIENCE, max(LEAST_PATIENCE, AGE_SHARE * ages.get(key, 0)))
-    }
+def _waited(record: Record, before: float, elapsed: float, asked: bool) -> float:
+    """Time counts up while a change is asked for, and down otherwise. It is 0 when it runs out."""
+    time, age = before + (elapsed if asked else -elapsed), record.last_seen - record.first_seen
+    return time if 0 < time < min(PATIENCE, max(LEAST_PATIENCE, AGE_SHARE * age)) else 0
 
 
 def _with_new_nodes(edges: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -1,257 +1,251 @@
-"""Objects that keep their ids from frame to frame."""
+"""The list of objects: one record for each, from its first sighting until it is seen to be gone."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from itertools import compress, pairwise
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from gng_perception.gas.ids import IdCounter
 from gng_perception.geometry import length
-from gng_perception.geometry.boxes import Box, distances_outside, fit_boxes, group_bounds
+from gng_perception.geometry.boxes import Box, fit_boxes, group_bounds, rows_by_id
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.view import GraphView, Samples
+from gng_perception.objects import association, existence
+from gng_perception.objects.extent import extend
+from gng_perception.objects.motion import View, measure_motion, recent
+from gng_perception.objects.record import CERTAIN, SURE, FrameInfo, Record, RememberedObject
 from gng_perception.objects.segmentation import SMALLEST_OBJECT
-from gng_perception.objects.steadying import Steadier
-from gng_perception.objects.tracks import FrameInfo, Track, measure_motion
+from gng_perception.objects.steadying import steadied
+from gng_perception.sensing.filters import FilterParameters
+from gng_perception.sensing.scan import Scan
 
-# This many objects that are out of reach may come back under their ids.
-MAX_STOWED = 1000
+# Beyond this many objects, the longest unseen go.
+MAX_OBJECTS = 1000
 # Seconds for which a new thing must be seen to be an object: three frames at 30 Hz, one at 10 Hz.
 CONFIRMATION = 0.09
-# A part is no new thing if this share of its nodes was in objects. A fast one's are mostly new.
+# A segment is no new thing if this share of its nodes was in objects. A fast one's are mostly new.
 KNOWN_SHARE = 0.15
-# A part is a remembered thing if its middle is in that one's box, and it is between these shares of
-# its size. It may come into view edge first.
-SAME_SIZE = 0.3, 1.6
+# Log-odds: for each sample of an object in a key frame, and for each second without a sight of a
+# glimpse. Fewer for a sample take longer to trust a small thing.
+SAMPLE_ODDS, FADING = 0.03, 4.0
+# Seconds between checks of all objects against a scan: for each object, and at most. On a table that
+# is every key frame. In a street, less often is quicker, and leaves what has gone listed longer.
+CHECK_PERIOD_AN_OBJECT, LONGEST_CHECK_PERIOD = 0.001, 0.25
 
-
-@dataclass(frozen=True, eq=False)
-class TrackedObject:
-    """An object in view, in the graph's frame."""
-
-    id: int
-    pose: np.ndarray  # 4×4, of the middle of an upright box around what is seen; x is along it
-    size: np.ndarray  # length, width, height
-    velocity: np.ndarray  # m/s
-
-    @property
-    def centre(self) -> np.ndarray:
-        return self.pose[:3, 3]
-
-
-@dataclass(frozen=True, eq=False)
-class Tracks:
-    objects: list[TrackedObject]  # by id
-    labels: np.ndarray  # for each node, its object's id or 0
+_NOWHERE = Box(np.full((4, 4), np.nan), np.zeros(3))
 
 
 class Tracker:
     def __init__(self) -> None:
-        self._ids = IdCounter(lambda: np.array([*self._tracks, *self._stowed]))
-        self.clear()
+        self._ids = IdCounter(lambda: np.array([*self.records]))
+        self.load([])
 
-    def clear(self) -> None:
-        """Forget the objects, but not which ids they used."""
-        self._tracks: dict[int, Track] = {}
-        self._stowed: dict[int, Track] = {}  # their nodes may be in the map's tiles
-        self._candidates: list[Track] = []  # they have no id yet
-        self.remembered: dict[int, Box] = {}  # what is taken to be where it last was
-        self._steadier = Steadier()
+    def load(self, objects: Iterable[RememberedObject]) -> None:
+        """Forget all objects but these. The ids that were used stay used."""
+        self.records = {each.id: Record.loaded(each) for each in objects}
+        self._ids.next = max(self._ids.next, max(self.records, default=0) + 1)
+        self._cut: list[Record] = []  # those of the last cut, of which some have no id yet
+        self._views: dict[int, list[View]] = {}  # by sensor
+        self._checked: dict[int, float] = {}  # by sensor, the time of the last check
         self._last_time = self._last_cut = -math.inf
 
     def would_confirm(self, now: float) -> bool:
         """Whether a new thing has waited long enough to get an id, if it is still there."""
-        return any(now - track.absent_until >= CONFIRMATION for track in self._candidates)
+        return any(not each.id and now - each.absent_until >= CONFIRMATION for each in self._cut)
+
+    def shown(self) -> list[Record]:
+        """The objects of the last frame, by id."""
+        found = (each for each in self._cut if each.shown and each.last_seen == self._last_time)
+        return sorted(found, key=lambda each: each.id)
 
     def warp(self, warp: Warp) -> None:
-        """Move the tracks with the map, which is no motion of theirs."""
-        for track in (*self._tracks.values(), *self._candidates):
-            shift = warp.shifts(track.bounds.mean(axis=0))
-            track.bounds = track.bounds + shift
-            for history in track.history.values():
-                history[:] = [(time, bounds + shift) for time, bounds in history]
+        """Move the objects with the map."""
+        self._views = {}
+        for record in {*self.records.values(), *self._cut}:
+            record.shift(warp.shifts(record.seen.pose[:3, 3]))
 
-    def forget(self, ids: list[int]) -> None:
-        """What these objects' nodes belong to gets a new id in the next frame."""
-        for key in ids:
-            self._tracks.pop(key, None)
+    def drop(self, unwanted: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Forget the objects most of whose points are marked, as those on the robot itself."""
+        for record in list(self.records.values()):
+            if 2 * np.count_nonzero(unwanted(record.surface[:, :3])) > len(record.surface):
+                self._remove(record)
 
     def update(
         self,
         graph: GraphView,
         parts: np.ndarray,
         samples: Samples,
-        own: Samples,
         up: np.ndarray,
         info: FrameInfo,
         occlusion_time: float,
-    ) -> Tracks:
-        """Turn each node's part number into an id. Of all `samples`, `own` are this sensor's."""
+    ) -> np.ndarray:
+        """Return an id or 0 for each node, given the number of its segment in a new cut."""
         elapsed = math.inf if info.new_view else info.time - self._last_cut
-        parts = self._steadied(graph, parts, samples, elapsed)
+        parts = steadied(graph, parts, samples, [each for each in self._cut if each.id], elapsed)
         count = int(parts.max(initial=0))
         bounds = group_bounds(samples.points, parts.take(samples.owners), count)
-        sizes = np.bincount(parts)[1:]
 
-        self._retire(graph.labels, min(info.time - occlusion_time, self._last_cut))
-        known = self._candidates + sorted(self._tracks.values(), key=lambda track: track.id)
-        matched = (
-            _match(known, bounds, _shares(known, parts, graph.labels), info.time) if known else {}
-        )
-        matched |= self._returning(bounds, [row for row in range(count) if row not in matched])
-        tracks = [matched.get(row) or Track(0, bounds[row], info.time) for row in range(count)]
+        cutoff = min(info.time - occlusion_time, self._last_cut)
+        known, forgotten = self._sort_out(graph.labels, max(cutoff, 0))
+        matched = {}
+        if known:
+            shares = association.shared_nodes(known, parts, graph.labels)
+            matched = association.match(known, bounds, shares, info.time, max(cutoff, 0))
+        rest = [row for row in range(count) if row not in matched]
+        taken = set(matched.values())
+        forgotten = [each for each in forgotten if each not in taken]
+        matched |= association.returning(forgotten, bounds, rest)
+        self._cut = [
+            matched.get(row) or Record(0, _NOWHERE, _NOWHERE, info.time) for row in range(count)
+        ]
         # A piece of a known thing has lasted already.
-        labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * sizes
-        self._confirm(tracks, labelled | info.new_view, info.time)
+        labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * np.bincount(parts)[1:]
+        self._confirm(labelled | info.new_view, info.time)
         self._last_cut = info.time
-        return self._measure(graph, parts, tracks, bounds, samples, own, up, info)
+        return self._sight(self._cut, parts, samples, up, info)
 
     def follow(
-        self, graph: GraphView, samples: Samples, own: Samples, up: np.ndarray, info: FrameInfo
-    ) -> Tracks:
-        """Between two updates, the last one's objects keep the nodes that have their ids."""
-        shown = {
-            track.id: track
-            for track in self._tracks.values()
-            if track.last_seen >= self._last_cut and track.confirmed
-        }
+        self, graph: GraphView, samples: Samples, up: np.ndarray, info: FrameInfo
+    ) -> np.ndarray:
+        """As `update`, between two cuts: the last one's objects keep the nodes with their ids."""
+        shown = {each.id: each for each in self._cut if each.shown}
         ids, parts = np.unique(graph.labels * graph.visible, return_inverse=True)
         kept = np.array([key in shown for key in ids.tolist()])
         kept &= np.bincount(parts.take(samples.owners), minlength=len(ids)) >= SMALLEST_OBJECT
-        parts, tracks = (np.cumsum(kept) * kept).take(parts), [shown[key] for key in ids[kept]]
-        bounds = group_bounds(samples.points, parts.take(samples.owners), len(tracks))
-        return self._measure(graph, parts, tracks, bounds, samples, own, up, info)
+        parts, records = (np.cumsum(kept) * kept).take(parts), [shown[key] for key in ids[kept]]
+        return self._sight(records, parts, samples, up, info)
 
-    def _measure(
+    def weigh(
         self,
-        graph: GraphView,
+        scan: Scan,
+        labels: np.ndarray,
+        in_view: list[Record],
+        info: FrameInfo,
+        crop: FilterParameters,
+    ) -> None:
+        """Take in a scan with an id for each sample: how its objects move, and which are gone."""
+        earlier = self._views[info.sensor] = recent(self._views.get(info.sensor, []), info)
+        if not info.key:
+            return
+        samples = _by_label(scan.points, labels, [each.id for each in in_view])
+        seen = [self.records[key] for key in samples]
+        view = View.of(info.time, scan, labels, samples)
+        measure_motion(self.records, earlier, view)
+        earlier.append(view)
+
+        ranges = length(np.reshape([each.seen.pose[:3, 3] for each in seen], (-1, 3)) - scan.origin)
+        variances = (scan.tolerances(ranges) / 3) ** 2 + (scan.gap_angle * ranges / 2) ** 2
+        for record, variance in zip(seen, variances.tolist(), strict=True):
+            odds = max(record.log_odds, 0) + SAMPLE_ODDS * len(samples[record.id])
+            record.log_odds, record.position_variance = min(odds, CERTAIN), variance
+            record.confirmed |= odds >= SURE
+
+        period = min(len(self.records) * CHECK_PERIOD_AN_OBJECT, LONGEST_CHECK_PERIOD)
+        elapsed = info.time - self._checked.get(info.sensor, -math.inf)
+        if elapsed >= period:
+            self._checked[info.sensor] = info.time
+            seen = self._check(scan, labels, samples, in_view, info.time, elapsed, crop)
+        else:
+            seen = [each for each in seen if each.moving or not each.count]
+        for record in seen:
+            if record.moving:
+                record.surface, record.agreed = record.surface[:0], 0
+        extend(seen, samples, scan.origin, info.time)
+
+    def _check(
+        self,
+        scan: Scan,
+        labels: np.ndarray,
+        samples: dict[int, np.ndarray],
+        in_view: list[Record],
+        time: float,
+        elapsed: float,
+        crop: FilterParameters,
+    ) -> list[Record]:
+        """Hold the objects within reach against a scan. Return those that its samples add to."""
+        shown = {each.id: each for each in in_view}
+        listed = [each for each in self.records.values() if each.log_odds > 0]
+        centres = np.reshape([each.seen.pose[:3, 3] for each in listed], (-1, 3))
+        reached = scan.reaches(centres, length(np.reshape([e.box.size for e in listed], (-1, 3))))
+        for record, inside in zip(listed, crop.in_box(centres).tolist(), strict=True):
+            if record.id not in shown and not inside:
+                record.log_odds = 0
+            elif record.id not in shown and not record.confirmed:
+                record.log_odds -= FADING * min(elapsed, time - record.last_seen)
+
+        near = list(compress(listed, reached | np.isin([e.id for e in listed], [*samples])))
+        growing = []
+        for record, tally in zip(near, existence.weigh(scan, labels, near), strict=True):
+            if record.id not in shown:
+                existence.weigh_unseen(record, tally, shown, elapsed)
+            elif record.id not in samples:
+                continue
+            elif existence.doubt(record, tally, samples[record.id], scan, time):
+                self._remove(record)
+            elif record.doubted > time:
+                # A first sighting may hold some of the support, so the second replaces it.
+                record.agreed = record.agreed + 1 if existence.agrees(record, tally) else 0
+                record.surface = record.surface.compress(~tally.outdated & (record.agreed > 1), 0)
+                growing.append(record)
+        return growing
+
+    def _sight(
+        self,
+        records: list[Record],
         parts: np.ndarray,
-        tracks: list[Track],
-        bounds: np.ndarray,
         samples: Samples,
-        own: Samples,
         up: np.ndarray,
         info: FrameInfo,
-    ) -> Tracks:
-        """The box and the velocity of each part, given its track and its bounds."""
-        count, ids = len(tracks), [track.id * track.confirmed for track in tracks]
-        resolutions = np.bincount(parts, graph.resolutions)[1:] / np.bincount(parts)[1:]
-        own_bounds = (
-            bounds if own is samples else group_bounds(own.points, parts.take(own.owners), count)
-        )
-        measure_motion(tracks, own_bounds, resolutions, info)
-        headings = np.array([track.heading for track in tracks]).reshape(-1, 3)
-        boxes = fit_boxes(samples.points, parts.take(samples.owners), count, up, headings)
-        diameters = length(bounds[:, 1] - bounds[:, 0]).tolist()
-        for track, box, corners, diameter in zip(tracks, boxes, bounds, diameters, strict=True):
-            track.bounds, track.last_seen, track.heading = corners, info.time, box.pose[:3, 0]
-            track.diameter = max(diameter, 0.98 * track.diameter)
-        self._last_time = info.time
-        objects = [
-            TrackedObject(key, box.pose, box.size, track.velocity * track.moving)
-            for key, track, box in zip(ids, tracks, boxes, strict=True)
-            if key
-        ]
-        return Tracks(
-            sorted(objects, key=lambda found: found.id),
-            np.array([0, *ids], np.uint32)[parts],
-        )
-
-    def _steadied(
-        self, graph: GraphView, parts: np.ndarray, samples: Samples, elapsed: float
     ) -> np.ndarray:
-        """The last cut's objects resist changes, with those of their fine nodes that are seen."""
-        ages = {
-            track.id: track.last_seen - track.first_seen
-            for track in self._tracks.values()
-            if track.last_seen >= self._last_cut
-        }
-        sampled = np.bincount(samples.owners, minlength=len(graph)) > 0
-        chosen = sampled & (graph.planes == 0) & ~graph.coarse
-        chosen[chosen] = np.isin(graph.labels[chosen], list(ages))
-        return self._steadier.update(graph, parts, graph.labels * chosen, ages, elapsed)
+        """Give each segment's box to its record, and return an id or 0 for each node."""
+        headings = np.reshape([record.seen.pose[:3, 0] for record in records], (-1, 3))
+        boxes = fit_boxes(samples.points, parts.take(samples.owners), len(records), up, headings)
+        for record, box in zip(records, boxes, strict=True):
+            record.seen, record.last_seen, record.sightings = box, info.time, record.sightings + 1
+            record.diameter = max(math.hypot(*box.size.tolist()), 0.98 * record.diameter)
+        self._last_time = info.time
+        return np.array([0, *(each.id * each.shown for each in records)], np.uint32)[parts]
 
-    def _returning(self, bounds: np.ndarray, rows: list[int]) -> dict[int, Track]:
-        """Of these parts, those that are remembered things whose nodes have been forgotten."""
-        absent = sorted(self.remembered.keys() & self._stowed.keys())
-        if not (absent and rows):
-            return {}
-        boxes, found = [self.remembered[key] for key in absent], {}
-        centres, sizes = bounds[rows].mean(axis=1), length(bounds[rows, 1] - bounds[rows, 0])
-        diameters = length(np.array([box.size for box in boxes]))
-        near = cdist(centres, [box.pose[:3, 3] for box in boxes]) < diameters / 2
-        near &= (sizes[:, None] > SAME_SIZE[0] * diameters) & (
-            sizes[:, None] < SAME_SIZE[1] * diameters
-        )
-        for row, column in np.argwhere(near).tolist():
-            key, box = absent[column], boxes[column]
-            inside = distances_outside(box.pose, box.size, centres[[row]])[0] < 0
-            if inside and rows[row] not in found and key in self._stowed:
-                found[rows[row]] = self._tracks[key] = self._stowed.pop(key)
-        return found
+    def _confirm(self, trusted: np.ndarray, now: float) -> None:
+        """Show each segment of the cut that is trusted or has lasted, and give the new ones ids."""
+        for record, at_once in zip(self._cut, trusted.tolist(), strict=True):
+            if record.last_seen < self._last_cut or not record.sightings:
+                record.shown, record.absent_until = False, self._last_time
+            record.shown |= at_once or now - record.absent_until >= CONFIRMATION
+        new = [record for record in self._cut if record.shown and not record.id]
+        for record, key in zip(new, self._ids.take(len(new)).tolist(), strict=True):
+            record.id, self.records[key] = key, record
 
-    def _confirm(self, tracks: list[Track], trusted: np.ndarray, now: float) -> None:
-        """Give an id to each of these that is trusted, or has lasted."""
-        for track, at_once in zip(tracks, trusted.tolist(), strict=True):
-            if track.last_seen < self._last_cut or not track.sightings:
-                track.confirmed, track.absent_until = False, self._last_time
-            track.confirmed |= at_once or now - track.absent_until >= CONFIRMATION
-        new = [track for track in tracks if track.confirmed and not track.id]
-        for track, key in zip(new, self._ids.take(len(new)).tolist(), strict=True):
-            track.id, self._tracks[key] = key, track
-        self._candidates = [track for track in tracks if not track.id]
+    def _sort_out(self, labels: np.ndarray, cutoff: float) -> tuple[list[Record], list[Record]]:
+        """Remove the records that nothing can bring back, and the oldest beyond the limit.
 
-    def _retire(self, labels: np.ndarray, cutoff: float) -> None:
-        """Put away the tracks last seen before the cutoff, while no node in reach is theirs."""
-        held = set(np.unique(labels).tolist())
-        for key in held & self._stowed.keys():
-            self._tracks[key] = self._stowed.pop(key)
-        for track in list(self._tracks.values()):
-            track.lost = track.last_seen < cutoff
-            if track.lost and track.id not in held:
-                self._stowed[track.id] = self._tracks.pop(track.id)
-        for key in list(self._stowed)[:-MAX_STOWED]:
-            del self._stowed[key]
+        Return, by id, those that were seen since the cutoff or have nodes in reach; and the listed
+        ones that were not seen since.
+        """
+        held, known, forgotten = set(np.unique(labels).tolist()), [], []
+        if (excess := len(self.records) - max(MAX_OBJECTS, len(self._cut))) > 0:
+            for record in sorted(self.records.values(), key=lambda e: e.last_seen)[:excess]:
+                del self.records[record.id]
+        for key, record in sorted(self.records.items()):
+            if record.last_seen >= cutoff or key in held:
+                known.append(record)
+            elif record.log_odds <= 0:
+                del self.records[key]
+            if record.last_seen < cutoff and record.log_odds > 0:
+                forgotten.append(record)
+        return [each for each in self._cut if not each.id] + known, forgotten
+
+    def _remove(self, record: Record) -> None:
+        """What its nodes belong to gets a new id in the next cut."""
+        del self.records[record.id]
+        self._cut = [each for each in self._cut if each is not record]
 
 
-def _shares(tracks: list[Track], parts: np.ndarray, former_ids: np.ndarray) -> np.ndarray:
-    """For each part and track, the nodes that they have in common over those that either has."""
-    ids = np.array([track.id for track in tracks])
-    rows = np.flatnonzero(parts)
-    columns = np.searchsorted(ids, former_ids[rows])
-    columns[np.append(ids, 0)[columns] != former_ids[rows]] = len(ids)
-    columns[former_ids[rows] == 0] = len(ids)
-    shape = parts.max(initial=0), len(ids) + 1
-    cells = (parts[rows] - 1) * shape[1] + columns
-    common = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-    either = common.sum(axis=1, keepdims=True) + common.sum(axis=0) - common
-    return (common / np.maximum(either, 1))[:, :-1]
-
-
-def _match(
-    tracks: list[Track], bounds: np.ndarray, shares: np.ndarray, now: float
-) -> dict[int, Track]:
-    """Pair parts with tracks, by the nodes that they share and by where each should now be."""
-    centres, diameters = bounds.mean(axis=1), length(bounds[:, 1] - bounds[:, 0])
-    absent = np.array([now - track.last_seen for track in tracks])
-    last = np.array([track.bounds for track in tracks]).mean(axis=1)
-    travel = np.array([track.velocity for track in tracks]) * absent[:, None]
-    known = np.array([track.diameter for track in tracks])
-    # Out of sight it may have carried on or stopped.
-    places = np.concatenate([last + k * travel for k in (0, 0.5, 1)])
-    misses = np.sqrt(cdist(centres, places, 'sqeuclidean').reshape(-1, 3, len(last)).min(axis=1))
-    reach = known + 0.5 * length(travel) + 0.5 * np.minimum(absent, 0.1)
-    likeness = np.minimum.outer(diameters, known) / np.maximum.outer(diameters, known).clip(1e-9)
-    nearness = (1 - misses / reach).clip(0) * (0.3 + likeness)
-    # A fragment of a thing may come out from behind an occluder, but not a far larger thing.
-    nearness *= (diameters[:, None] < 2.5 * known) & [not track.lost for track in tracks]
-
-    # An id that has stood for long outweighs one that a passing split has just made.
-    standing = np.array([1 - 0.6 / math.sqrt(track.sightings or 1) for track in tracks])
-    scores = (2 * shares + nearness) * standing
-    pairs = zip(*linear_sum_assignment(scores, maximize=True), strict=True)
-    return {row: tracks[column] for row, column in pairs if scores[row, column] > 0.02}
+def _by_label(points: np.ndarray, labels: np.ndarray, ids: list[int]) -> dict[int, np.ndarray]:
+    """The points of each of these rising ids that has any."""
+    rows, ends = rows_by_id(labels, ids)
+    points, spans = points.take(rows, axis=0), zip(ids, pairwise([0, *ends.tolist()]), strict=True)
+    return {key: points[start:end] for key, (start, end) in spans if end > start}

@@ -1,13 +1,13 @@
 """The scene model: sensing, mapping and segmentation, frame by frame."""
 
-from gng_perception.objects.tracking import TrackedObject
+from gng_perception.objects.record import Recognition, RememberedObject, TrackedObject
 from gng_perception.scene.classes import Segments
 from gng_perception.scene.graph import SceneGraph, Surface
 from gng_perception.scene.model import SceneModel
 from gng_perception.scene.parameters import SceneParameters
-from gng_perception.scene.remembered import RememberedObject
 
 __all__ = [
+    'Recognition',
     'RememberedObject',
     'SceneGraph',
     'SceneModel',

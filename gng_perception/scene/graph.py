@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -11,6 +12,7 @@ from gng_perception.gas import Graph
 from gng_perception.geometry import length, unit
 from gng_perception.mapping.graph_map import Snapshot
 from gng_perception.mapping.nodes import CERTAIN, MOST_WEIGHT
+from gng_perception.objects.record import RememberedObject
 
 
 class Surface(IntEnum):
@@ -33,6 +35,7 @@ class SceneGraph(Graph):
     steps: np.ndarray = field(default_factory=lambda: np.empty(0))  # that scans saw around it
     # (h, 3) places, 10 cm apart, where the ground should have returned and did not
     holes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    objects: Sequence[RememberedObject] = ()  # whose ids are in `labels`
 
     def __post_init__(self) -> None:
         for name, highest in ('log_odds', CERTAIN), ('weights', MOST_WEIGHT), ('steps', np.inf):
@@ -40,7 +43,7 @@ class SceneGraph(Graph):
                 object.__setattr__(self, name, np.full(self.ids.size, highest, np.float32))
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> SceneGraph:
+    def of(cls, snapshot: Snapshot, objects: Sequence[RememberedObject] = ()) -> SceneGraph:
         nodes, edges = snapshot.assemble()
         unmeasured = np.flatnonzero(length(nodes.normals) == 0)
         nodes.normals[unmeasured] = unit(nodes.viewpoints[unmeasured] - nodes.positions[unmeasured])
@@ -56,4 +59,5 @@ class SceneGraph(Graph):
             nodes.weights,
             nodes.steps,
             snapshot.holes,
+            objects,
         )

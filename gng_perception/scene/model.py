@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,14 +19,13 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
-from gng_perception.objects.tracking import TrackedObject, Tracker
-from gng_perception.objects.tracks import FrameInfo
+from gng_perception.objects.record import FrameInfo, Recognition, Record, RememberedObject, TrackedObject
+from gng_perception.objects.tracking import Tracker
 from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
 from gng_perception.scene.graph import SceneGraph
 from gng_perception.scene.parameters import SceneParameters
 from gng_perception.scene.reading import SceneReader
-from gng_perception.scene.remembered import ObjectMemory, RememberedObject
 from gng_perception.scene.sensors import LastView, Sensor, Sensors
 from gng_perception.sensing.body import PlacedBody
 from gng_perception.sensing.filters import (
@@ -62,14 +62,12 @@ class SceneModel:
         """Forget everything, except which object ids have been used."""
         self._map, self._sensors = GraphMap(), Sensors()
         self._reader = SceneReader(self._tracker, self.parameters.seed)
-        self._tracker.clear()
-        self._objects: list[TrackedObject] = []
-        self._remembered = ObjectMemory()
+        self._tracker.load([])
         self._last: SampleClasses | None = None
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
     def load(self, graph: SceneGraph) -> None:
-        """Carry on from a stored graph. Its objects are found anew, under new ids."""
+        """Carry on from a stored graph, and its objects."""
         if 0 < self.parameters.max_nodes < len(graph.ids):
             raise ValueError(
                 f'the graph has {len(graph.ids)} nodes; raise max_nodes from '
@@ -78,7 +76,9 @@ class SceneModel:
         names = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'log_odds', 'weights', 'steps'
         self.reset()
         nodes = Nodes.of(**{name: getattr(graph, name) for name in names})
+        nodes.labels[:] = graph.labels * np.isin(graph.labels, [each.id for each in graph.objects])
         self._map.load(nodes, graph.edges, graph.holes)
+        self._tracker.load(graph.objects)
 
     def update(
         self,
@@ -118,14 +118,19 @@ class SceneModel:
             local = self._map.extract(scan, time, self.parameters)
             source.scan = scan = self._corrected(scan, source, local, info.key)
             self._process(local, scan, previous, source, info)
-            stamp = info.time if stamp is None or not math.isfinite(stamp) else stamp
-            shown = source.view.object_ids
-            swapped = self._remembered.update(
-                scan, self._last.labels, self.objects, shown, stamp, info, self.parameters
-            )
-            self._tracker.forget(swapped)
-            if info.key:
-                self._tracker.remembered = self._remembered.boxes
+            in_view = self._in_view()
+            for record in in_view:
+                record.stamp = info.stamp if record.id in source.view.object_ids else record.stamp
+            self._tracker.weigh(scan, self._last.labels, in_view, info, self.parameters)
+
+    def recognise(self, recognitions: Mapping[int, Recognition | None]) -> None:
+        """Keep with the objects of these ids what recall took them for, or that it could not say.
+
+        Those that have not been seen since they were loaded stay as they are.
+        """
+        for key, recognition in recognitions.items():
+            if (record := self._tracker.records.get(key)) and record.sightings:
+                record.recognition = recognition
 
     def _forget_body(self, scan: Scan, body: PlacedBody) -> None:
         """Remove what was learned of the robot before its description or its transforms came."""
@@ -134,7 +139,7 @@ class SceneModel:
             return body(transform(inverse(scan.pose), points))
 
         self._map.erase(on_body)
-        self._remembered.drop(on_body)
+        self._tracker.drop(on_body)
 
     def _corrected(self, scan: Scan, source: Sensor, local: LocalGraph, key: bool) -> Scan:
         """Align the scan with the map. If that has long been needed, move the map instead."""
@@ -142,8 +147,8 @@ class SceneModel:
             return scan
         leads = source is self._sensors.get(self._sensors.leader(source.time) or '')
         if warp := source.corrections.update(scan, local, key, leads and not local.stored.any()):
-            for each in self._map, self._reader, self._remembered:
-                each.warp(warp)
+            self._map.warp(warp)
+            self._reader.warp(warp)
         return scan.moved(source.corrections.latest)
 
     def _process(
@@ -175,15 +180,14 @@ class SceneModel:
                 known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
                 info = replace(info, new_view=bool(known < (1 - NEW_VIEW) * len(node_ids)))
             patience = self.parameters.occlusion_time
-            read = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
-            self._objects, self._last, source.view = read.tracks.objects, read.classes, read.view
+            self._last, source.view = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
             if info.key and scan.rays_known:
                 ground = matches.ownership.on_plane & local.ground[matches.ownership.nearest]
                 self._map.holes = self._map.holes.updated(scan, ground, surfaces.up, info.time)
         else:
             local.clear_classes()
             source.view = LastView(node_ids)
-        moving = [each.id for each in self._objects if each.velocity.any()]
+        moving = [each.id for each in self._tracker.shown() if each.moving]
         weigh_hits(local, seen, matches.ownership, moving)
         self._map.commit(seen, doubted)
 
@@ -212,7 +216,7 @@ class SceneModel:
     @property
     def graph(self) -> SceneGraph:
         """In the world's frame if the clouds came with poses, else in their own."""
-        return SceneGraph.of(self.snapshot())
+        return SceneGraph.of(self.snapshot(), self.remembered_objects)
 
     def snapshot(self) -> Snapshot:
         """What `SceneGraph.of` takes, even on another thread. It is quick however large the map."""
@@ -221,13 +225,21 @@ class SceneModel:
     @property
     def objects(self) -> list[TrackedObject]:
         """The objects in the latest cloud of one sensor or another, by id."""
-        views = self._sensors.views(self._clock.now)
-        return [each for each in self._objects if any(each.id in view.object_ids for view in views)]
+        return [record.tracked() for record in self._in_view()]
 
     @property
     def remembered_objects(self) -> list[RememberedObject]:
         """Those in view, and the others until their place is seen to be empty, by id."""
-        return self._remembered.objects(self.objects)
+        in_view, now = set(self._in_view()), self._clock.now
+        return [
+            record.remembered(record in in_view, now)
+            for _, record in sorted(self._tracker.records.items())
+            if record.log_odds > 0 or record in in_view
+        ]
+
+    def _in_view(self) -> list[Record]:
+        ids = set().union(*(view.object_ids for view in self._sensors.views(self._clock.now)))
+        return [record for record in self._tracker.shown() if record.id in ids]
 
     @property
     def pose_corrections(self) -> dict[str, np.ndarray]:

@@ -7,7 +7,7 @@ its nodes keep their classes, and only the planes and the objects' boxes are fit
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.observation import ScanObservation
 from gng_perception.mapping.view import GraphView, Samples
+from gng_perception.objects.record import FrameInfo
 from gng_perception.objects.segmentation import segment
-from gng_perception.objects.tracking import Tracker, Tracks
-from gng_perception.objects.tracks import FrameInfo
+from gng_perception.objects.tracking import Tracker
 from gng_perception.scene.classes import SampleClasses
 from gng_perception.scene.graph import Surface
 from gng_perception.scene.sensors import LastView, with_others
@@ -36,13 +36,6 @@ NEW_THING = 10
 LARGELY_NEW = 0.3
 # The cosine of incidence under which sparse nodes may be a blended edge, and are in no object.
 BLENDED = 0.13
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    tracks: Tracks
-    classes: SampleClasses
-    view: LastView
 
 
 class SceneReader:
@@ -87,7 +80,7 @@ class SceneReader:
         others: list[LastView],
         info: FrameInfo,
         occlusion_time: float,
-    ) -> Reading:
+    ) -> tuple[SampleClasses, LastView]:
         """Give the nodes and the samples their classes. `others` are the other sensors' views."""
         graph, scan, cut = seen.view(local), seen.scan, self.has_cut(seen.time)
         # A cut may have found other planes than those that it was learned with.
@@ -99,26 +92,25 @@ class SceneReader:
         solid = replace(graph, visible=graph.visible & ~blended)
         if cut:
             found = segment(solid, surfaces, scan, samples)
-            tracks = self._tracker.update(
-                graph, found.objects, samples, own, surfaces.up, info, occlusion_time
+            ids = self._tracker.update(
+                graph, found.objects, samples, surfaces.up, info, occlusion_time
             )
             classes = Surface.SUPPORT * found.supports + Surface.WALL * found.walls
-            classes *= tracks.labels == 0
+            classes *= ids == 0
             ground, chosen = surfaces.ground().nodes, graph.visible
             if not seen.has_moved:
                 # A node that the rays keep missing is no ground once those around it are none.
                 beside_others = with_neighbours(graph.edges, chosen & ~ground)
                 chosen = chosen | (local.ground & ~ground & beside_others)
-            local.set_classes(chosen, classes, ground, tracks.labels)
+            local.set_classes(chosen, classes, ground, ids)
         else:
             local.spread_classes()
-            tracks = self._tracker.follow(solid, samples, own, surfaces.up, info)
+            ids = self._tracker.follow(solid, samples, surfaces.up, info)
 
         labels = np.zeros(len(scan.points), np.uint32)
-        labels[rows] = tracks.labels[own.owners]
-        object_ids = frozenset(tracks.labels[graph.seen].tolist())
-        return Reading(
-            tracks,
+        labels[rows] = ids[own.owners]
+        object_ids = frozenset(ids[graph.seen].tolist())
+        return (
             SampleClasses(scan, labels, surfaces.ground, ownership),
             LastView(local.ids[graph.seen], own.points, local.ids[own.owners], object_ids),
         )

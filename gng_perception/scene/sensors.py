@@ -10,7 +10,7 @@ import numpy as np
 from gng_perception.mapping.corrections import MISALIGNED, Corrections
 from gng_perception.mapping.nodes import rows_of
 from gng_perception.mapping.view import MAX_SENSORS, Samples
-from gng_perception.objects.tracks import FrameInfo
+from gng_perception.objects.record import FrameInfo
 from gng_perception.scene.clock import LONGEST_GAP
 from gng_perception.sensing.motion import MotionCheck
 from gng_perception.sensing.scan import Scan
@@ -51,10 +51,10 @@ class Sensor:
         """Start on a new scan, which is a key frame if one is due or asked for."""
         timed = stamp is None or (self.stamp is not None and 0 < stamp - self.stamp <= LONGEST_GAP)
         pose = np.column_stack([scan.pose[:, :3], np.append(scan.origin, 1)])
-        still = np.abs(pose - self.pose).max() < 1e-6
         self.period = min(time - self.time, LONGEST_GAP) if math.isfinite(self.time) else 0.0
         key |= time + self.period - self.key_time > KEY_PERIOD
-        info = FrameInfo(self.number, time, timed, still, key, self.since_key + 1)
+        shown = time if stamp is None or not math.isfinite(stamp) else stamp
+        info = FrameInfo(self.number, time, shown, timed, key, self.since_key + 1)
         self.key_time, self.since_key = (time, 0) if key else (self.key_time, info.since_key)
         self.time, self.stamp, self.pose = time, stamp, pose
         self.view, self.rays_known = LastView(), scan.rays_known

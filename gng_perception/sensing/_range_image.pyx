@@ -13,6 +13,7 @@ cdef enum:
     COLUMNS = 784
     ROWS = 272  # 250 from pole to pole, and a rim that is a bin wide at every level
     RIM = 11
+    RING_ROWS = 6  # the most rows from one ring of a LiDAR to the next
     EMPTY_LEVEL = 2  # a window this wide with no return is open space, not a hole in a surface
     FIELD_MEMORY = 300  # frames for which a direction that had a return counts as in the field
     RATE_MEMORY = 15  # frames over which the rate of returns is averaged
@@ -68,6 +69,8 @@ cdef class RangeImage:
     def __cinit__(self, const double[:, ::1] axes, bint planar):
         self.axes, self.planar = np.array(axes), planar
         self.ahead, self.aside, self.pole = at(axes, 0)[0], at(axes, 1)[0], at(axes, 2)[0]
+
+    def __init__(self, axes, planar):
         self.nearest.resize(LEVELS)
         for level in range(LEVELS):
             self.nearest[level].assign((ROWS >> level) * (COLUMNS >> level), INFINITY)
@@ -116,6 +119,12 @@ cdef class RangeImage:
                 rates[i] += gain * ((nearest[i] < <float>INFINITY) - rates[i]) + <float>1e-9
         return ranges.base, bins.base
 
+    def frozen(self):
+        """A copy for `look` alone, which later frames leave as it is."""
+        cdef RangeImage copy = RangeImage.__new__(RangeImage, self.axes, self.planar)
+        copy.nearest, copy.field = self.nearest, self.field
+        return copy
+
     def return_rates(self):
         """For each bin of the SORTING_GRID, the share of the recent frames that had a return."""
         return np.asarray(<float[:ROWS >> 1, :COLUMNS >> 1]>self.rates.data())
@@ -132,7 +141,7 @@ cdef class RangeImage:
 
     def look(self, const double[:, ::1] points):
         """What the sensor saw around the direction of each point, for `Scan.ray_test`."""
-        cdef double[:, ::1] seen = np.empty((7, points.shape[0]))
+        cdef double[:, ::1] seen = np.empty((8, points.shape[0]))
         cdef Py_ssize_t i
         cdef int level
         cdef Ray ray
@@ -145,6 +154,7 @@ cdef class RangeImage:
                 window = self.window(ray, 0)
                 seen[0, i], seen[1, i] = ray.range, self.nearest[0][bin_of(ray, 0)]
                 seen[2, i], seen[6, i] = window.nearest, 0
+                seen[7, i] = window.nearest if window.surrounded else self.between_rings(ray)
                 while not window.surrounded and level + 1 < LEVELS:
                     level += 1
                     window = self.window(ray, level)
@@ -254,6 +264,23 @@ cdef class RangeImage:
         else:
             window.surrounded = hits & 0o007 and hits & 0o700 and hits & 0o111 and hits & 0o444
         return window
+
+    cdef inline float between_rings(self, Ray ray) noexcept nogil:
+        """The nearest return in a narrow column, as far as the next ring above and below."""
+        cdef const float* nearest = self.nearest[0].data()
+        cdef int bins[9]
+        cdef int side, rows, k
+        cdef float found, least
+        bins_around(ray, 0, bins)
+        least = min(nearest[bins[3]], nearest[bins[4]], nearest[bins[5]])
+        for side in range(-1, 2, 2):
+            for rows in range(1, RING_ROWS + 1):
+                k = side * rows * COLUMNS
+                found = min(nearest[bins[3] + k], nearest[bins[4] + k], nearest[bins[5] + k])
+                if found < INFINITY:
+                    least = min(least, found)
+                    break
+        return least
 
     cdef inline void add_to_cell(
         self, const Point* point, double distance, int* row

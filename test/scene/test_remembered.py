@@ -91,7 +91,7 @@ def test_a_lidar_keeps_a_post_that_it_has_driven_past_and_drops_one_that_has_gon
     crowded, monkeypatch
 ):
     if crowded:  # checked as seldom as the objects of a street
-        monkeypatch.setattr('gng_perception.scene.remembered.CHECK_PERIOD_AN_OBJECT', 1.0)
+        monkeypatch.setattr('gng_perception.objects.tracking.CHECK_PERIOD_AN_OBJECT', 1.0)
     posts = [Solid('cylinder', (0.3, 0.3, 1.5), (2, y, 0)) for y in (-2, 2)]
     robot = Robot(None, Lidar(), [FLOOR, Solid('box', (0.2, 30, 4), (6, 0, 0))])
     there = [make_pose((x, 0, 0.7)) for x in np.linspace(0, -8, 20)]

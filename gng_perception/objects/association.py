@@ -1,0 +1,81 @@
+"""Which segment is which object."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from gng_perception.geometry import length
+from gng_perception.geometry.boxes import Box, distances_outside
+from gng_perception.objects.record import Record
+
+# A segment is a remembered thing if its middle is in that one's box, and it is between these shares
+# of its size. It may come into view edge first.
+SAME_SIZE = 0.3, 1.6
+
+
+def shared_nodes(records: list[Record], parts: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each segment and record, the nodes that they have in common over those that either has.
+
+    The records are by id, and `labels` has the id that each node had.
+    """
+    ids = np.array([record.id for record in records])
+    rows = np.flatnonzero(parts)
+    columns = np.searchsorted(ids, labels[rows])
+    columns[np.append(ids, 0)[columns] != labels[rows]] = len(ids)
+    columns[labels[rows] == 0] = len(ids)
+    shape = parts.max(initial=0), len(ids) + 1
+    cells = (parts[rows] - 1) * shape[1] + columns
+    common = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    either = common.sum(axis=1, keepdims=True) + common.sum(axis=0) - common
+    return (common / np.maximum(either, 1))[:, :-1]
+
+
+def match(
+    records: list[Record], bounds: np.ndarray, shares: np.ndarray, now: float, cutoff: float
+) -> dict[int, Record]:
+    """Pair segments with records, by the nodes that they share and by where each should now be.
+
+    For a record that was last seen before the cutoff, only the nodes count.
+    """
+    centres, diameters = bounds.mean(axis=1), length(bounds[:, 1] - bounds[:, 0])
+    seen = np.array([record.last_seen for record in records])
+    absent = np.where(seen < cutoff, 0, now - seen)
+    last = np.array([record.seen.pose[:3, 3] for record in records])
+    travel = np.array([record.velocity for record in records]) * absent[:, None]
+    known = np.array([record.diameter for record in records])
+    # Out of sight it may have carried on or stopped.
+    places = np.concatenate([last + k * travel for k in (0, 0.5, 1)])
+    misses = np.sqrt(cdist(centres, places, 'sqeuclidean').reshape(-1, 3, len(last)).min(axis=1))
+    reach = known + 0.5 * length(travel) + 0.5 * np.minimum(absent, 0.1) + 1e-9
+    likeness = np.minimum.outer(diameters, known) / np.maximum.outer(diameters, known).clip(1e-9)
+    nearness = (1 - misses / reach).clip(0) * (0.3 + likeness)
+    # A fragment of a thing may come out from behind an occluder, but not a far larger thing.
+    nearness *= (diameters[:, None] < 2.5 * known) & (seen >= cutoff)
+
+    # An id that has stood for long outweighs one that a passing split has just made.
+    standing = np.array([1 - 0.6 / math.sqrt(record.sightings or 1) for record in records])
+    scores = (2 * shares + nearness) * standing
+    pairs = zip(*linear_sum_assignment(scores, maximize=True), strict=True)
+    return {row: records[column] for row, column in pairs if scores[row, column] > 0.02}
+
+
+def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dict[int, Record]:
+    """Of these segments, those that are in the box of a thing whose nodes have been forgotten."""
+    if not (records and rows):
+        return {}
+    boxes: list[Box] = [record.box for record in records]
+    centres, sizes = bounds[rows].mean(axis=1), length(bounds[rows, 1] - bounds[rows, 0])[:, None]
+    diameters = length(np.array([box.size for box in boxes]))
+    near = cdist(centres, [box.pose[:3, 3] for box in boxes]) < diameters / 2
+    near &= (sizes > SAME_SIZE[0] * diameters) & (sizes < SAME_SIZE[1] * diameters)
+    found: dict[int, Record] = {}
+    for row, column in np.argwhere(near).tolist():
+        record, box = records[column], boxes[column]
+        inside = distances_outside(box.pose, box.size, centres[[row]])[0] < 0.1 * diameters[column]
+        if inside and record not in found.values():
+            found.setdefault(rows[row], record)
+    return found

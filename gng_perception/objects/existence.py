@@ -1,0 +1,125 @@
+"""Whether each object is still there. One that gives no return is unseen, and not gone."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from itertools import accumulate
+from statistics import mode
+from typing import NamedTuple
+
+import numpy as np
+
+from gng_perception.geometry import dot, inverse, length, transform
+from gng_perception.geometry.boxes import distances_outside
+from gng_perception.objects.extent import outline
+from gng_perception.objects.record import CERTAIN, Record
+from gng_perception.sensing.scan import TOLERANCE, Scan
+
+# A view confirms or denies what one showed from up to this many times nearer, and from a direction
+# with at least this cosine.
+COMPARABLE_RANGE, SAME_SIDE = 1.5, 0.8
+# An object has left its place when this share of its points has been seen through.
+VACATED = 0.25
+# Seconds, and scans, for which its place may show only background before it goes.
+PATIENCE, PATIENT_SCANS = 0.5, 3
+# It is another thing if, after this many sightings that agreed, this many times as many points are
+# denied as confirmed, and its size has changed by this share. Less gives new ids to things that
+# are segmented unsteadily.
+SETTLED, CLEARLY_DENIED, OTHER_SIZE = 2, 2, 0.12
+# The denied points for each confirmed one, above which a thing that is back in view is suspect.
+SUSPECT = 0.1
+
+
+class Tally(NamedTuple):
+    """What a scan says of one object's surface: how many of its points are in each state."""
+
+    through: float
+    denied: float  # seen through, or covered by its own new surface
+    confirmed: float
+    vacant: float  # on the background
+    taken: float  # on another object
+    covered: float  # by another object
+    # For each point:
+    passed: np.ndarray  # the sensor sees past it
+    outdated: np.ndarray  # that, or it is on a surface that is not its object's
+    labels: np.ndarray  # of the surface at or before it; -1 if there is none, or it was filtered
+
+
+def weigh(scan: Scan, labels: np.ndarray, records: list[Record]) -> list[Tally]:
+    """Hold the objects' surfaces against a scan, whose samples have these labels."""
+    counts, ids = [len(each.surface) for each in records], [each.id for each in records]
+    rows = np.concatenate([np.empty((0, 7)), *(each.surface for each in records)])
+    points = np.ascontiguousarray(rows[:, :3])
+    before, rays = points - rows[:, 3:6], points - scan.origin
+    returns, earlier = scan.ray_test(points), length(before)
+    ranges = returns.ranges
+    comparable = ranges < COMPARABLE_RANGE * earlier
+    same_side = comparable & (dot(rays, before) > SAME_SIDE * earlier * ranges) & scan.rays_known
+    # A thin thing fits between the rays, and a dark one gives none back.
+    through = returns.through & comparable & returns.reached
+    covered = same_side & returns.hidden
+
+    blocked = np.flatnonzero(covered & np.isfinite(returns.straight))
+    points[blocked] = scan.origin + rays[blocked] * (returns.straight / ranges)[blocked, None]
+    samples = scan.samples_of(transform(inverse(scan.pose), points))
+    found = np.append(labels.astype(np.int64), -1).take(samples)
+    hit, own = (found >= 0) & ~covered & comparable, found == np.repeat(ids, counts)
+    other, objects = (found > 0) & ~own, np.arange(len(ids)).repeat(counts)
+    states = (
+        through,
+        through | (covered & own),
+        hit & own,
+        hit & (found == 0),
+        hit & other,
+        covered & other,
+    )
+    sums = [np.bincount(objects[state], minlength=len(ids)).tolist() for state in states]
+    parts = [slice(end - count, end) for count, end in zip(counts, accumulate(counts), strict=True)]
+    each = ([column[part] for part in parts] for column in (through, through | (hit & ~own), found))
+    return list(map(Tally, *sums, *each))
+
+
+def weigh_unseen(
+    record: Record, tally: Tally, in_view: Mapping[int, Record], elapsed: float
+) -> None:
+    """Lower the log-odds of an object that is not in view, as far as its place is seen empty."""
+    if tally.through:
+        record.surface = record.surface.compress(~tally.passed, axis=0)
+    enough = VACATED * record.count
+    if tally.vacant > enough:
+        record.log_odds -= 1.001 * CERTAIN * min(elapsed / PATIENCE, 1 / PATIENT_SCANS)
+    gone = record.count - len(record.surface) > enough
+    gone |= tally.taken > max(tally.vacant, enough / 2)
+    if not gone and tally.taken + tally.covered:
+        other = in_view.get(mode(tally.labels[tally.labels > 0].tolist()))
+        if other:
+            beyond = distances_outside(other.seen.pose, other.seen.size, record.surface[:, :3])
+            gone = np.mean(beyond < TOLERANCE) > 1 - VACATED
+    if gone:
+        record.log_odds = 0
+
+
+def agrees(record: Record, tally: Tally) -> bool:
+    """Whether an object in view is where it was."""
+    return tally.denied <= tally.confirmed and tally.through < VACATED * record.count
+
+
+def doubt(record: Record, tally: Tally, samples: np.ndarray, scan: Scan, time: float) -> bool:
+    """Note since when an object in view has looked like another. Return whether it is another."""
+    # A thing comes back into view edge first, where any two that stand alike agree in part.
+    back = time - record.extended > PATIENCE and tally.denied > SUSPECT * tally.confirmed
+    suspect = (back or not agrees(record, tally)) and record.agreed >= SETTLED and not record.moving
+    if not (suspect and time - record.doubted < PATIENCE and _differs(record, samples, scan)):
+        record.doubted = math.inf
+        return False
+    again, record.doubted = record.doubted < time, min(record.doubted, time)
+    return again and tally.denied > max(CLEARLY_DENIED * tally.confirmed, VACATED * record.count)
+
+
+def _differs(record: Record, samples: np.ndarray, scan: Scan) -> bool:
+    before, after = record.outline, outline(record.seen, samples)
+    distance = length(record.seen.pose[:3, 3] - scan.origin)
+    noise = scan.tolerances(distance) / 2 + scan.has_rings * 2 * scan.gap_angle * distance
+    limits = OTHER_SIZE * np.minimum(before, after)[[0, 1, 1]] + noise
+    return bool((np.abs(after - before) > limits).any())

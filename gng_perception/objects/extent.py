@@ -1,0 +1,58 @@
+"""All that was seen of an object: points of its surface, and the box around them."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from gng_perception.geometry.boxes import Box, fit_boxes, thin_groups
+from gng_perception.objects.record import Record
+
+# An object keeps a point in each cube of about this share of its size. Finer is slower, and keeps
+# more of the noise.
+CELL = 1 / 16
+# A cube counts up to this many samples. With less than this share of the object's mean it is noise,
+# and the box leaves it out.
+MOST_SAMPLES, STRAY = 12, 0.3
+
+
+def outline(box: Box, samples: np.ndarray) -> np.ndarray:
+    """A sighting's breadth, height, and the height of its bulk, which no turn about up changes."""
+    bulk = (np.ones(len(samples)) @ samples / len(samples) - box.pose[:3, 3]) @ box.pose[:3, 2]
+    return np.array([np.hypot(*box.size[:2]), box.size[2], bulk])
+
+
+def extend(
+    records: list[Record], samples: dict[int, np.ndarray], origin: np.ndarray, time: float
+) -> None:
+    """Add each object's samples to its surface. In a cube, the newest stays."""
+    if not records:
+        return
+    lengths = [(len(samples[each.id]), len(each.surface)) for each in records]
+    groups = np.arange(1, len(records) + 1).repeat(np.sum(lengths, axis=1))
+    rows, start = np.empty((len(groups), 7)), 0
+    rows[:, 3:] = *origin, 1
+    for record, (new, old) in zip(records, lengths, strict=True):
+        rows[start : start + new, :3] = samples[record.id]
+        rows[start + new : start + new + old] = record.surface
+        start += new + old
+
+    # Cubes come in steps of size, so that their borders stay put.
+    before = [each.box if len(each.surface) else each.seen for each in records]
+    sizes = np.maximum([box.size for box in before], [each.seen.size for each in records])
+    sides = 2 ** np.round(np.log2(CELL * sizes.max(axis=1).clip(0.01)))
+    positions = np.ascontiguousarray(rows[:, :3])
+    kept, cubes = thin_groups(positions, groups, sides)
+    counts, owners = np.minimum(np.bincount(cubes, rows[:, 6]), MOST_SAMPLES), groups.take(kept)
+    totals = np.bincount(owners)
+    solid = counts >= STRAY * np.bincount(owners, counts).take(owners) / totals.take(owners)
+
+    up, headings = records[0].seen.pose[:3, 2].copy(), np.array([b.pose[:3, 0] for b in before])
+    boxes = fit_boxes(positions, groups * solid.take(cubes), len(records), up, headings)
+    rows = rows.take(kept, axis=0)
+    rows[:, 6] = counts
+    spans = pairwise(np.cumsum(totals).tolist())
+    for record, box, (start, end) in zip(records, boxes, spans, strict=True):
+        record.box, record.surface, record.count = box, rows[start:end].copy(), end - start
+        record.outline, record.extended = outline(record.seen, samples[record.id]), time
