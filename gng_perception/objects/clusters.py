@@ -1,74 +1,121 @@
-"""Objects among nodes that are too coarse to show creases: what touches is one thing."""
+"""Objects among nodes that are too coarse to show creases.
+
+What touches is one piece. Pieces join across the narrowest gaps first, while their union is still
+the size of one thing: windows, a LiDAR's rings and shadows all cut a car apart.
+"""
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
+from gng_perception.gas.graph import at_ends, edges_among
+from gng_perception.geometry import frame_around, length
 from gng_perception.geometry.boxes import group_bounds
-from gng_perception.mapping.view import GraphView
+from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects import _clusters
+from gng_perception.sensing.scan import Scan
 
-# Nodes touch if an edge of up to this many metres joins them, or if they are within this many
-# spacings and metres of each other. More joins people to the cars beside them.
-TOUCHING_EDGE, TOUCHING_SPACINGS, TOUCHING = 0.6, 2.0, 0.4
-# Pieces may be one thing across a gap of this many spacings and metres, as a LiDAR's rings and a
-# car's windows leave. Far away, where the spacing is over this many metres, it may be longer.
-REACH_SPACINGS, REACH = 4.0, 0.8
-SPARSE, SPARSE_REACH = 0.33, 1.3
-# But not if both stand by themselves, from below the first of these heights to over the second,
-# nor if they would be larger than a van.
-FOOTING, STANDING_HEIGHT, LARGEST_JOINED = 0.5, 1.0, 6.0
+# Patches touch within this many metres, or this many times the distance between samples.
+TOUCHING, TOUCHING_SAMPLES = 0.15, 1.3
+# A gap in height counts by this share, beyond that between rings: things stand beside each other.
+VERTICAL = 0.8
+# Metres: the widest gap within a hedge or a building, within a vehicle, and behind an occluder.
+NARROW, WIDE, SHADOW = 0.45, 0.9, 2.5
+# Metres: the most length and width, and the least height, of what is seen of each.
+PERSON, CAR, BUS = (0.95, 0.8, 1.0), (5.4, 2.3, 0.7), (13.5, 3.4, 2.0)
+# Metres: the least height of a head, its radius, and that of the body under it. It stands the last
+# out of all else within twice that.
+HEAD_HEIGHT, HEAD, BODY, NECK = 1.3, 0.25, 0.36, 0.12
+# What is higher than this many metres is a building or a tree, and joins only what also is.
+CANOPY = 2.1
 # A piece that is lower than this is a scrap of the ground, and no bridge between things.
 FLAT = 0.15
-# What is higher than this is a building or a tree's crown. No gap is bridged up into it, and pieces
-# that both reach it are joined whatever their size.
-CANOPY = 2.1
+# An occluder is at least this many metres before the pieces that it parts.
+OCCLUDER = 0.2
 # Neighbours are sought along this direction, which few walls are square to.
 SWEEP = np.array([0.8, 0.48, 0.36])
 
 
-def find_clusters(graph: GraphView, chosen: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """A part number for each node, given its height over the ground. The unchosen are alone."""
-    edges = edges_among(graph.edges, chosen)
-    edges = edges.compress(edge_lengths(edges, graph.positions) < TOUCHING_EDGE, axis=0)
-    pairs = _near_pairs(graph, chosen, connected_parts(len(graph), edges))
-    pairs = pairs.compress(np.equal(*at_ends(pairs, heights < CANOPY)), axis=0)
-    metres = edge_lengths(pairs, graph.positions)
-    spacings = 2 * metres / np.add(*at_ends(pairs, graph.spacings))
-
-    touching = pairs.compress((spacings < TOUCHING_SPACINGS) & (metres < TOUCHING), axis=0)
-    pieces = connected_parts(len(graph), np.concatenate([edges, touching]))
-    gaps = _narrowest_gaps(pieces.take(pairs), spacings)
-    return _join_across(gaps, pieces, graph.positions, heights).take(pieces)
-
-
-def _narrowest_gaps(ends: np.ndarray, spacings: np.ndarray) -> np.ndarray:
-    """Each pair of pieces within reach once, the nearest first. `spacings` are the gaps' widths."""
-    rows = np.flatnonzero((spacings < REACH_SPACINGS) & (ends[:, 0] != ends[:, 1]))
-    ends = ends.take(rows[np.argsort(spacings[rows])], axis=0)
-    keys = np.minimum(*ends.T).astype(np.int64) << 32 | np.maximum(*ends.T)
-    return ends.take(np.sort(np.unique(keys, return_index=True)[1]), axis=0)
-
-
-def _join_across(
-    gaps: np.ndarray, pieces: np.ndarray, positions: np.ndarray, heights: np.ndarray
+def find_clusters(
+    graph: GraphView,
+    chosen: np.ndarray,
+    heights: np.ndarray,
+    samples: Samples,
+    scan: Scan,
+    up: np.ndarray,
 ) -> np.ndarray:
-    """A part number for each piece."""
-    count = int(pieces.max()) + 1
-    low, high = group_bounds(heights[:, None].repeat(3, axis=1), pieces + 1, count)[..., 0].T
-    standing, tall = np.array([(low < FOOTING) & (high > STANDING_HEIGHT), high > CANOPY], np.uint8)
-    corners, flat = group_bounds(positions, pieces + 1, count), (high < FLAT).view(np.uint8)
-    return connected_parts(
-        count, _clusters.join(gaps, flat, corners, standing, tall, LARGEST_JOINED)
-    )
+    """A cluster number for each chosen node, given every node's height over the ground."""
+    axes, rows = frame_around(up), np.flatnonzero(chosen)
+    numbers = np.cumsum(chosen) * chosen
+    points, heights = (graph.positions.take(rows, axis=0) - scan.origin) @ axes, heights[rows]
+    # The box around each node's samples, and how near another must be to touch it.
+    owners, returns = numbers.take(samples.owners), (samples.points - scan.origin) @ axes
+    boxes = group_bounds(returns, owners, len(rows))
+    boxes = np.stack([np.minimum(boxes[:, 0], points), np.maximum(boxes[:, 1], points)], axis=1)
+    touching = np.maximum(TOUCHING, TOUCHING_SAMPLES * scan.sample_angle * length(points))
+    table = np.column_stack([boxes.reshape(-1, 6), touching, 1.2 * graph.resolutions[rows]])
+
+    edges = numbers.take(edges_among(graph.edges, chosen)) - 1
+    people = _people(points, heights, returns, owners)
+    touch = (_clusters.gaps(table, edges, VERTICAL) == 0) & np.equal(*at_ends(edges, people))
+    edges = edges.compress(touch, axis=0)
+    pairs = _near_pairs(points, graph.spacings[rows], connected_parts(len(rows), edges))
+    gaps = _clusters.gaps(table, pairs, VERTICAL)
+    touch = (gaps == 0) & np.equal(*at_ends(pairs, people))
+    pieces = connected_parts(len(rows), np.concatenate([edges, pairs.compress(touch, axis=0)]))
+
+    order = np.flatnonzero((gaps < WIDE) & np.not_equal(*at_ends(pairs, pieces)))
+    order = order[np.argsort(gaps[order])]
+    pairs, gaps = pieces.take(pairs.take(order, axis=0)), gaps[order]
+    joiner = _clusters.Joiner(points, heights, pieces, np.array([PERSON, CAR, BUS]), CANOPY, FLAT)
+    narrow = np.searchsorted(gaps, NARROW)
+    joiner.join(pairs[:narrow], gaps[:narrow], NARROW)
+    shadows = _shadows(points, heights, joiner.clusters().take(pieces), scan, axes)
+    joiner.join_behind_occluders(pieces.take(shadows))
+    joiner.join(pairs[narrow:], gaps[narrow:], NARROW)
+    return joiner.clusters().take(pieces)
 
 
-def _near_pairs(graph: GraphView, chosen: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """The chosen nodes that are within reach of each other, and in different parts."""
-    rows, along = np.flatnonzero(chosen), graph.positions @ SWEEP
-    rows = rows[np.argsort(along[rows])]
-    reaches = np.where(graph.spacings[rows] > SPARSE, SPARSE_REACH, REACH)
-    positions = graph.positions.take(rows, axis=0)
-    return rows.take(_clusters.near_pairs(positions, along[rows], reaches, parts[rows]))
+def _people(
+    points: np.ndarray, heights: np.ndarray, returns: np.ndarray, owners: np.ndarray
+) -> np.ndarray:
+    """For each node, the number of the head that it is under, or 0. People lean on things."""
+    levels = returns[:, 2] - np.append(np.inf, points[:, 2] - heights).take(owners)
+    rows = np.flatnonzero((levels > HEAD_HEIGHT - NECK) & (levels < CANOPY + NECK))
+    rows = rows[np.argsort(returns[rows, 0])]
+    tops, levels = returns.take(rows, axis=0), levels[rows]
+    candidates = np.flatnonzero((levels > HEAD_HEIGHT) & (levels < CANOPY))
+    heads = tops[_clusters.peaks(tops, candidates, HEAD, 2 * BODY, NECK)]
+    under = cdist(heads[:, :2], points[:, :2]) < BODY
+    under &= (under & (heights < HEAD_HEIGHT / 2)).any(axis=1, keepdims=True)
+    return np.vstack([~under.any(axis=0), under]).argmax(axis=0)
+
+
+def _near_pairs(points: np.ndarray, spacings: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The nodes whose patches may be within reach of each other, and are in different parts."""
+    along = points @ SWEEP
+    rows = np.argsort(along)
+    reaches = WIDE + np.minimum(spacings[rows], WIDE / 2)
+    return rows.take(_clusters.near_pairs(points[rows], along[rows], reaches, parts[rows]))
+
+
+def _shadows(
+    points: np.ndarray, heights: np.ndarray, clusters: np.ndarray, scan: Scan, axes: np.ndarray
+) -> np.ndarray:
+    """Pairs of nodes at the facing ends of two clusters, between which something hides the view."""
+    rows = np.flatnonzero((heights > FLAT) & (heights < CANOPY))
+    rows = rows[np.lexsort((np.arctan2(points[rows, 1], points[rows, 0]), clusters[rows]))]
+    starts = np.flatnonzero(np.diff(clusters[rows], prepend=-1, append=-1))
+    lefts, rights = rows[starts[1:] - 1], rows[starts[:-1]]
+    apart = cdist(points[lefts, :2], points[rights, :2])
+    first, second = np.nonzero(apart < SHADOW)
+    order = np.argsort(apart[first, second])
+    pairs = np.column_stack([lefts[first], rights[second]])[order]
+    a, b = at_ends(pairs, points)
+    facing = (a[:, 0] * b[:, 1] > a[:, 1] * b[:, 0]) & np.not_equal(*at_ends(pairs, clusters))
+    pairs, a, b = pairs[facing], a[facing], b[facing]
+    ways = a + np.reshape([0.3, 0.5, 0.7], (3, 1, 1)) * (b - a)
+    returns = scan.ray_test(ways.reshape(-1, 3) @ axes.T + scan.origin).closest.reshape(3, -1)
+    return pairs[(returns < np.minimum(length(a), length(b)) - OCCLUDER).all(axis=0)]

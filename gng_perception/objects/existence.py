@@ -109,7 +109,7 @@ def doubt(record: Record, tally: Tally, samples: np.ndarray, scan: Scan, time: f
     """Note since when an object in view has looked like another. Return whether it is another."""
     # A thing comes back into view edge first, where any two that stand alike agree in part.
     back = time - record.extended > PATIENCE and tally.denied > SUSPECT * tally.confirmed
-    suspect = (back or not agrees(record, tally)) and record.agreed >= SETTLED and not record.moving
+    suspect = (back or not agrees(record, tally)) and record.agreed >= SETTLED
     if not (suspect and time - record.doubted < PATIENCE and _differs(record, samples, scan)):
         record.doubted = math.inf
         return False

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from itertools import pairwise
 
 import numpy as np
 
 from gng_perception.geometry.boxes import Box, fit_boxes, thin_groups
 from gng_perception.objects.record import Record
+from gng_perception.sensing.scan import Scan
 
 # An object keeps a point in each cube of about this share of its size. Finer is slower, and keeps
 # more of the noise.
@@ -21,6 +23,15 @@ def outline(box: Box, samples: np.ndarray) -> np.ndarray:
     """A sighting's breadth, height, and the height of its bulk, which no turn about up changes."""
     bulk = (np.ones(len(samples)) @ samples / len(samples) - box.pose[:3, 3]) @ box.pose[:3, 2]
     return np.array([np.hypot(*box.size[:2]), box.size[2], bulk])
+
+
+def carry_along(record: Record, scan: Scan, time: float) -> None:
+    """Move a moving object's surface to where it is now, and keep what something else hides."""
+    travel = record.velocity * (time - record.extended) if record.count else np.zeros(3)
+    surface = record.surface + np.r_[travel, travel, 0]
+    rays = scan.ray_test(np.ascontiguousarray(surface[:, :3]))
+    hidden = rays.closest < rays.ranges - record.box.size[0] - scan.tolerances(rays.ranges)
+    record.surface, record.agreed, record.doubted = surface[hidden], 0, math.inf
 
 
 def extend(

@@ -1,14 +1,14 @@
-"""The parts that are no objects: a table's rim and legs, glimpses of the floor, buildings."""
+"""The parts that are no objects: a table's rim and legs, glimpses of the floor, and buildings."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from gng_perception.geometry import frame_around, length, unit
-from gng_perception.geometry.boxes import fit_boxes, group_bounds
+from gng_perception.geometry.boxes import group_bounds
 from gng_perception.geometry.planes import LEVEL, Plane
 from gng_perception.mapping.view import GraphView
-from gng_perception.objects.clusters import CANOPY
+from gng_perception.objects.structures import find_structures
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.finder import Surfaces
 
@@ -16,11 +16,6 @@ from gng_perception.surfaces.finder import Surfaces
 LEG_WIDTH, RIM_DEPTH = 0.15, 0.15
 # Metres. A level sheet that is this far from every support, and leaves the view, is a table.
 LOWEST_TABLE = 0.25
-# A far part is the top of a building or a tree if this share of it is higher than a van.
-HIGH_SHARE = 0.5
-# The most length, width and height in metres of a van, with what it may touch, and of a bus; and
-# the least height of a bus. Anything else that is larger is a building, a fence or a hedge.
-VAN, BUS, LOWEST_BUS = (6.5, 4.5, 4.2), (13.0, 3.6, 4.2), 2.7
 
 
 def find_fixtures(
@@ -67,13 +62,7 @@ def find_fixtures(
     aloft = faces_up & resolved & any_support & ~near_a_support & (extents[:, 2] < RIM_DEPTH / 2)
     for part in np.flatnonzero(aloft & (widths > 1.5 * LEG_WIDTH)):
         of_support[part] |= _leaves_the_view(graph, rows[parts == part], scan)
-    large = np.flatnonzero((widths > VAN[1]) | (extents[:, 2] > VAN[2]))
-    groups = np.where(np.isin(parts, large), np.searchsorted(large, parts) + 1, 0)
-    for part, box in zip(large, fit_boxes(positions, groups, len(large), up), strict=True):
-        is_bus = box.size[2] > LOWEST_BUS and (box.size < BUS).all()
-        of_wall[part] |= not (is_bus or (box.size < VAN).all())
-    heights = surfaces.ground().elevations[rows]
-    of_wall |= ~resolved & (mean(heights > CANOPY) > HIGH_SHARE)
+    of_wall[1:] |= find_structures(graph, rows, parts, surfaces, scan)
     of_support[0] = False
     return of_support[numbers], (of_wall & ~of_support)[numbers]
 

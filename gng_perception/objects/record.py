@@ -105,7 +105,6 @@ class Record:
     velocity_variance: float = UNKNOWN_VARIANCE
     measured: float = -math.inf  # when the velocity was
     moving: bool = False  # otherwise the velocity is noise
-    has_moved: bool = False
 
     surface: np.ndarray = field(default_factory=lambda: np.empty((0, 7)))  # see RememberedObject
     extended: float = -math.inf  # when a sighting was last added to it
@@ -145,7 +144,6 @@ class Record:
         self.velocity_variance = gain * variance
         least = STOPS if self.moving else STARTS
         self.moving = bool(self.velocity @ self.velocity > least * self.velocity_variance)
-        self.has_moved |= self.moving
 
     def shift(self, shift: np.ndarray) -> None:
         """Move with the map, which is no motion of its own."""

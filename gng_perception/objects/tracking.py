@@ -14,8 +14,9 @@ from gng_perception.geometry.boxes import Box, fit_boxes, group_bounds, rows_by_
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects import association, existence
-from gng_perception.objects.extent import extend
+from gng_perception.objects.extent import carry_along, extend
 from gng_perception.objects.motion import View, measure_motion, recent
+from gng_perception.objects.parting import parted
 from gng_perception.objects.record import CERTAIN, SURE, FrameInfo, Record, RememberedObject
 from gng_perception.objects.segmentation import SMALLEST_OBJECT
 from gng_perception.objects.steadying import steadied
@@ -85,6 +86,7 @@ class Tracker:
         """Return an id or 0 for each node, given the number of its segment in a new cut."""
         elapsed = math.inf if info.new_view else info.time - self._last_cut
         parts = steadied(graph, parts, samples, [each for each in self._cut if each.id], elapsed)
+        parts = parted(graph, parts, samples, self.records, info.time)
         count = int(parts.max(initial=0))
         bounds = group_bounds(samples.points, parts.take(samples.owners), count)
 
@@ -152,7 +154,7 @@ class Tracker:
             seen = [each for each in seen if each.moving or not each.count]
         for record in seen:
             if record.moving:
-                record.surface, record.agreed = record.surface[:0], 0
+                carry_along(record, scan, info.time)
         extend(seen, samples, scan.origin, info.time)
 
     def _check(
@@ -183,6 +185,8 @@ class Tracker:
                 existence.weigh_unseen(record, tally, shown, elapsed)
             elif record.id not in samples:
                 continue
+            elif record.moving:
+                growing.append(record)
             elif existence.doubt(record, tally, samples[record.id], scan, time):
                 self._remove(record)
             elif record.doubted > time:

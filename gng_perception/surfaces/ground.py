@@ -7,8 +7,10 @@ and flat: the two differ only in how far they go on.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import (
@@ -69,10 +71,21 @@ class Ground:
     nodes: np.ndarray  # whether it is ground
     planes: np.ndarray  # (k, 4) normal and offset of the nearest ground
     tolerances: np.ndarray  # how high over that its samples are still ground; -inf if none are
-    elevations: np.ndarray  # how high over the ground it is; 0 if none is near
     positions: np.ndarray
     origin: np.ndarray  # of the scan
     axes: np.ndarray  # 3×3, with up as the last column
+
+    @cached_property
+    def elevations(self) -> np.ndarray:
+        """How high over the ground it is; 0 if there is none."""
+        nearest, rows = np.arange(len(self.nodes)), np.flatnonzero(self.nodes)
+        # No way along the ground leads to a node that is over the sensor.
+        if len(rows) and len(aloft := np.flatnonzero(np.isinf(self.tolerances))):
+            flat = (self.positions - self.origin) @ self.axes[:, :2]
+            tree = cKDTree(flat[rows], balanced_tree=False, compact_nodes=False)
+            nearest[aloft] = rows[tree.query(flat[aloft], eps=0.3)[1]]
+        rises = (self.positions - self.positions.take(nearest, axis=0)) @ self.axes[:, 2]
+        return self.heights(self.positions.take(nearest, axis=0), nearest) + rises
 
     def heights(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Of points over the ground, given the row of a node near each."""
@@ -120,7 +133,6 @@ def find_ground(
         ground,
         nearby,
         np.where(np.isfinite(distances), tolerances, -np.inf),
-        heights,
         graph.positions,
         scan.origin,
         terrain.axes,

@@ -20,6 +20,8 @@ NARROWEST_SUPPORT, FURNITURE = 0.15, 0.75
 GUESSED_LEVEL = np.cos(np.radians(65))
 # Metres: what the least size grows to in a street, where the side of a car is no wall.
 STREET_SIZE = 4.0
+# Metres: the most length, width and height of a bus.
+BUS = 13.0, 3.6, 4.2
 
 
 class PlaneRules:
@@ -34,6 +36,8 @@ class PlaneRules:
         if members.sum() < LEAST_NODES:
             return False
         outline = Outline(self.graph, plane, members)
+        if self._may_be_a_bus(outline):
+            return False
         size = self._size(outline.width, outline.extent) / leniency
         level, least = self.up is None or plane.normal @ self.up > LEVEL, self.scene_size
         if level:  # a table is one however large the room around it
@@ -59,6 +63,17 @@ class PlaneRules:
         solid = self.areas @ members > share * (leniency * least) ** 2
         span = np.ptp(graph.positions.compress(graph.seen, axis=0), axis=0).max()
         return bool((solid and whole > least) or size > 0.7 * span)
+
+    def _may_be_a_bus(self, outline: Outline) -> bool:
+        """Whether a plane in a street is as high as a bus and no longer, with open sky over it."""
+        if self.scene_size < STREET_SIZE:
+            return False
+        up = np.array([0.0, 0, 1]) if self.up is None else self.up
+        heights = outline.points @ up
+        if outline.extent > BUS[0] or not BUS[2] / 2 < np.ptp(heights) < BUS[2]:
+            return False
+        rays = self.scan.ray_test(outline.points + (heights.max() + 0.7 - heights)[:, None] * up)
+        return bool(np.mean(rays.passed | np.isinf(rays.column)) > 0.8)
 
     def _holds_things(self, plane: Plane, outline: Outline, leniency: float) -> bool:
         """Whether things stand on it, and it is no mere object with another on top."""
