@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,10 +58,14 @@ class Pipeline:
         self._stray_frame, self._strays, self._stray_since = '', 0, math.inf
         self._evicted, self._evicted_at = 0, -math.inf
         self._stamps: dict[str, float] = {}
-        self._nanoseconds: dict[float, int] = {}  # of the clouds that last showed an object
+        # By their stamps, those of the clouds that last showed an object.
+        self._nanoseconds = {
+            each.last_seen: round(each.last_seen * 1e9) for each in self.scene.remembered_objects
+        }
         self._named = NamedObjects(self._memory) if self._memory else None
-        self.objects: list[WorldObject] = []  # all that are remembered, without names
-        self.named_objects: list[WorldObject] = []  # the same, as of the last `recall`
+        self._list_objects(0)
+        # The same with the templates' boxes, as of the last `recall`.
+        self.named_objects = self._named.listed(self.objects) if self._named else []
 
     @property
     def lineage(self) -> tuple[int, int]:
@@ -96,10 +101,7 @@ class Pipeline:
         remembered, known = self.scene.remembered_objects, self._nanoseconds
         exact = {each.last_seen: known.get(each.last_seen, nanoseconds) for each in remembered}
         self._nanoseconds = exact
-        self.objects = [
-            WorldObject(each.id, exact[each.last_seen], Box(each.pose, each.size), each.pose)
-            for each in remembered
-        ]
+        self.objects = [WorldObject.remembered(each, exact[each.last_seen]) for each in remembered]
 
     def _change_frame(self, frame_id: str, frame: Frame, asked_for: bool) -> None:
         """Start a new graph, or raise to keep this one."""
@@ -130,6 +132,11 @@ class Pipeline:
                 sensor_origin=frame.origin,
             )
             self.named_objects = self._named.listed(self.objects)
+            self.keep_names(self.named_objects)
+
+    def keep_names(self, named: Sequence[WorldObject]) -> None:
+        """Put recall's names in the scene's records, so that they are saved with the graph."""
+        self.scene.recognise({each.id: each.recognition for each in named})
 
     @property
     def reports(self) -> list[ObjectReport]:

@@ -61,7 +61,9 @@ def group_bounds(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
     return _boxes.bounds(points, groups, count)
 
 
-def thin_groups(points: np.ndarray, groups: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def thin_groups(
+    points: np.ndarray, groups: np.ndarray, sides: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the first points in cubes with each group's side; and each point's among those.
 
     The groups count from 1, come one after the other, and are under 32 cubes long.

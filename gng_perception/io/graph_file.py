@@ -9,9 +9,10 @@ import numpy as np
 
 from gng_perception.formats.atomic import replacing
 from gng_perception.gas import Graph
+from gng_perception.io.object_arrays import objects_from, objects_to
 from gng_perception.scene import SceneGraph, Surface
 
-FORMAT, VERSION = 'gng_perception graph', 3
+FORMAT, VERSION = 'gng_perception graph', 4
 MAX_BYTES = 1 << 30
 
 _ARRAYS = {
@@ -49,9 +50,10 @@ def save_graph(path: str | Path, graph: Graph, frame_id: str = '') -> None:
     if not isinstance(graph, SceneGraph):
         count, dimensions = graph.positions.shape
         positions = np.pad(graph.positions, ((0, 0), (0, 3 - dimensions)))
-        blank = np.zeros((count, 3)), *np.zeros((3, count))
-        graph = SceneGraph(positions, graph.edges, graph.ids, *blank)
+        normals, none = np.zeros((count, 3)), np.zeros(count)
+        graph = SceneGraph(positions, graph.edges, graph.ids, normals, none, none, none)
     arrays = {name: getattr(graph, name).astype(dtype) for name, dtype in _ARRAYS.items()}
+    arrays |= objects_to(graph.objects)
     with replacing(path) as scratch, scratch.open('wb') as file:
         np.savez_compressed(file, format=FORMAT, version=VERSION, frame_id=frame_id, **arrays)
 
@@ -82,11 +84,14 @@ def _read(archive: np.lib.npyio.NpzFile) -> SavedGraph:
     if int(archive['version']) > VERSION:
         raise _Refused(f'it has format version {archive["version"]}: a newer release saved it')
 
-    arrays = dict(archive)
-    if int(archive['version']) == 1:  # which has no ground: that is found when it is seen again
+    arrays, version = dict(archive), int(archive['version'])
+    if version == 1:  # which has no ground: that is found when it is seen again
         arrays['ground'] = np.zeros(arrays['ids'].shape, bool)
-    names = [*_ARRAYS][: None if int(archive['version']) >= 3 else -4]  # the last four came with 3
-    graph = SceneGraph(**{n: arrays[n].astype(_ARRAYS[n], casting='safe') for n in names})
+    names = [*_ARRAYS][: None if version >= 3 else -4]  # the last four came with 3
+    graph = SceneGraph(
+        **{name: arrays[name].astype(_ARRAYS[name], casting='safe') for name in names},
+        objects=objects_from(arrays) if version >= 4 else [],
+    )
     count, edges = len(graph.ids), graph.edges
     sound = (
         graph.positions.shape == graph.normals.shape == (count, 3)

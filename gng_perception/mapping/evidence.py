@@ -27,9 +27,6 @@ BLIND_ZONE = 1.0
 SETTLING = 1.0
 # A piece of new nodes appeared in free space if rays of the last scan passed this share of them.
 PASSED_SHARE = 0.2
-# Seen from a moving sensor, still things get velocities too. So this share of an object's nodes in
-# view must also have appeared in free space, in each of the last two scans.
-MOVING_SHARE = 0.1
 # Metres: how far from a LiDAR the robot's own deck may be, and how far it moves between scans.
 DECK_RANGE, DECK_TRAVEL = 1.5, 0.3
 
@@ -44,14 +41,14 @@ def weigh_misses(local: LocalGraph, seen: ScanObservation) -> np.ndarray:
 
 
 def weigh_hits(
-    local: LocalGraph, seen: ScanObservation, ownership: Ownership, with_velocity: list[int]
+    local: LocalGraph, seen: ScanObservation, ownership: Ownership, moving: list[int]
 ) -> None:
     """Raise the log-odds of the nodes that got returns, and let the doubtful others fade.
 
     A node that appeared in free space is rain, or on something that moves, and is doubtful until
     it has settled. So neither leaves a trail, even where no ray passes again.
     """
-    _note_appearances(local, seen, with_velocity)
+    _note_appearances(local, seen, moving)
     hit = (local.last_seen == seen.time) & ~flying_nodes(local, seen, ownership, EDGE_ON)
     unsettled, points = local.last_seen - local.appeared < SETTLING, ownership.point_counts
     edges = edges_among(local.edges, hit & (local.planes == 0))
@@ -82,8 +79,8 @@ def flying_nodes(
     return (points < 0.7 * extra * samples) & (edge_on | single) & sight.adaptable
 
 
-def _note_appearances(local: LocalGraph, seen: ScanObservation, with_velocity: list[int]) -> None:
-    """Date the new nodes that the previous scan saw through, and the objects made of such."""
+def _note_appearances(local: LocalGraph, seen: ScanObservation, moving: list[int]) -> None:
+    """Date the new nodes that the previous scan saw through, and those of the moving objects."""
     born = local.new
     rows = np.flatnonzero(born)
     local.appeared[rows] = -np.inf
@@ -99,14 +96,7 @@ def _note_appearances(local: LocalGraph, seen: ScanObservation, with_velocity: l
         pieces
     )
     local.appeared[rows[passed[pieces]]] = seen.time
-    rows = np.flatnonzero((local.labels > 0) & ~local.stored)
-    ids, objects = np.unique(local.labels[rows], return_inverse=True)
-    appeared, has_velocity = local.appeared[rows], np.isin(ids, with_velocity)
-    now = np.bincount(objects, appeared == seen.time)
-    before = np.bincount(objects, appeared >= seen.previous_time) - now
-    least = MOVING_SHARE * np.bincount(objects, local.last_seen[rows] == seen.time)
-    moving = has_velocity & ((np.minimum(now, before) > least) | (not seen.has_moved))
-    local.appeared[rows[moving[objects]]] = seen.time
+    local.appeared[np.isin(local.labels, moving) & ~local.stored] = seen.time
 
 
 def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:

@@ -14,6 +14,7 @@ from gng_perception.shapes.templates import UNKNOWN
 from gng_perception.world.objects import WorldObject
 
 COVARIANCE = 36
+_POSITION_DIAGONAL = np.diag([1.0, 1, 1, 0, 0, 0]).ravel()  # an orientation's is not estimated
 
 
 def objects_message(header: Header, objects: Sequence[WorldObject]) -> bytes:
@@ -27,7 +28,7 @@ def objects_message(header: Header, objects: Sequence[WorldObject]) -> bytes:
         writer.pack('I', 1)
         writer.string(each.name or UNKNOWN)
         writer.pack('d', each.score)
-        writer.pack('d', *pose, *[0] * COVARIANCE)  # which is not estimated
+        writer.pack('d', *pose, *each.position_variance * _POSITION_DIAGONAL)
         writer.pack('d', *centre, *each.box.size)
         writer.string(str(each.id))
     return writer.finish()
@@ -47,17 +48,17 @@ def objects_from_message(serialised: bytes) -> tuple[Header, list[WorldObject]]:
     for _ in range(reader.next('I')):
         nanoseconds, results = reader.header().nanoseconds, []
         for _ in range(reader.next('I')):
-            results.append((reader.string(), reader.next('d'), reader.pose()))
-            reader.doubles(COVARIANCE)
+            named = reader.string(), reader.next('d'), reader.pose()
+            results.append((*named, float(reader.doubles(COVARIANCE)[0])))
         box, key = Box(reader.pose(), reader.doubles(3)), reader.string()
         if not (key.isascii() and key.isdigit()):
             raise ValueError(f"an object's id must be a whole number, not {key!r}")
         if not np.isfinite(box.size).all():
             raise ValueError(f'the size of object {key} is not finite')
-        name, score, pose = max(results, key=lambda each: each[1], default=(UNKNOWN, 1.0, box.pose))
-        objects.append(
-            WorldObject(int(key), nanoseconds, box, pose, None if name == UNKNOWN else name, score)
-        )
+        unknown = UNKNOWN, 1.0, box.pose, 0.0
+        name, score, pose, variance = max(results, key=lambda each: each[1], default=unknown)
+        given = None if name == UNKNOWN else name
+        objects.append(WorldObject(int(key), nanoseconds, box, pose, given, score, variance))
     return header, objects
 
 
@@ -65,10 +66,12 @@ def tracks_message(header: Header, objects: Sequence[RememberedObject]) -> bytes
     """A PointCloud2 with a point at the centre of each object."""
     rows = np.array([[*each.centre, *each.velocity, *each.size] for each in objects]).reshape(-1, 9)
     names = 'vx', 'vy', 'vz', 'length', 'width', 'height'
+    variances = 'position_variance', 'velocity_variance'
     fields = {
         'label': np.array([each.id for each in objects], np.uint32),
         **dict(zip(names, rows[:, 3:].T.astype(np.float32), strict=True)),
         'in_view': np.array([each.in_view for each in objects], np.uint32),
+        **{n: np.array([getattr(each, n) for each in objects], np.float32) for n in variances},
     }
     return point_cloud(header, rows[:, :3], fields)
 

@@ -144,7 +144,9 @@ cdef class Joiner:
             if (self.scraps[pairs[i, 0]] and not self.is_flat(a)) or (self.scraps[pairs[i, 1]] and not self.is_flat(b)):
                 continue
             both = union_of(a, b)
-            if self.is_a(PERSON, a) or self.is_a(PERSON, b):
+            if self.is_a(PERSON, a) and self.is_a(PERSON, b) and gaps[i] > 0:
+                one = self.is_tall(a) and self.is_tall(b) and gaps[i] < narrow
+            elif self.is_a(PERSON, a) or self.is_a(PERSON, b):
                 one = self.fits(PERSON, &both) or (self.is_tall(a) and self.is_tall(b) and gaps[i] < narrow)
             elif self.is_a(CAR, a) and self.is_a(CAR, b):
                 one = gaps[i] < narrow and self.fits(CAR, &both)

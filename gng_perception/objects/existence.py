@@ -95,7 +95,7 @@ def weigh_unseen(
         other = in_view.get(mode(tally.labels[tally.labels > 0].tolist()))
         if other:
             beyond = distances_outside(other.seen.pose, other.seen.size, record.surface[:, :3])
-            gone = np.mean(beyond < TOLERANCE) > 1 - VACATED
+            gone = bool(np.mean(beyond < TOLERANCE) > 1 - VACATED)
     if gone:
         record.log_odds = 0
 

@@ -1,7 +1,7 @@
 """Measuring how the objects in one sensor's scans move.
 
 A change in which part of a thing is seen is no motion. So a thing is taken to stand still unless
-rays have passed where it now is, or now pass where it was, and a shift of its surface explains that.
+rays have passed where it now is, or now pass where it was, and a shift of it explains that.
 """
 
 from __future__ import annotations
@@ -39,7 +39,9 @@ class View:
     background: np.ndarray
 
     @classmethod
-    def of(cls, time: float, scan: Scan, labels: np.ndarray, samples: dict[int, np.ndarray]) -> View:
+    def of(
+        cls, time: float, scan: Scan, labels: np.ndarray, samples: dict[int, np.ndarray]
+    ) -> View:
         points = {key: rows[_spread(len(rows))] for key, rows in samples.items()}
         every = 1 + len(labels) // PROBES
         background = scan.points[::every].compress(labels[::every] == 0, axis=0)

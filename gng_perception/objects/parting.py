@@ -17,7 +17,9 @@ HORIZON = 0.6
 REACH = 0.15
 
 
-def parted(graph: GraphView, parts: np.ndarray, samples: Samples, records: dict[int, Record], now: float) -> np.ndarray:
+def parted(
+    graph: GraphView, parts: np.ndarray, samples: Samples, records: dict[int, Record], now: float
+) -> np.ndarray:
     """The parts, with each moving object cut out of a wall, or of a thing that moves otherwise."""
     movers = [each for each in records.values() if each.moving and now - each.extended < HORIZON]
     if not movers:
@@ -29,8 +31,8 @@ def parted(graph: GraphView, parts: np.ndarray, samples: Samples, records: dict[
     least = np.where(taken, 0, REACH + graph.spacings[rows] / 2)
     for mover in movers:
         travel = mover.velocity * (now - mover.extended)
-        near = length(positions - mover.box.pose[:3, 3] - travel) < mover.diameter / 2 + least
-        if (near := np.flatnonzero(near)).size and len(mover.surface):
+        aside = length(positions - mover.box.pose[:3, 3] - travel) - mover.diameter / 2
+        if len(near := np.flatnonzero(aside < least)) and len(mover.surface):
             distances = cdist(positions[near], mover.surface[:, :3] + travel).min(axis=1)
             nearer = distances < least[near]
             claims[near[nearer]], least[near[nearer]] = mover.id, distances[nearer]

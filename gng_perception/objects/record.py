@@ -14,7 +14,7 @@ from gng_perception.geometry.boxes import Box
 SURE, CERTAIN = 2.5, 3.0
 # (m/s)² that a velocity's variance gains in a second. More follows turns sooner, and is noisier.
 ACCELERATION = 0.4
-# χ² with three degrees of freedom. A velocity over the first is motion, until it is under the second.
+# χ² with three degrees of freedom. A velocity is motion from over the first to under the second.
 STARTS, STOPS = 14.0, 3.0
 # (m/s)², of a velocity that has not been measured.
 UNKNOWN_VARIANCE = 1.0

@@ -55,7 +55,9 @@ def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) 
         numbers[rows] = number
     if coarse.any():
         heights = surfaces.ground().elevations
-        numbers[coarse] = len(parts) + 1 + find_clusters(graph, coarse, heights, samples, scan, surfaces.up)
+        numbers[coarse] = (
+            len(parts) + 1 + find_clusters(graph, coarse, heights, samples, scan, surfaces.up)
+        )
 
     least = (
         SMALLEST_OBJECT // 3

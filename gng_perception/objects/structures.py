@@ -6,7 +6,7 @@ import numpy as np
 
 from gng_perception.gas.graph import with_neighbours
 from gng_perception.geometry import length, unit
-from gng_perception.geometry.boxes import fit_boxes
+from gng_perception.geometry.boxes import fit_boxes, group_bounds
 from gng_perception.mapping.view import GraphView
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.finder import Surfaces
@@ -18,8 +18,10 @@ VAN = 6.5, 4.5, 4.2
 LOWEST_BUS, VAN_WIDTH, POST = 2.8, 2.6, 1.0
 # Metres: a vehicle reaches down to this height, and is at least this deep if its side is seen.
 FOOTING, DEEP = 0.8, 1.4
-# Metres: a car that is in view up to this height over the ground, or over so much, has its top.
-OVERHEAD, TALL = 1.8, 1.5
+# Metres. What leaves the top of the view higher than this is no car.
+OVERHEAD = 1.8
+# The top of the view is sought in this many sectors. Its sine varies by up to this much among them.
+SECTORS, RING_SPREAD = 32, 0.03
 
 
 def find_structures(
@@ -38,9 +40,9 @@ def find_structures(
     is_bus = (sizes < BUS).all(axis=1) & (sizes[:, 0] > VAN[0]) & (share(low) > 0.1)
     is_bus &= share(heights + resolutions > LOWEST_BUS) > 0
 
-    # A LiDAR's highest ring may cut a facade off at a vehicle's height. It is flat, or behind things.
-    overhead = (heights > OVERHEAD) | (sizes[:, 2] > TALL)[parts - 1]
-    cut_off = share(overhead & graph.coarse[rows] & _at_top_of_view(graph, rows, scan, up)) > 0.03
+    # A LiDAR's highest ring may cut a facade off at a vehicle's height. It is flat, or has no foot.
+    overhead = (heights > OVERHEAD) & graph.coarse[rows]
+    cut_off = share(overhead & _at_top_of_view(graph, rows, scan, up)) > 0.03
     solid = (sizes[:, 1] > DEEP) | (sizes[:, 0] < VAN_WIDTH)
     beside_ground = with_neighbours(graph.edges, surfaces.ground().nodes)[rows]
     stands = share(low & (beside_ground | (resolutions > FOOTING / 2))) > 0
@@ -49,9 +51,13 @@ def find_structures(
 
 
 def _at_top_of_view(graph: GraphView, rows: np.ndarray, scan: Scan, up: np.ndarray) -> np.ndarray:
-    """Mask of the nodes whose patches reach the scan's steepest rays."""
-    axis = scan.pose[:3, :3] @ scan.image.axes[2]
-    axis = axis * np.copysign(1, axis @ up)
-    steepest = np.percentile(unit(scan.points[::16] - scan.origin) @ axis, 98)
+    """Mask of the nodes whose patches reach the highest ring. That shows where many things do."""
+    axes = scan.image.axes @ scan.pose[:3, :3].T
+    axis, rays = axes[2] * np.copysign(1, axes[2] @ up), unit(scan.points[::8] - scan.origin)
+    sectors = (np.arctan2(rays @ axes[1], rays @ axes[0]) * SECTORS / (2 * np.pi)) % SECTORS
+    tops = group_bounds(np.outer(rays @ axis, np.ones(3)), sectors.astype(int) + 1, SECTORS + 1)
+    steepest, highest = np.percentile(tops[np.isfinite(tops[:, 1, 0]), 1, 0], (75, 100))
+    if highest > steepest + RING_SPREAD:
+        return np.zeros(len(rows), bool)
     rays = graph.positions.take(rows, axis=0) - scan.origin
     return rays @ axis + 0.7 * graph.spacings[rows] > steepest * length(rays)

@@ -32,8 +32,8 @@ KNOWN_SHARE = 0.15
 # Log-odds: for each sample of an object in a key frame, and for each second without a sight of a
 # glimpse. Fewer for a sample take longer to trust a small thing.
 SAMPLE_ODDS, FADING = 0.03, 4.0
-# Seconds between checks of all objects against a scan: for each object, and at most. On a table that
-# is every key frame. In a street, less often is quicker, and leaves what has gone listed longer.
+# Seconds between checks of all objects against a scan: for each object, and at most. On a table
+# that is every key frame. In a street, less often is quicker, and lists what has gone for longer.
 CHECK_PERIOD_AN_OBJECT, LONGEST_CHECK_PERIOD = 0.001, 0.25
 
 _NOWHERE = Box(np.full((4, 4), np.nan), np.zeros(3))

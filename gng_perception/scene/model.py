@@ -19,7 +19,13 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
-from gng_perception.objects.record import FrameInfo, Recognition, Record, RememberedObject, TrackedObject
+from gng_perception.objects.record import (
+    FrameInfo,
+    Recognition,
+    Record,
+    RememberedObject,
+    TrackedObject,
+)
 from gng_perception.objects.tracking import Tracker
 from gng_perception.scene.classes import SampleClasses, Segments
 from gng_perception.scene.clock import Clock
@@ -180,7 +186,9 @@ class SceneModel:
                 known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
                 info = replace(info, new_view=bool(known < (1 - NEW_VIEW) * len(node_ids)))
             patience = self.parameters.occlusion_time
-            self._last, source.view = self._reader.objects(local, seen, matches, surfaces, others, info, patience)
+            self._last, source.view = self._reader.objects(
+                local, seen, matches, surfaces, others, info, patience
+            )
             if info.key and scan.rays_known:
                 ground = matches.ownership.on_plane & local.ground[matches.ownership.nearest]
                 self._map.holes = self._map.holes.updated(scan, ground, surfaces.up, info.time)

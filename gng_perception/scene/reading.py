@@ -68,6 +68,10 @@ class SceneReader:
             self._last_cut = seen.time
         else:
             surfaces = self._finder.follow(graph, seen.scan, size)
+        # A loaded graph has no planes until they are sought, though few of its nodes are new.
+        waiting = graph.seen & local.stored & ~local.classed & (local.surfaces > 0)
+        if not thorough and np.count_nonzero(waiting & (surfaces.ids == 0)) >= NEW_THING:
+            surfaces, self._last_cut = self._finder.update(graph, seen.scan, size, True), seen.time
         local.set_planes(surfaces.ids, surfaces.local_planes)
         return surfaces
 

@@ -25,7 +25,9 @@ class RayTest:
 
     ranges: np.ndarray  # of the points
     through: np.ndarray  # the nearest rays on all sides end behind it
-    passed: np.ndarray  # those above and below it do, which tells of things narrower than a ring gap
+    passed: (
+        np.ndarray
+    )  # those above and below it do, which tells of things narrower than a ring gap
     hidden: np.ndarray  # they all end before it
     absent: np.ndarray  # no return right around it is at it or before it
     reached: np.ndarray  # the ray in its very direction returns, and not from before it
@@ -120,7 +122,9 @@ class Scan:
         absent = closest > ranges + margins
         ends = straight if self.has_rings else np.where(np.isfinite(straight), straight, closest)
         reached = np.isfinite(ends) & (ends > ranges - margins)
-        return RayTest(ranges, through, passed, hidden, absent, reached, empty > 0, straight, closest, column)
+        return RayTest(
+            ranges, through, passed, hidden, absent, reached, empty > 0, straight, closest, column
+        )
 
     def return_rates(self, points: np.ndarray) -> np.ndarray:
         """The share of the sensor's recent scans with a return in the direction of each point."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from gng_perception.geometry import frame_around, length, make_pose, transform, unit
-from gng_perception.sensing._range_image import BIN_ANGLE, RangeImage
+from gng_perception.sensing._range_image import BIN_ANGLE, SORTING_GRID, RangeImage
 from gng_perception.sensing._voxels import VoxelGrid
 from gng_perception.sensing.filters import (
     BodyFilter,
@@ -26,6 +27,8 @@ MOST_SAMPLES = 36_000
 FARTHEST_CLOUD = 100.0
 # Metres. A scan without rings that is mostly nearer is a close-up, which has flying pixels.
 CLOSE_RANGE = 5.0
+# Beside the robot, a sample is left out if a neighbouring one is nearer by this share of the range.
+OUTLINE_JUMP = 0.025
 # The most clouds between two estimates of the origin, and between two checks of the frame's own.
 ESTIMATE_PERIOD, CONFIRMATION_PERIOD = 6, 128
 
@@ -77,11 +80,12 @@ class SensorModel:
         short = 2 * np.sum(length(rays) < CLOSE_RANGE) > len(rays)
         one_way = 2 * length(unit(rays).sum(axis=0)) > len(rays)  # unlike a LiDAR that spins
         close_up = bool(short and one_way and gap_angle < RING_GAP * angle)
-        flying = np.empty(0, int)
+        mixed = _behind_outline(image, local, bins, on_body if rays_known else on_body[:0])
         if rays_known and close_up:
             # A coarse camera needs a wider window for an edge to fit in it.
-            flying = np.flatnonzero(kept & image.flying(weights, int(density < 5), max(density, 6)))
-            kept[flying] = False
+            mixed |= image.flying(weights, int(density < 5), max(density, 6))
+        flying = np.flatnonzero(kept & mixed)
+        kept[flying] = False
 
         rows = np.flatnonzero(kept)
         voxel_samples = np.full(len(local) + 1, -1, np.intc)
@@ -122,6 +126,20 @@ class SensorModel:
             self._origin, self._origin_age = found, 0
             self._origin_period = min(4 * self._origin_period, longest)
         return self._origin
+
+
+def _behind_outline(
+    image: RangeImage, samples: np.ndarray, bins: np.ndarray, on_body: np.ndarray
+) -> np.ndarray:
+    """Mask of the samples at the robot's outline, which may mix it with what is behind it."""
+    behind = np.zeros(len(samples), bool)
+    if len(on_body):
+        body = np.zeros(SORTING_GRID[:2], bool)
+        body[tuple(bins.take(on_body, axis=0).T)] = True
+        rows = np.flatnonzero(maximum_filter(body, 3, mode='wrap')[tuple(bins.T)])
+        ranges, _, closest = image.look(samples.take(rows, axis=0))[:3]
+        behind[rows] = closest < (1 - OUTLINE_JUMP) * ranges
+    return behind
 
 
 def _next_angle(angle: float, samples: int, least_samples: int) -> float:

@@ -69,10 +69,11 @@ class PlaneRules:
         if self.scene_size < STREET_SIZE:
             return False
         up = np.array([0.0, 0, 1]) if self.up is None else self.up
-        heights = outline.points @ up
-        if outline.extent > BUS[0] or not BUS[2] / 2 < np.ptp(heights) < BUS[2]:
+        heights, spacing = outline.points @ up, self.graph.spacings[outline.nodes].mean()
+        if outline.extent > BUS[0] or not BUS[2] / 2 - spacing < np.ptp(heights) < BUS[2]:
             return False
-        rays = self.scan.ray_test(outline.points + (heights.max() + 0.7 - heights)[:, None] * up)
+        rises = heights.max() + 0.5 + spacing - heights
+        rays = self.scan.ray_test(outline.points + rises[:, None] * up)
         return bool(np.mean(rays.passed | np.isinf(rays.column)) > 0.8)
 
     def _holds_things(self, plane: Plane, outline: Outline, leniency: float) -> bool:

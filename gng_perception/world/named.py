@@ -18,12 +18,14 @@ from gng_perception.shapes.recall.cloud import LabelledCloud
 from gng_perception.shapes.recall.pieces import ON_SURFACE, PIECE_SHARE
 from gng_perception.shapes.recall.steady import HOLD
 from gng_perception.shapes.support import Support
-from gng_perception.world.objects import WorldObject, lies_in
+from gng_perception.world.objects import WorldObject, lies_in, overhang
+from gng_perception.world.supports import UP
 
-# A view with less than this share of the area of an object's best is too poor to change its name.
+# A view with less than this share of the points of an object's best is too poor to change its name.
 GLIMPSE = 0.7
-# Of the range: how far a sensor's noise and pose may put points off a known surface.
-RANGE_ERROR = 0.003
+# How far points may be off a known surface: a pose's error as a share of the range, and a depth
+# camera's noise as a share of its square.
+POSE_ERROR, NOISE = 0.003, 0.002
 # Of its longest side: how far the scene's box may stick out of a named one that recall lost.
 OVERHANG = 0.25
 
@@ -33,7 +35,7 @@ class _Sighting:
     detection: Detection  # in the list's frame
     nanoseconds: int
     sensor: str
-    area: float  # the most points that it has had under this name, at a range of 1 m
+    count: int  # the most points that it has had under this name
 
 
 class NamedObjects:
@@ -66,13 +68,12 @@ class NamedObjects:
         detections = []
         for found in recall.detect(cloud):
             key, last = found.object_id, self._sightings.get(found.object_id)
-            distance = float(length(cloud.points_of(key, 20) - cloud.origin).mean())
-            now = _Sighting(found, nanoseconds, sensor, len(cloud.members[key]) * distance**2)
+            now = _Sighting(found, nanoseconds, sensor, len(cloud.members[key]))
             if last and found.name and found.name == last.detection.name:
                 found = found.turned_like(last.detection.pose)
-                area = max(now.area, last.area * (sensor == last.sensor))
-                now = replace(now, detection=found, area=area)
-            elif last and self._stands(last, now, cloud, distance):
+                count = max(now.count, last.count * (sensor == last.sensor))
+                now = replace(now, detection=found, count=count)
+            elif last and self._stands(last, now, cloud):
                 now = replace(last, nanoseconds=nanoseconds)
             elif found.name and sensor_pose is not None:
                 found = found.turned_like(np.eye(4))
@@ -93,19 +94,20 @@ class NamedObjects:
         if remembered is None:
             seen = (self._sightings[key] for key in self._in_view)
             remembered = [WorldObject.of(each.detection, each.nanoseconds) for each in seen]
+        for each in remembered:
+            if each.id not in self._sightings and (found := self._restored(each)):
+                self._sightings[each.id] = _Sighting(found, each.nanoseconds, '', 0)
         objects = {each.id: self._named(each) for each in remembered}
         return [each for each in objects.values() if not self._is_piece(each, objects)]
 
-    def _stands(
-        self, last: _Sighting, now: _Sighting, cloud: LabelledCloud, distance: float
-    ) -> bool:
+    def _stands(self, last: _Sighting, now: _Sighting, cloud: LabelledCloud) -> bool:
         """Whether an earlier name stands against a view that gives none, or another."""
         known, found, settings = last.detection, now.detection, self.memory.parameters
         if not self.memory.recalls(known) or found.part_of is not None:
             return False
-        if not _shows(cloud, known, distance):
+        if not _shows(cloud, known):
             return False
-        if now.area < GLIMPSE * last.area:
+        if now.count < GLIMPSE * last.count:
             return True
         if not isinstance(found.shape, UnknownShape):
             return False
@@ -116,19 +118,31 @@ class NamedObjects:
             >= HOLD * settings.min_score
         )
 
+    def _restored(self, listed: WorldObject) -> Detection | None:
+        """The detection behind a name that the scene has kept, as from before a restart."""
+        found = [
+            Detection(listed.id, listed.name, listed.score, listed.pose, box, UP, shape=model)
+            for model in self.memory.models_of(listed.name or '')
+            for box in [model.box.moved(listed.pose)]
+        ]
+        return min(found, key=lambda each: overhang(listed.box, each.box), default=None)
+
     def _named(self, listed: WorldObject) -> WorldObject:
+        unnamed = replace(listed, name=None, pose=listed.box.pose, score=1.0)
         if not (last := self._sightings.get(listed.id)):
-            return listed
+            return unnamed
         found = last.detection
         if not self.memory.recalls(found):
-            score = 1.0 if found.name else 1 - found.score
             box = self._down_to_support(listed, found)
-            return replace(listed, name=None, box=box, pose=box.pose, score=score)
+            return replace(
+                unnamed, box=box, pose=box.pose, score=1 - (not found.name) * found.score
+            )
         # Recall may skip the last clouds that showed it, and it may have moved in those.
         current = listed.id in self._in_view or listed.nanoseconds == last.nanoseconds
         if current or lies_in(listed.box, found.box, OVERHANG * found.box.size.max()):
-            return WorldObject.of(found, last.nanoseconds)
-        return listed
+            named = WorldObject.of(found, last.nanoseconds)
+            return replace(named, position_variance=listed.position_variance)
+        return unnamed
 
     def _down_to_support(self, listed: WorldObject, found: Detection) -> Box:
         """The scene's box lacks the foot, whose points pass for the support's."""
@@ -157,9 +171,9 @@ def _support_of(found: Detection) -> Support | None:
     return seen.resting_on.moved(seen.segment.pose) if seen.resting_on else None
 
 
-def _shows(cloud: LabelledCloud, found: Detection, distance: float) -> bool:
+def _shows(cloud: LabelledCloud, found: Detection) -> bool:
     """Whether the object's points lie on the shape where it was."""
-    margin = ON_SURFACE + RANGE_ERROR * distance / length(found.box.size)
-    return bool(
-        np.mean(found.distances(cloud.points_of(found.object_id, 100)) < margin) > PIECE_SHARE
-    )
+    points = cloud.points_of(found.object_id, 100)
+    distance = length(points - cloud.origin).mean()
+    margin = ON_SURFACE + (POSE_ERROR + NOISE * distance) * distance / length(found.box.size)
+    return bool(np.mean(found.distances(points) < margin) > PIECE_SHARE)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gng_perception.geometry import transform
 from gng_perception.geometry.boxes import CORNERS, Box, distances_outside
+from gng_perception.scene import Recognition, RememberedObject
 from gng_perception.shapes import Detection
 
 MAX_NAME_IN_FRAME = 40  # characters
@@ -24,11 +25,24 @@ class WorldObject:
     pose: np.ndarray  # of its template; without a name, of its box
     name: str | None = None
     score: float = 1.0  # the confidence in that name, or in its having none
+    position_variance: float = 0.0  # m², along each axis; 0 if it is not known
 
     @classmethod
     def of(cls, found: Detection, nanoseconds: int) -> WorldObject:
         score = found.score if found.name else 1 - found.score
         return cls(found.object_id, nanoseconds, found.box, found.pose, found.name, score)
+
+    @classmethod
+    def remembered(cls, each: RememberedObject, nanoseconds: int) -> WorldObject:
+        """With the scene's box, and the name and the pose that recall last gave it."""
+        box, variance = Box(each.pose, each.size), each.position_variance
+        if known := each.recognition:
+            return cls(each.id, nanoseconds, box, known.pose, known.name, known.score, variance)
+        return cls(each.id, nanoseconds, box, each.pose, position_variance=variance)
+
+    @property
+    def recognition(self) -> Recognition | None:
+        return Recognition(self.name, self.score, self.pose) if self.name else None
 
     def frame_id(self, namespace: str = '') -> str:
         """Its tf frame, of ASCII letters, digits and underscores, under a node's namespace."""
@@ -42,7 +56,11 @@ def corners(box: Box) -> np.ndarray:
     return transform(box.pose, CORNERS * box.size)
 
 
-def lies_in(inner: Box, outer: Box, margin: float) -> bool:
-    """Judged at the middles of its faces, since a round thing's box may be turned any way."""
+def overhang(inner: Box, outer: Box) -> float:
+    """Measured at the middles of its faces, since a round thing's box may be turned any way."""
     points = transform(inner.pose, _FACE_CENTRES * inner.size)
-    return bool(distances_outside(outer.pose, outer.size, points).max() <= margin)
+    return float(distances_outside(outer.pose, outer.size, points).max())
+
+
+def lies_in(inner: Box, outer: Box, margin: float) -> bool:
+    return overhang(inner, outer) <= margin

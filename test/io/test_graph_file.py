@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from gng_perception.geometry import look_at
 from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.io.tabletop import things
 from gng_perception.mapping.nodes import CERTAIN
+from gng_perception.scene import Recognition
 
 
 @pytest.fixture(scope='module')
@@ -42,8 +44,20 @@ def rewritten(saved, path, **changes):
 def test_a_graph_comes_back_whole(graph, saved):
     loaded = load_graph(saved)
     assert loaded.frame_id == 'map'
-    for name, values in vars(graph).items():
-        np.testing.assert_array_equal(getattr(loaded.graph, name), values)
+    for name in vars(graph).keys() - {'objects'}:
+        np.testing.assert_array_equal(getattr(loaded.graph, name), getattr(graph, name))
+    assert len(graph.objects) > 2
+    for before, now in zip(graph.objects, loaded.graph.objects, strict=True):
+        for name in 'id', 'pose', 'size', 'position_variance', 'last_seen', 'surface':
+            np.testing.assert_array_equal(getattr(now, name), getattr(before, name))
+
+
+@pytest.mark.parametrize('name', ['can', '湯のみ "2"\0', None])
+def test_an_objects_name_comes_back_as_it_was(graph, tmp_path, name):
+    first = graph.objects[0]
+    named = replace(first, recognition=name and Recognition(name, 0.8, first.pose))
+    save_graph(tmp_path / 'named.npz', replace(graph, objects=[named]))
+    assert [each.name for each in load_graph(tmp_path / 'named.npz').graph.objects] == [name]
 
 
 def test_a_file_of_format_version_1_opens():
@@ -122,7 +136,7 @@ def test_a_damaged_file_is_refused_or_unharmed(graph, saved, where, cut):
 @pytest.mark.parametrize(
     ('changes', 'cause'),
     [
-        ({'version': 4}, 'newer release'),
+        ({'version': 5}, 'newer release'),
         ({'format': 'other'}, 'not a saved graph'),
         ({'edges': [[0, 99_999]]}, 'do not make a graph'),
         ({'edges': [[1, 1]]}, 'do not make a graph'),

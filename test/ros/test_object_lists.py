@@ -99,11 +99,11 @@ def test_the_lists_and_the_frames_keep_what_is_out_of_view_until_it_is_seen_gone
     np.testing.assert_allclose((shift.x, shift.y, shift.z), CAN.position, atol=0.003)
     assert (link.header.frame_id, abs(turn.w)) == ('world', pytest.approx(1, abs=0.001))
 
-    for topic, names in ('shape_recall/objects', everything), ('gng/objects', {'unknown'}):
+    for topic in 'shape_recall/objects', 'gng/objects':
         late = bench.collect(kind, topic, LATCHED)
         bench.until(lambda late=late: late and nanoseconds(late[-1].header) > left)
         assert (late[-1].header.frame_id, len(late[-1].detections)) == ('world', 5)
-        assert by_name(late).keys() == names
+        bench.until(lambda late=late: by_name(late).keys() == everything, camera.publish)
         assert all(0 < nanoseconds(each.header) <= left for each in late[-1].detections)
 
     camera.show([each for each in things() if each.name != 'can'], AT_TABLE)
@@ -113,6 +113,22 @@ def test_the_lists_and_the_frames_keep_what_is_out_of_view_until_it_is_seen_gone
     bench.until(lambda: nanoseconds(named[-1].header) > left, camera.publish)
     assert bench.trigger('gng/reset').success
     bench.until(lambda: not named[-1].detections, camera.publish)
+
+
+def test_the_names_are_saved_with_the_graph_and_come_back_unseen(bench, kind, tmp_path):
+    camera, own_tf, path = WristCamera(bench), ('-r', '/tf:=tf'), tmp_path / 'table.npz'
+    bench.start('gng_node', *own_tf, target_frame='world', graph_file=path)
+    bench.start('shape_recall_node', *own_tf, target_frame='world')
+    kept, named = (bench.collect(kind, f'{n}/objects', LATCHED) for n in ('gng', 'shape_recall'))
+    key = bench.until(lambda: by_name(kept).get('can'), camera.publish).id
+    assert bench.trigger('gng/save').success
+    camera.show([], AWAY)
+    assert bench.trigger('gng/reset').success
+    bench.until(lambda: named and not named[-1].detections, camera.publish)
+    assert bench.trigger('gng/load').success
+    can = bench.until(lambda: by_name(named).get('can'), camera.publish)
+    assert can.id == key
+    assert 0 < can.results[0].pose.covariance[0] < 0.02**2
 
 
 def test_recall_in_another_frame_than_the_graphs_lists_the_view_and_says_why(bench, kind):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scenes import QVGA
 from stage import on_table
 from workcell import AT_TABLE, AWAY, Workcell, pan
 
@@ -148,3 +149,37 @@ def test_a_reset_and_a_new_crop_box_forget():
     assert left.centre[1] > 0.2
     robot.scene.reset()
     assert robot.scene.remembered_objects == []
+
+
+def test_a_stray_point_of_the_table_does_not_widen_a_box_for_good():
+    robot = Robot()
+    (before,) = robot.look([CAN], *[AT_TABLE] * 4)
+    speck = on_table('box', (0.003,) * 3, 0, 0.047, 0.012)
+    robot.look([CAN, speck], AT_TABLE)
+    (after,) = robot.look([CAN], AWAY)
+    np.testing.assert_allclose(after.size, before.size, atol=0.004)
+
+
+@pytest.mark.parametrize('why', ['too near', 'dark'])
+def test_a_thing_that_gives_no_return_is_unseen_and_not_gone(why):
+    class Blind:
+        def view(self, solids, pose, rng):
+            view = QVGA.view(solids, pose, rng)
+            lost = view.solids == len(solids) - 1 if why == 'dark' else view.points[:, 2] < 0.9
+            view.points[lost] = np.nan
+            return view
+
+    robot = Robot()
+    (can,) = robot.look([CAN], *[AT_TABLE] * 4)
+    robot.sensor = Blind()
+    assert (can.id, False) in [(o.id, o.in_view) for o in robot.look([CAN], *[AT_TABLE] * 30)]
+    robot.sensor = QVGA
+    assert [each.id for each in robot.look([CAN], *[AT_TABLE] * 8)] == [can.id]
+
+
+def test_a_glimpse_that_is_never_confirmed_fades():
+    robot, pose = Robot(None, Lidar(), [FLOOR]), make_pose((0, 0, 0.7))
+    post, screen = Solid('box', (0.2, 0.2, 0.9), (9, 0, 0)), Solid('box', (0.3, 1.5, 2), (3, 0, 0))
+    robot.look([], pose, pose)
+    assert len(robot.look([post], pose)) == 1
+    assert [each.in_view for each in robot.look([post, screen], *[pose] * 8)] == [True]

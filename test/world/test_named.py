@@ -13,7 +13,8 @@ from workcell import AT_TABLE, AWAY, Workcell, pan
 
 from gng_perception.geometry import look_at, make_pose, unit
 from gng_perception.geometry.boxes import Box
-from gng_perception.io.camera import Solid
+from gng_perception.io.camera import DepthCamera, Solid
+from gng_perception.io.graph_file import load_graph, save_graph
 from gng_perception.io.tabletop import TABLE_HEIGHT, things
 from gng_perception.shapes import ScannedShape, ShapeMemory, TemplateLibrary
 from gng_perception.world import NamedObjects, WorldObject
@@ -188,3 +189,32 @@ def test_a_frame_is_called_after_the_name_and_the_id(name, frame):
 def test_a_frames_name_is_valid_whatever_the_template_is_called(name):
     assert re.fullmatch(r'object(_[A-Za-z0-9]+)*_7', frame_of(name))
     assert len(frame_of(name)) < 60
+
+
+@pytest.mark.parametrize('distance', [1.8, 2.5, 3.5])
+def test_a_name_stays_when_a_noisy_camera_next_sees_its_object_from_further_off(memory, distance):
+    cell = Workcell(memory, DepthCamera())
+    cell.look([CAN], *[AT_TABLE] * 4, AWAY)
+    (near,) = listed(cell)
+    afar = look_at(CAN.centre + distance * unit(np.array([-1, 0.3, 0.45])), CAN.centre)
+    for _ in range(8):
+        cell.look([CAN], afar)
+        assert [(each.id, each.name) for each in listed(cell) if each.name] == [(near.id, 'can')]
+
+
+def test_a_restart_finds_each_object_where_it_was_under_its_id_and_name(memory, tmp_path):
+    cell, later = Workcell(memory), Workcell(memory)
+    cell.look(things(), *[AT_TABLE] * 4, AWAY)
+    save_graph(tmp_path / 'cell.npz', cell.scene.graph, 'world')
+    later.load(load_graph(tmp_path / 'cell.npz'), 'world')
+    for poses in [], [AWAY] * 2, [AT_TABLE] * 4:
+        later.look(things(), *poses)
+        assert [o.frame_id() for o in listed(later)] == [o.frame_id() for o in listed(cell)]
+        for before, now in zip(listed(cell), listed(later), strict=True):
+            np.testing.assert_allclose(now.box.pose[:3, 3], before.box.pose[:3, 3], atol=0.005)
+            np.testing.assert_allclose(now.pose[:3, 3], before.pose[:3, 3], atol=0.005)
+
+    later.load(load_graph(tmp_path / 'cell.npz'), 'world')
+    later.look([on_table('sphere', (0.2,) * 3, 0.3, -0.45)], *[AT_TABLE] * 8)
+    (new,) = listed(later)
+    assert new.id > max(each.id for each in listed(cell))

@@ -32,6 +32,9 @@ from gng_perception.scene import SceneGraph, SceneModel, SceneParameters
 from gng_perception.shapes.store import home_folder
 from gng_perception.viz.markers import OverlayRecorder
 
+# Hz at which recall's names are taken over, to be saved with the graph.
+NAMES_RATE = 4.0
+
 
 class GngNode(ConfiguredNode[GngNodeParameters]):
     def __init__(self, **options: Any) -> None:
@@ -60,6 +63,9 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         else:
             self._lists.append(
                 Output(self, Objects, '~/objects', self._build_objects, latched=True)
+            )
+            LatestSubscription(
+                self, Objects, 'shape_recall/objects', self._keep_names, lambda: NAMES_RATE
             )
         for output in self._lists:
             self.every(POLL_PERIOD, output.republish)
@@ -129,6 +135,12 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             if why := self._scene.counts.why_empty:
                 raise ValueError(why)
 
+    def _keep_names(self, serialised: bytes) -> None:
+        header, named = object_messages.objects_from_message(serialised)
+        with self._lock:
+            if header.frame_id == self._pipeline.frame_id:
+                self._pipeline.keep_names(named)
+
     def _pose(self, frame_id: str, header: Header) -> Any:
         assert self._poses
         return self._poses.pose(frame_id, header, self.settings.transform_timeout)
@@ -177,7 +189,8 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         with self._lock:
             pipeline, snapshot = self._pipeline, self._scene.snapshot()
             frame_id, lineage = pipeline.frame_id, pipeline.lineage
-        path, graph = self._graph_file, SceneGraph.of(snapshot)
+            objects = self._scene.remembered_objects
+        path, graph = self._graph_file, SceneGraph.of(snapshot, objects)
         self._store.save(path, graph, frame_id, lineage)
         self._load_failure = ''
         return f'saved {len(graph.ids)} nodes in frame {frame_id!r} to {path}'
