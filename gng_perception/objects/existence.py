@@ -57,7 +57,7 @@ def weigh(scan: Scan, labels: np.ndarray, records: list[Record]) -> list[Tally]:
     comparable = ranges < COMPARABLE_RANGE * earlier
     same_side = comparable & (dot(rays, before) > SAME_SIDE * earlier * ranges) & scan.rays_known
     # A thin thing fits between the rays, and a dark one gives none back.
-    through = returns.through & comparable & returns.reached
+    through = returns.through & comparable & returns.filled
     covered = same_side & returns.hidden
 
     blocked = np.flatnonzero(covered & np.isfinite(returns.straight))

@@ -32,6 +32,7 @@ class RayTest:
     absent: np.ndarray  # no return right around it is at it or before it
     reached: np.ndarray  # the ray in its very direction returns, and not from before it
     open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
+    filled: np.ndarray  # there are returns right at it and, unless they come in rings, all around it
     straight: np.ndarray  # the return in that very direction
     closest: np.ndarray  # the nearest one right around it
     column: np.ndarray  # the nearest one as far as the next rays above and below it
@@ -122,9 +123,9 @@ class Scan:
         absent = closest > ranges + margins
         ends = straight if self.has_rings else np.where(np.isfinite(straight), straight, closest)
         reached = np.isfinite(ends) & (ends > ranges - margins)
-        return RayTest(
-            ranges, through, passed, hidden, absent, reached, empty > 0, straight, closest, column
-        )
+        filled = np.isfinite(straight) & ((levels == 0) | self.has_rings)
+        flags = through, passed, hidden, absent, reached, empty > 0, filled
+        return RayTest(ranges, *flags, straight, closest, column)
 
     def return_rates(self, points: np.ndarray) -> np.ndarray:
         """The share of the sensor's recent scans with a return in the direction of each point."""

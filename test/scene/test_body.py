@@ -3,6 +3,7 @@ import pytest
 import trimesh
 from gripper import CAN, gripper, link_poses, link_xml, urdf_of
 from scenes import QVGA
+from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 from scipy.spatial.transform import Rotation
 from stage import Stage, on_table
 from staging import mesh_of, write_obj
@@ -173,3 +174,18 @@ def test_an_arm_that_was_learned_before_its_description_came_is_removed(pipeline
     assert nodes_on(arm, pipeline.scene) == 0
     assert [report.name for report in pipeline.reports] == ['box']
     assert len(pipeline.scene.remembered_objects) == 1
+
+
+def test_pixels_that_mix_a_link_with_the_table_are_not_learned():
+    body, scene = RobotBody(robot(link_xml('a', '<box size="0.06 0.5 0.06"/>'))), SceneModel()
+    for frame, x in enumerate(np.linspace(-0.1, -0.3, 12)):
+        link = on_table('box', (0.06, 0.5, 0.06), x, 0, 0.12)
+        view = Stage(QVGA).view(link)
+        depth, on_link = view.points[:, 2].reshape(240, 320), (view.solids == 0).reshape(240, 320)
+        rim = maximum_filter(on_link, 3) & ~minimum_filter(on_link, 3)
+        mixed = np.where(rim, uniform_filter(np.nan_to_num(depth), 3) / depth, 1).reshape(-1, 1)
+        placed = body.at({'a': inverse(CAMERA_POSE) @ make_pose(link.centre)})
+        scene.update(view.points * mixed, frame / 30, CAMERA_POSE, body=placed)
+        assert scene.remembered_objects == []
+        in_air = np.abs(scene.graph.positions - link.centre) < (0.3, 0.4, 0.13)
+        assert in_air.all(axis=1).sum() <= 2

@@ -182,4 +182,4 @@ def test_a_glimpse_that_is_never_confirmed_fades():
     post, screen = Solid('box', (0.2, 0.2, 0.9), (9, 0, 0)), Solid('box', (0.3, 1.5, 2), (3, 0, 0))
     robot.look([], pose, pose)
     assert len(robot.look([post], pose)) == 1
-    assert [each.in_view for each in robot.look([post, screen], *[pose] * 8)] == [True]
+    assert robot.look([post, screen], *[pose] * 8) == []
