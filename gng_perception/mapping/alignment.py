@@ -97,11 +97,17 @@ class _PointToPlane:
         aside = np.sqrt(np.maximum(distances**2 - heights**2, 0))
         matched = (aside < 3 * nodes.spacings[rows]) & (dot(positions, normals) < 0)
         matched &= (nodes.planes[rows] > 0) | (nodes.stored[rows] & (nodes.surfaces[rows] > 0))
-        self._matched = kept = np.flatnonzero(matched & ~_on_lone_wall(normals, matched))
+        self._matched = kept = np.flatnonzero(matched)
         self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)[kept]
         # A row for each sample: the derivatives of its height over its plane, and that at no twist.
         jacobian = np.column_stack([normals, np.cross(moved - twist[:3], normals)])
-        self._table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])[kept]
+        table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])
+        # Differences between a lone wall's samples tell how it is turned, and not how far it is.
+        lone = np.flatnonzero(matched & _on_lone_wall(normals, matched))
+        walls = nodes.planes[rows[lone]]
+        table[lone[np.lexsort((lone, walls))]] -= table[lone[np.lexsort((-lone, walls))]]
+        table[lone] *= np.sqrt(0.5)
+        self._table = table[kept]
 
 
 def _on_lone_wall(normals: np.ndarray, matched: np.ndarray) -> np.ndarray:
