@@ -59,6 +59,7 @@ class Corrections:
         parts = PARTS * _turned(common, axes) * leads
         sizes, spreads = _sizes(parts), _sizes(PARTS * _turned(np.ptp(self._twists, axis=0), axes))
         jumps = sizes > np.clip(STEADY * spreads, *JUMPS)
+        jumps |= jumps[2]  # a tilt about any other point than the sensor also shifts that
         jump = jumps @ parts
         self._twists -= _turned(jump, axes.T)
 

@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 
-from gng_perception.geometry import length
+from gng_perception.geometry import length, unit
 from gng_perception.objects import _shifts
 from gng_perception.objects.record import FrameInfo, Record
 from gng_perception.sensing.scan import Scan
@@ -27,6 +27,10 @@ EXPLAINED, STILL_EXPLAINED = 6.6, 0.5
 # The poses' error is how far this percentile of the background is in free space, as a share of
 # the range, or else this share.
 PERCENTILE, LEAST_POSE_ERROR = 85, 0.002
+# To start, the shift must leave less than this share of them there.
+UNEXPLAINED = 1 / 3
+# A shift is unsure by this share of the change in the length that is seen of the object.
+GROWTH = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +81,9 @@ def measure_motion(records: Mapping[int, Record], earlier: list[View], now: View
                     continue
                 fitted, spread, shift = _fit(record, views, now, pose_error() * distance)
                 left = _conflicts(view, now, [key], shift[None])[0]
-                if count - left > np.sqrt(least * (count + left)):
+                better = count - left > np.sqrt(least * (count + left))
+                if better and (record.moving or left < UNEXPLAINED * count):
                     velocity, variance = fitted, spread
-                elif record.moving:
-                    variance = max(variance, spread)
             record.filter_velocity(velocity, variance, now.time)
 
 
@@ -99,12 +102,14 @@ def _fit(
         guesses = [way, way - (way @ up) * up, *[ages[row] * record.velocity] * record.moving]
         fits = [_shifts.refine(before, points, guess) for guess in guesses]
         shifts[row], distance = min(fits, key=lambda fit: fit[1])
-        noise += (2 * distance) ** 2 / min(len(before), len(points)) / len(views)
+        along = unit(shifts[row])
+        growth = np.ptp(points @ along) - np.ptp(before @ along)
+        noise += (2 * distance) ** 2 / min(len(before), len(points)) + (GROWTH * growth) ** 2
     ages -= ages.mean()
     velocity = ages @ shifts / (ages @ ages)
     residuals = shifts - shifts.mean(axis=0) - np.outer(ages, velocity)
     scatter = np.sum(residuals**2) / (len(ages) - 2)
-    return velocity, (scatter + noise + pose_error**2 / 2) / (ages @ ages), shifts[0]
+    return velocity, (scatter + noise / len(views) + pose_error**2 / 2) / (ages @ ages), shifts[0]
 
 
 def _conflicts(before: View, now: View, ids: list[int], shifts: np.ndarray) -> np.ndarray:

@@ -32,7 +32,9 @@ class RayTest:
     absent: np.ndarray  # no return right around it is at it or before it
     reached: np.ndarray  # the ray in its very direction returns, and not from before it
     open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
-    filled: np.ndarray  # there are returns right at it and, unless they come in rings, all around it
+    filled: (
+        np.ndarray
+    )  # there are returns right at it and, unless they come in rings, all around it
     straight: np.ndarray  # the return in that very direction
     closest: np.ndarray  # the nearest one right around it
     column: np.ndarray  # the nearest one as far as the next rays above and below it

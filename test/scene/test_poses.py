@@ -45,10 +45,7 @@ def test_after_a_jump_the_map_follows_the_new_poses(jump):
     assert transform(correction, position) == pytest.approx(position, abs=0.03)
 
 
-DETOUR = pytest.mark.xfail(strict=True, reason='at its foot, the route of 3 m is 3.7 m long')
-
-
-@pytest.mark.parametrize('slope', [2.5, pytest.param(8, marks=DETOUR)])
+@pytest.mark.parametrize('slope', [2.5, 8])
 def test_odometry_that_knows_no_ramp_closes_none(slope):
     rise = np.tan(np.radians(slope))
     solids = FLOOR, block((0, 10), (-7, 7), (0, 10 * rise), drop=10 * rise), *WALLS
