@@ -1,5 +1,13 @@
 import numpy as np
 
+def bodies(
+    heads: np.ndarray,
+    points: np.ndarray,
+    heights: np.ndarray,
+    radius: float,
+    footing: float,
+    thinnest: float,
+) -> np.ndarray: ...
 def gaps(nodes: np.ndarray, pairs: np.ndarray, vertical: float) -> np.ndarray: ...
 def near_pairs(
     positions: np.ndarray, along: np.ndarray, reaches: np.ndarray, parts: np.ndarray

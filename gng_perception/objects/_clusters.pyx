@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, M_PI, sqrt
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from gng_perception.geometry._vectors cimport Point, at, squared_distance
+from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, squared_distance
 
 cdef enum:
     YAWS = 24  # in half a turn
@@ -91,6 +91,42 @@ def peaks(const double[:, ::1] tops, const int64_t[::1] rows, double inner, doub
         if highest:
             found.push_back(row)
     return np.array(found, np.int64)
+
+
+def bodies(
+    const double[:, ::1] heads,
+    const double[:, ::1] points,
+    const double[::1] heights,
+    double radius,
+    double footing,
+    double thinnest,
+):
+    """For each point, the number from 1 of the head that it is under, or 0.
+
+    The points under a head must reach down to the `footing`, and be no flat slice.
+    """
+    cdef int64_t[::1] numbers = np.zeros(points.shape[0], np.int64)
+    cdef vector[int] under
+    cdef Py_ssize_t head, i
+    cdef Moments moments
+    cdef Point level, normal
+    cdef double[3] spreads
+    cdef double lowest
+    for head in range(heads.shape[0]):
+        under.clear()
+        moments, lowest = Moments(0, 0, 0, 0, 0, 0, 0, 0, 0, 0), INFINITY
+        for i in range(points.shape[0]):
+            level = Point(points[i, 0], points[i, 1], heads[head, 2])
+            if squared_distance(&level, at(heads, head)) < radius * radius:
+                under.push_back(i)
+                add_point(&moments, &level, at(heads, head), 1)
+                lowest = min(lowest, heights[i])
+        if lowest < footing:
+            spreads[1] = 0
+            decompose(&moments, &normal, spreads)
+            for i in range(under.size() * (spreads[1] > thinnest)):
+                numbers[under[i]] = head + 1
+    return numbers.base
 
 
 @cython.final

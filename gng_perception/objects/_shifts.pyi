@@ -1,5 +1,5 @@
 import numpy as np
 
-def refine(
-    before: np.ndarray, after: np.ndarray, guess: np.ndarray
-) -> tuple[np.ndarray, float]: ...
+def find(
+    before: np.ndarray, after: np.ndarray, up: np.ndarray, expected: np.ndarray
+) -> tuple[np.ndarray, float, float]: ...

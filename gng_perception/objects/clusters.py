@@ -6,8 +6,6 @@ the size of one thing: windows, a LiDAR's rings and shadows all cut a car apart.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -30,7 +28,8 @@ PERSON, CAR, BUS = (0.95, 0.8, 1.0), (5.4, 2.3, 0.7), (13.5, 3.4, 2.0)
 # Metres: the least height of a head, its radius, and that of the body under it. It stands the last
 # out of all else within twice that.
 HEAD_HEIGHT, HEAD, BODY, NECK = 1.3, 0.25, 0.36, 0.12
-# Metres: the least deviation of a body's nodes along any level direction.
+# Metres: the least deviation of a body's nodes along any level direction. One ring along the edge
+# of a roof looks like a head too.
 THINNEST = 0.02
 # What is higher than this many metres is a building or a tree, and joins only what also is.
 CANOPY = 2.1
@@ -92,19 +91,7 @@ def _people(
     tops, levels = returns.take(rows, axis=0), levels[rows]
     candidates = np.flatnonzero((levels > HEAD_HEIGHT) & (levels < CANOPY))
     heads = tops[_clusters.peaks(tops, candidates, HEAD, 2 * BODY, NECK)]
-    under = cdist(heads[:, :2], points[:, :2]) < BODY
-    bodies = [_is_body(points.compress(row, axis=0), heights.compress(row)) for row in under]
-    under = under.compress(bodies, axis=0)
-    return np.vstack([~under.any(axis=0), under]).argmax(axis=0)
-
-
-def _is_body(points: np.ndarray, heights: np.ndarray) -> bool:
-    """Whether it reaches down, and is round. One ring along a roof's edge looks like a head too."""
-    if len(points) < 3 or heights.min() > HEAD_HEIGHT / 2:
-        return False
-    offsets = points[:, :2] - points[:, :2].mean(axis=0)
-    (xx, xy), (_, yy) = (offsets.T @ offsets / len(points)).tolist()
-    return (xx + yy) / 2 - math.hypot((xx - yy) / 2, xy) > THINNEST**2
+    return _clusters.bodies(heads, points, heights, BODY, HEAD_HEIGHT / 2, THINNEST)
 
 
 def _near_pairs(points: np.ndarray, spacings: np.ndarray, parts: np.ndarray) -> np.ndarray:

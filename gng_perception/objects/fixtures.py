@@ -1,4 +1,4 @@
-"""The parts that are no objects: a table's rim and legs, glimpses of the floor, and buildings."""
+"""The parts that are no objects: a table's rim and legs, a wall's edge, glimpses of the floor."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from gng_perception.geometry import frame_around, length, unit
 from gng_perception.geometry.boxes import group_bounds
 from gng_perception.geometry.planes import LEVEL, Plane
 from gng_perception.mapping.view import GraphView
-from gng_perception.objects.structures import find_structures
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.finder import Surfaces
 
@@ -62,7 +61,6 @@ def find_fixtures(
     aloft = faces_up & resolved & any_support & ~near_a_support & (extents[:, 2] < RIM_DEPTH / 2)
     for part in np.flatnonzero(aloft & (widths > 1.5 * LEG_WIDTH)):
         of_support[part] |= _leaves_the_view(graph, rows[parts == part], scan)
-    of_wall[1:] |= find_structures(graph, rows, parts, surfaces, scan)
     of_support[0] = False
     return of_support[numbers], (of_wall & ~of_support)[numbers]
 

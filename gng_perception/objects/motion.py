@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from gng_perception.geometry import length, unit
+from gng_perception.geometry import length
 from gng_perception.objects import _shifts
 from gng_perception.objects.record import FrameInfo, Record
 from gng_perception.sensing.scan import Scan
@@ -52,6 +53,14 @@ class View:
         return cls(time, replace(scan, image=scan.image.frozen()), points, background)
 
 
+class Shift(NamedTuple):
+    """Of an object, since an earlier view."""
+
+    way: np.ndarray
+    variance: float
+    age: float  # of that view
+
+
 def recent(views: list[View], info: FrameInfo) -> list[View]:
     """Those of a sensor's views, the oldest first, that its new one is compared with."""
     if not info.timed:
@@ -65,59 +74,65 @@ def measure_motion(records: Mapping[int, Record], earlier: list[View], now: View
     scan, waiting = now.scan, set(now.points)
     pose_error = cache(lambda: _pose_error(earlier[0], now))
     for first, view in enumerate(earlier[: len(earlier) + 2 - LEAST_VIEWS]):
-        ids = sorted(waiting & view.points.keys())
-        if not ids:
+        if not (ids := sorted(waiting & view.points.keys())):
             continue
         waiting -= set(ids)
-        conflicts = _conflicts(view, now, ids, np.zeros((len(ids), 3)))
+        shifts = _explaining_shifts([records[key] for key in ids], view, now)
         ranges = length(np.array([now.points[key][0] for key in ids]) - scan.origin)
         unnoticed = (scan.tolerances(ranges) / (now.time - view.time)) ** 2 / 3
-        for key, count, distance, variance in zip(ids, conflicts, ranges, unnoticed, strict=True):
-            record, velocity = records[key], np.zeros(3)
-            least = STILL_EXPLAINED if record.moving else EXPLAINED
-            if count > least:
-                views = [each for each in earlier[first:] if key in each.points]
-                if len(views) + 1 < LEAST_VIEWS:
-                    continue
-                fitted, spread, shift = _fit(record, views, now, pose_error() * distance)
-                left = _conflicts(view, now, [key], shift[None])[0]
-                better = count - left > np.sqrt(least * (count + left))
-                if better and (record.moving or left < UNEXPLAINED * count):
-                    velocity, variance = fitted, spread
-            record.filter_velocity(velocity, variance, now.time)
+        for key, distance, variance in zip(ids, ranges, unnoticed.tolist(), strict=True):
+            if key not in shifts:
+                records[key].filter_velocity(np.zeros(3), variance, now.time)
+                continue
+            views = [each for each in earlier[first + 1 :] if key in each.points]
+            if len(views) + 2 >= LEAST_VIEWS:
+                path = [shifts[key], *(_shift(records[key], each, now) for each in views)]
+                records[key].filter_velocity(*_fit(path, pose_error() * distance), now.time)
 
 
-def _fit(
-    record: Record, views: list[View], now: View, pose_error: float
-) -> tuple[np.ndarray, float, np.ndarray]:
-    """Return the least-squares velocity, its variance, and the shift since the first view.
+def _explaining_shifts(records: list[Record], before: View, now: View) -> dict[int, Shift]:
+    """By id, the shifts of those objects whose points are in free space unless they have moved."""
+    counts = _conflicts(before, now, records, np.zeros((len(records), 3)))
+    moving = np.array([each.moving for each in records])
+    least = np.where(moving, STILL_EXPLAINED, EXPLAINED)
+    if not len(rows := np.flatnonzero(counts > least)):
+        return {}
+    records, counts = [records[row] for row in rows], counts[rows]
+    shifts = [_shift(record, before, now) for record in records]
+    left = _conflicts(before, now, records, np.array([shift.way for shift in shifts]))
+    better = counts - left > np.sqrt(least[rows] * (counts + left))
+    better &= moving[rows] | (left < UNEXPLAINED * counts)
+    return {records[row].id: shifts[row] for row in np.flatnonzero(better)}
+
+
+def _shift(record: Record, before: View, now: View) -> Shift:
+    first, second, age = before.points[record.id], now.points[record.id], now.time - before.time
+    expected = age * record.velocity if record.moving else np.full(3, np.nan)
+    way, distance, growth = _shifts.find(first, second, record.seen.pose[:3, 2].copy(), expected)
+    noise = (1.5 * distance) ** 2 / min(len(first), len(second))
+    return Shift(way, noise + (GROWTH * growth) ** 2, age)
+
+
+def _fit(path: list[Shift], pose_error: float) -> tuple[np.ndarray, float]:
+    """Return the least-squares velocity and its variance.
 
     A jump of the pose or of the segment is no straight line in time, and so has a large variance.
     """
-    points, ages = now.points[record.id], np.array([*(now.time - v.time for v in views), 0])
-    up, shifts, noise = record.seen.pose[:3, 2], np.zeros((len(ages), 3)), 0.0
-    for row, view in enumerate(views):
-        before = view.points[record.id]
-        way = points.mean(axis=0) - before.mean(axis=0)
-        guesses = [way, way - (way @ up) * up, *[ages[row] * record.velocity] * record.moving]
-        fits = [_shifts.refine(before, points, guess) for guess in guesses]
-        shifts[row], distance = min(fits, key=lambda fit: fit[1])
-        along = unit(shifts[row])
-        growth = np.ptp(points @ along) - np.ptp(before @ along)
-        noise += (2 * distance) ** 2 / min(len(before), len(points)) + (GROWTH * growth) ** 2
-    ages -= ages.mean()
-    velocity = ages @ shifts / (ages @ ages)
-    residuals = shifts - shifts.mean(axis=0) - np.outer(ages, velocity)
-    scatter = np.sum(residuals**2) / (len(ages) - 2)
-    return velocity, (scatter + noise / len(views) + pose_error**2 / 2) / (ages @ ages), shifts[0]
+    ways = np.array([np.zeros(3), *(shift.way for shift in path)])
+    ages = np.array([0, *(shift.age for shift in path)])
+    ways, ages = ways - ways.sum(axis=0) / len(ages), ages - ages.sum() / len(ages)
+    velocity = ages @ ways / (ages @ ages)
+    scatter = np.sum((ways - np.outer(ages, velocity)) ** 2) / (len(ages) - 2)
+    noise = sum(shift.variance for shift in path) / len(path)
+    return velocity, (scatter + noise + pose_error**2 / 2) / (ages @ ages)
 
 
-def _conflicts(before: View, now: View, ids: list[int], shifts: np.ndarray) -> np.ndarray:
+def _conflicts(before: View, now: View, records: list[Record], shifts: np.ndarray) -> np.ndarray:
     """How many of each object's points in either view are in the other's free space."""
-    counts = np.zeros(len(ids))
+    counts = np.zeros(len(records))
     for view, other, sign in (before, now, 1), (now, before, -1):
-        parts = [view.points[key] for key in ids]
-        groups = np.arange(len(ids)).repeat([*map(len, parts)])
+        parts = [view.points[record.id] for record in records]
+        groups = np.arange(len(parts)).repeat([*map(len, parts)])
         rays = other.scan.ray_test(np.concatenate(parts) + sign * shifts.take(groups, axis=0))
         counts += np.bincount(groups, rays.passed | rays.open)
     return counts

@@ -15,6 +15,8 @@ from gng_perception.objects.steadying import renumbered
 HORIZON = 0.6
 # Metres from that surface within which a node is on it, besides half its spacing. Limbs swing.
 REACH = 0.15
+# The most points of it that are used.
+POINTS = 200
 
 
 def parted(
@@ -33,7 +35,9 @@ def parted(
         travel = mover.velocity * (now - mover.extended)
         aside = length(positions - mover.box.pose[:3, 3] - travel) - mover.diameter / 2
         if len(near := np.flatnonzero(aside < least)) and len(mover.surface):
-            distances = cdist(positions[near], mover.surface[:, :3] + travel).min(axis=1)
+            distances = cdist(
+                positions[near], mover.surface[:: 1 + mover.count // POINTS, :3] + travel
+            ).min(axis=1)
             nearer = distances < least[near]
             claims[near[nearer]], least[near[nearer]] = mover.id, distances[nearer]
 

@@ -21,6 +21,7 @@ from gng_perception.objects.clusters import find_clusters
 from gng_perception.objects.fixtures import find_fixtures
 from gng_perception.objects.parts import OffPlaneGraph, Parts
 from gng_perception.objects.steadying import renumbered
+from gng_perception.objects.structures import find_structures
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.finder import Surfaces
 from gng_perception.surfaces.reflections import find_reflections
@@ -53,8 +54,9 @@ def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) 
     parts = _solids(graph, rest & ~coarse, surfaces, scan)
     for number, rows in enumerate(parts, 1):
         numbers[rows] = number
+    heights = np.zeros(len(graph))
+    heights[rest] = surfaces.ground().elevations(np.flatnonzero(rest))
     if coarse.any():
-        heights = surfaces.ground().elevations
         numbers[coarse] = (
             len(parts) + 1 + find_clusters(graph, coarse, heights, samples, scan, surfaces.up)
         )
@@ -69,6 +71,7 @@ def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) 
     )[numbers]
     numbers = renumbered(numbers)
     of_support, of_wall = find_fixtures(graph, numbers, surfaces, scan)
+    of_wall |= find_structures(graph, numbers, heights, surfaces, scan) & ~of_support
     return Segmentation(
         renumbered(numbers * ~(of_support | of_wall)),
         surfaces.supports | of_support | reflections,

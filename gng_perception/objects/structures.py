@@ -25,12 +25,13 @@ SECTORS, RING_SPREAD = 32, 0.03
 
 
 def find_structures(
-    graph: GraphView, rows: np.ndarray, parts: np.ndarray, surfaces: Surfaces, scan: Scan
+    graph: GraphView, numbers: np.ndarray, heights: np.ndarray, surfaces: Surfaces, scan: Scan
 ) -> np.ndarray:
-    """For each part, whether it is one. `parts` has the number, from 1, of each node in `rows`."""
-    positions, up, count = graph.positions.take(rows, axis=0), surfaces.up, parts.max(initial=0)
-    sizes = np.reshape([box.size for box in fit_boxes(positions, parts, count, up)], (-1, 3))
-    heights, resolutions = surfaces.ground().elevations[rows], graph.resolutions[rows]
+    """Mask of the nodes in such parts, given each one's part, from 1, and height over the ground."""
+    rows, up, count = np.flatnonzero(numbers), surfaces.up, numbers.max(initial=0)
+    parts, heights, resolutions = numbers[rows], heights[rows], graph.resolutions[rows]
+    boxes = fit_boxes(graph.positions.take(rows, axis=0), parts, count, up)
+    sizes = np.reshape([box.size for box in boxes], (-1, 3))
 
     def share(flags: np.ndarray) -> np.ndarray:
         return np.bincount(parts, flags)[1:] / np.bincount(parts)[1:]
@@ -42,18 +43,20 @@ def find_structures(
 
     # A LiDAR's highest ring may cut a facade off at a vehicle's height. It is flat, or has no foot.
     overhead = (heights > OVERHEAD) & graph.coarse[rows]
-    cut_off = share(overhead & _at_top_of_view(graph, rows, scan, up)) > 0.03
+    if overhead.any():
+        overhead &= _at_top_of_view(graph, rows, scan, up)
+    cut_off = share(overhead) > 0.03
     solid = (sizes[:, 1] > DEEP) | (sizes[:, 0] < VAN_WIDTH)
     beside_ground = with_neighbours(graph.edges, surfaces.ground().nodes)[rows]
     stands = share(low & (beside_ground | (resolutions > FOOTING / 2))) > 0
     is_van &= ~cut_off | (sizes[:, 0] < POST) | (solid & stands & (sizes[:, 1] < VAN_WIDTH))
-    return ~(is_van | (is_bus & (solid | ~cut_off)))
+    return np.append(False, ~(is_van | (is_bus & (solid | ~cut_off)))).take(numbers)
 
 
 def _at_top_of_view(graph: GraphView, rows: np.ndarray, scan: Scan, up: np.ndarray) -> np.ndarray:
     """Mask of the nodes whose patches reach the highest ring. That shows where many things do."""
     axes = scan.image.axes @ scan.pose[:3, :3].T
-    axis, rays = axes[2] * np.copysign(1, axes[2] @ up), unit(scan.points[::8] - scan.origin)
+    axis, rays = axes[2] * np.copysign(1, axes[2] @ up), unit(scan.points[::11] - scan.origin)
     sectors = (np.arctan2(rays @ axes[1], rays @ axes[0]) * SECTORS / (2 * np.pi)) % SECTORS
     tops = group_bounds(np.outer(rays @ axis, np.ones(3)), sectors.astype(int) + 1, SECTORS + 1)
     steepest, highest = np.percentile(tops[np.isfinite(tops[:, 1, 0]), 1, 0], (75, 100))

@@ -7,7 +7,6 @@ and flat: the two differ only in how far they go on.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -62,6 +61,8 @@ ROUGHNESS, ROUGHEST = 0.15, 0.1
 FOOT = 0.6
 # Metres. A sample that is farther under the nearest ground is something else.
 DEEPEST = 0.3
+# The most nodes of the ground among which the nearest is sought.
+GROUND_PROBES = 800
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,17 +76,18 @@ class Ground:
     origin: np.ndarray  # of the scan
     axes: np.ndarray  # 3×3, with up as the last column
 
-    @cached_property
-    def elevations(self) -> np.ndarray:
-        """How high over the ground it is; 0 if there is none."""
-        nearest, rows = np.arange(len(self.nodes)), np.flatnonzero(self.nodes)
+    def elevations(self, rows: np.ndarray) -> np.ndarray:
+        """How high these nodes are over the ground; 0 if there is none."""
+        nearest, ground = rows.copy(), np.flatnonzero(self.nodes)
         # No way along the ground leads to a node that is over the sensor.
-        if len(rows) and len(aloft := np.flatnonzero(np.isinf(self.tolerances))):
+        if len(ground) and (aloft := np.isinf(self.tolerances[rows])).any():
+            ground = ground[:: 1 + len(ground) // GROUND_PROBES]
             flat = (self.positions - self.origin) @ self.axes[:, :2]
-            tree = cKDTree(flat[rows], balanced_tree=False, compact_nodes=False)
-            nearest[aloft] = rows[tree.query(flat[aloft], eps=0.3)[1]]
-        rises = (self.positions - self.positions.take(nearest, axis=0)) @ self.axes[:, 2]
-        return self.heights(self.positions.take(nearest, axis=0), nearest) + rises
+            tree = cKDTree(flat[ground], balanced_tree=False, compact_nodes=False)
+            nearest[aloft] = ground[tree.query(flat[rows[aloft]], eps=0.5)[1]]
+        below = self.positions.take(nearest, axis=0)
+        rises = (self.positions.take(rows, axis=0) - below) @ self.axes[:, 2]
+        return self.heights(below, nearest) + rises
 
     def heights(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Of points over the ground, given the row of a node near each."""
