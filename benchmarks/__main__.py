@@ -21,6 +21,7 @@ NAMES = (
     'recall',
     'routes',
     'floors',
+    'motion',
 )
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from floors import ROUTES, Recording, floor_scores, small_things
 
-from benchmarks.report import table
+from benchmarks.report import span, table
 
 SEEDS = range(4)
 
@@ -21,8 +20,8 @@ def run(data: Path) -> None:
             rows.append(
                 [
                     name + ', backwards' * backwards,
-                    *(_span(getattr(r, k) for r in runs) for k in ('blocked', 'unknown', 'freed')),
-                    _span((each.routes for each in runs), 'd'),
+                    *(span(getattr(r, k) for r in runs) for k in ('blocked', 'unknown', 'freed')),
+                    span((each.routes for each in runs), 'd'),
                     sum(each.collisions for each in runs),
                     f'{1000 * min(each.seconds for each in runs):.0f} ms',
                 ]
@@ -32,9 +31,4 @@ def run(data: Path) -> None:
     shares = zip(
         *(small_things(data / 'robots' / 'wheelchair', seed) for seed in SEEDS), strict=True
     )
-    table('Called ground, before a wheelchair', ['small things', 'floor'], [map(_span, shares)])
-
-
-def _span(values: Iterable[float], form: str = '.1%') -> str:
-    ordered = sorted(values)
-    return ' to '.join(dict.fromkeys(format(each, form) for each in (ordered[0], ordered[-1])))
+    table('Called ground, before a wheelchair', ['small things', 'floor'], [map(span, shares)])

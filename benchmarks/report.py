@@ -31,3 +31,8 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     print(f'\n{title}\n')
     for row in cells:
         print('|', ' | '.join(map(str.ljust, row, widths)), '|', flush=True)
+
+
+def span(values: Iterable[float], form: str = '.1%') -> str:
+    ordered = sorted(values)
+    return ' to '.join(dict.fromkeys(format(each, form) for each in (ordered[0], ordered[-1])))

@@ -134,10 +134,9 @@ cdef class Joiner:
     """A union-find over pieces, which knows each cluster's extents. The points have z up."""
 
     cdef vector[Cluster] extents
-    cdef vector[bint] scraps  # which pieces are flat
     cdef int64_t[::1] parents
     cdef const double[:, ::1] sizes
-    cdef double canopy, flat
+    cdef double canopy
 
     def __init__(
         self,
@@ -146,10 +145,9 @@ cdef class Joiner:
         const int64_t[::1] pieces,
         const double[:, ::1] sizes,
         double canopy,
-        double flat,
     ):
         """`sizes` has the most length and width and the least height of a person, a car and a bus."""
-        self.sizes, self.canopy, self.flat = sizes, canopy, flat
+        self.sizes, self.canopy = sizes, canopy
         self.parents = np.arange(np.max(pieces) + 1)
         cdef Cluster node
         cdef Py_ssize_t i, k
@@ -162,8 +160,6 @@ cdef class Joiner:
             node.low[UP], node.low[OVER_GROUND] = points[i, 2], heights[i]
             node.high = node.low
             self.extents[pieces[i]] = union_of(&self.extents[pieces[i]], &node)
-        for i in range(self.parents.shape[0]):
-            self.scraps.push_back(self.is_flat(&self.extents[i]))
 
     def join(self, const int64_t[:, ::1] pairs, const double[::1] gaps, double narrow):
         """Try these pairs of pieces in turn. Their gaps are in plain view."""
@@ -176,8 +172,6 @@ cdef class Joiner:
             first, second = self.root(pairs[i, 0]), self.root(pairs[i, 1])
             a, b = &self.extents[first], &self.extents[second]
             if first == second:
-                continue
-            if (self.scraps[pairs[i, 0]] and not self.is_flat(a)) or (self.scraps[pairs[i, 1]] and not self.is_flat(b)):
                 continue
             both = union_of(a, b)
             if self.is_a(PERSON, a) and self.is_a(PERSON, b) and gaps[i] > 0:
@@ -219,9 +213,6 @@ cdef class Joiner:
             self.parents[piece] = self.parents[self.parents[piece]]
             piece = self.parents[piece]
         return piece
-
-    cdef bint is_flat(self, const Cluster* cluster) noexcept:
-        return max(cluster.high[OVER_GROUND], span(cluster, UP)) < self.flat
 
     cdef bint is_tall(self, const Cluster* cluster) noexcept:
         return cluster.high[OVER_GROUND] > self.canopy

@@ -33,8 +33,6 @@ HEAD_HEIGHT, HEAD, BODY, NECK = 1.3, 0.25, 0.36, 0.12
 THINNEST = 0.02
 # What is higher than this many metres is a building or a tree, and joins only what also is.
 CANOPY = 2.1
-# A piece that is lower than this is a scrap of the ground, and no bridge between things.
-FLAT = 0.15
 # An occluder is at least this many metres before the pieces that it parts.
 OCCLUDER = 0.2
 # Neighbours are sought along this direction, which few walls are square to.
@@ -72,7 +70,7 @@ def find_clusters(
     order = np.flatnonzero((gaps < WIDE) & np.not_equal(*at_ends(pairs, pieces)))
     order = order[np.argsort(gaps[order])]
     pairs, gaps = pieces.take(pairs.take(order, axis=0)), gaps[order]
-    joiner = _clusters.Joiner(points, heights, pieces, np.array([PERSON, CAR, BUS]), CANOPY, FLAT)
+    joiner = _clusters.Joiner(points, heights, pieces, np.array([PERSON, CAR, BUS]), CANOPY)
     narrow = np.searchsorted(gaps, NARROW)
     joiner.join(pairs[:narrow], gaps[:narrow], NARROW)
     shadows = _shadows(points, heights, joiner.clusters().take(pieces), scan, axes)
@@ -106,7 +104,7 @@ def _shadows(
     points: np.ndarray, heights: np.ndarray, clusters: np.ndarray, scan: Scan, axes: np.ndarray
 ) -> np.ndarray:
     """Pairs of nodes at the facing ends of two clusters, between which something hides the view."""
-    rows = np.flatnonzero((heights > FLAT) & (heights < CANOPY))
+    rows = np.flatnonzero(heights < CANOPY)
     rows = rows[np.lexsort((np.arctan2(points[rows, 1], points[rows, 0]), clusters[rows]))]
     starts = np.flatnonzero(np.diff(clusters[rows], prepend=-1, append=-1))
     lefts, rights = rows[starts[1:] - 1], rows[starts[:-1]]

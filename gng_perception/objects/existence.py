@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from itertools import accumulate
-from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 
 from gng_perception.geometry import dot, inverse, length, transform
-from gng_perception.geometry.boxes import distances_outside
 from gng_perception.objects.extent import outline
 from gng_perception.objects.record import CERTAIN, Record
-from gng_perception.sensing.scan import TOLERANCE, Scan
+from gng_perception.sensing.scan import Scan
 
 # A view confirms or denies what one showed from up to this many times nearer, and from a direction
 # with at least this cosine.
@@ -39,11 +36,9 @@ class Tally(NamedTuple):
     confirmed: float
     vacant: float  # on the background
     taken: float  # on another object
-    covered: float  # by another object
     # For each point:
     passed: np.ndarray  # the sensor sees past it
     outdated: np.ndarray  # that, or it is on a surface that is not its object's
-    labels: np.ndarray  # of the surface at or before it; -1 if there is none, or it was filtered
 
 
 def weigh(scan: Scan, labels: np.ndarray, records: list[Record]) -> list[Tally]:
@@ -72,32 +67,22 @@ def weigh(scan: Scan, labels: np.ndarray, records: list[Record]) -> list[Tally]:
         hit & own,
         hit & (found == 0),
         hit & other,
-        covered & other,
     )
     sums = [np.bincount(objects[state], minlength=len(ids)).tolist() for state in states]
     parts = [slice(end - count, end) for count, end in zip(counts, accumulate(counts), strict=True)]
-    each = ([column[part] for part in parts] for column in (through, through | (hit & ~own), found))
+    each = ([column[part] for part in parts] for column in (through, through | (hit & ~own)))
     return list(map(Tally, *sums, *each))
 
 
-def weigh_unseen(
-    record: Record, tally: Tally, in_view: Mapping[int, Record], elapsed: float
-) -> None:
+def weigh_unseen(record: Record, tally: Tally, elapsed: float) -> None:
     """Lower the log-odds of an object that is not in view, as far as its place is seen empty."""
     if tally.through:
         record.surface = record.surface.compress(~tally.passed, axis=0)
     enough = VACATED * record.count
-    if tally.vacant > enough:
-        record.log_odds -= 1.001 * CERTAIN * min(elapsed / PATIENCE, 1 / PATIENT_SCANS)
-    gone = record.count - len(record.surface) > enough
-    gone |= tally.taken > max(tally.vacant, enough / 2)
-    if not gone and tally.taken + tally.covered:
-        other = in_view.get(mode(tally.labels[tally.labels > 0].tolist()))
-        if other:
-            beyond = distances_outside(other.seen.pose, other.seen.size, record.surface[:, :3])
-            gone = bool(np.mean(beyond < TOLERANCE) > 1 - VACATED)
-    if gone:
+    if record.count - len(record.surface) > enough or tally.taken > max(tally.vacant, enough / 2):
         record.log_odds = 0
+    elif tally.vacant > enough:
+        record.log_odds -= 1.001 * CERTAIN * min(elapsed / PATIENCE, 1 / PATIENT_SCANS)
 
 
 def agrees(record: Record, tally: Tally) -> bool:

@@ -44,9 +44,7 @@ def find_fixtures(
         # What stands on a plane is before it. What meets it from behind is its own edge.
         behind = mean(heights < 0.5 * spacings) > 0.9
         touches = mean((beside @ plane.normal > 0.9999) & (heights > -3 * spacings)) > 0
-        # From afar, the tops of cars and hedges may pass for a plane, and the cars for its sides.
-        is_fine = (graph.resolutions - RIM_DEPTH / 2) @ (planes.ids == number) < 0
-        behind &= ~is_support | (resolved & is_fine)
+        behind &= ~is_support | resolved
         (of_support if is_support else of_wall)[behind & touches] = True
         if is_support:
             any_support = True

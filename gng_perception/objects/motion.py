@@ -25,9 +25,11 @@ BASELINE, LEAST_VIEWS = 0.25, 3
 POINTS, PROBES = 64, 300
 # McNemar's χ², of the points in free space before and after the shift, to start and to keep moving.
 EXPLAINED, STILL_EXPLAINED = 6.6, 0.5
-# The poses' error is how far this percentile of the background is in free space, as a share of
-# the range, or else this share.
-PERCENTILE, LEAST_POSE_ERROR = 85, 0.002
+# The poses err by as much as this percentile of the background is in free space.
+PERCENTILE = 85
+# Errors along a table do not show in that. They are these shares of how far the sensor's turn and
+# its travel shift an object, up to this many metres.
+TURN_ERROR, TRAVEL_ERROR, UNSEEN_ERROR = 0.15, 0.05, 0.02
 # To start, the shift must leave less than this share of them there.
 UNEXPLAINED = 1 / 3
 # A shift is unsure by this share of the change in the length that is seen of the object.
@@ -72,11 +74,13 @@ def recent(views: list[View], info: FrameInfo) -> list[View]:
 def measure_motion(records: Mapping[int, Record], earlier: list[View], now: View) -> None:
     """Give a measurement to the filter of each object that enough of these views show."""
     scan, waiting = now.scan, set(now.points)
-    pose_error = cache(lambda: _pose_error(earlier[0], now))
+    disagreement = cache(lambda: _disagreement(earlier[0], now))
     for first, view in enumerate(earlier[: len(earlier) + 2 - LEAST_VIEWS]):
         if not (ids := sorted(waiting & view.points.keys())):
             continue
         waiting -= set(ids)
+        turn = np.linalg.norm(scan.pose[:3, :3] - view.scan.pose[:3, :3]) / np.sqrt(2)
+        travel = length(scan.origin - view.scan.origin)
         shifts = _explaining_shifts([records[key] for key in ids], view, now)
         ranges = length(np.array([now.points[key][0] for key in ids]) - scan.origin)
         unnoticed = (scan.tolerances(ranges) / (now.time - view.time)) ** 2 / 3
@@ -87,7 +91,9 @@ def measure_motion(records: Mapping[int, Record], earlier: list[View], now: View
             views = [each for each in earlier[first + 1 :] if key in each.points]
             if len(views) + 2 >= LEAST_VIEWS:
                 path = [shifts[key], *(_shift(records[key], each, now) for each in views)]
-                records[key].filter_velocity(*_fit(path, pose_error() * distance), now.time)
+                unseen = min(TURN_ERROR * turn * distance + TRAVEL_ERROR * travel, UNSEEN_ERROR)
+                pose_error = np.hypot(disagreement() * distance, unseen)
+                records[key].filter_velocity(*_fit(path, pose_error), now.time)
 
 
 def _explaining_shifts(records: list[Record], before: View, now: View) -> dict[int, Shift]:
@@ -109,7 +115,7 @@ def _shift(record: Record, before: View, now: View) -> Shift:
     first, second, age = before.points[record.id], now.points[record.id], now.time - before.time
     expected = age * record.velocity if record.moving else np.full(3, np.nan)
     way, distance, growth = _shifts.find(first, second, record.seen.pose[:3, 2].copy(), expected)
-    noise = (1.5 * distance) ** 2 / min(len(first), len(second))
+    noise = (2 * distance) ** 2 / min(len(first), len(second))
     return Shift(way, noise + (GROWTH * growth) ** 2, age)
 
 
@@ -124,7 +130,7 @@ def _fit(path: list[Shift], pose_error: float) -> tuple[np.ndarray, float]:
     velocity = ages @ ways / (ages @ ages)
     scatter = np.sum((ways - np.outer(ages, velocity)) ** 2) / (len(ages) - 2)
     noise = sum(shift.variance for shift in path) / len(path)
-    return velocity, (scatter + noise + pose_error**2 / 2) / (ages @ ages)
+    return velocity, (scatter + noise + pose_error**2) / (ages @ ages)
 
 
 def _conflicts(before: View, now: View, records: list[Record], shifts: np.ndarray) -> np.ndarray:
@@ -138,9 +144,9 @@ def _conflicts(before: View, now: View, records: list[Record], shifts: np.ndarra
     return counts
 
 
-def _pose_error(before: View, now: View) -> float:
+def _disagreement(before: View, now: View) -> float:
     """By how much two views disagree on the background, as a share of the range."""
-    errors = [LEAST_POSE_ERROR]
+    errors = [0.0]
     for view, other in (before, now), (now, before):
         rays = other.scan.ray_test(view.background)
         if (returned := np.isfinite(rays.column)).any():

@@ -14,7 +14,7 @@ import numpy as np
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edges_among
-from gng_perception.geometry import length
+from gng_perception.geometry import dot, length
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects import _faces, rejoining
 from gng_perception.objects.clusters import find_clusters
@@ -32,6 +32,8 @@ BORDER_CONCAVITY = 0.1
 SOLID_CONCAVITY = 0.15
 # Fewer nodes or samples than this are not an object; of coarse nodes, fewer will do.
 SMALLEST_OBJECT, SMALLEST_CLUSTER = 6, 3
+# Within this many thicknesses of a plane, samples do not count toward that.
+NOISE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,11 @@ def segment(graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples) 
     # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.
     connected = connected_parts(len(graph), edges_among(graph.edges, rest))
     coarse = (np.bincount(connected, graph.coarse) > 0.5 * np.bincount(connected))[connected] & rest
-    counts = np.bincount(samples.owners, minlength=len(graph))
+    # A coarse node just off the plane beside it may only hold that plane's noisiest samples.
+    beside = surfaces.local_planes
+    offsets = np.abs(dot(graph.positions, beside[:, :3]) - beside[:, 3])
+    noise = coarse & beside[:, :3].any(axis=1) & (offsets < NOISE * graph.thicknesses)
+    counts = np.bincount(samples.owners, minlength=len(graph)) * ~noise
     numbers = np.zeros(len(graph), np.int64)
     parts = _solids(graph, rest & ~coarse, surfaces, scan)
     for number, rows in enumerate(parts, 1):

@@ -27,7 +27,7 @@ SECTORS, RING_SPREAD = 32, 0.03
 def find_structures(
     graph: GraphView, numbers: np.ndarray, heights: np.ndarray, surfaces: Surfaces, scan: Scan
 ) -> np.ndarray:
-    """Mask of the nodes in such parts, given each one's part, from 1, and height over the ground."""
+    """Mask of the nodes in such parts, given each node's part and height over the ground."""
     rows, up, count = np.flatnonzero(numbers), surfaces.up, numbers.max(initial=0)
     parts, heights, resolutions = numbers[rows], heights[rows], graph.resolutions[rows]
     boxes = fit_boxes(graph.positions.take(rows, axis=0), parts, count, up)

@@ -168,7 +168,7 @@ class Tracker:
         crop: FilterParameters,
     ) -> list[Record]:
         """Hold the objects within reach against a scan. Return those that its samples add to."""
-        shown = {each.id: each for each in in_view}
+        shown = {each.id for each in in_view}
         listed = [each for each in self.records.values() if each.log_odds > 0]
         centres = np.reshape([each.seen.pose[:3, 3] for each in listed], (-1, 3))
         reached = scan.reaches(centres, length(np.reshape([e.box.size for e in listed], (-1, 3))))
@@ -182,7 +182,7 @@ class Tracker:
         growing = []
         for record, tally in zip(near, existence.weigh(scan, labels, near), strict=True):
             if record.id not in shown:
-                existence.weigh_unseen(record, tally, shown, elapsed)
+                existence.weigh_unseen(record, tally, elapsed)
             elif record.id not in samples:
                 continue
             elif record.moving:

@@ -46,8 +46,8 @@ def test_the_labelled_objects_on_tables_are_segmented(data, folder, step, least_
 @pytest.mark.parametrize(
     ('folder', 'ring_step', 'least_f1', 'least_vehicles', 'most_building'),
     [
-        ('semantickitti', 1, 0.98, 0.85, 0.31),
-        ('semantickitti', 4, 0.96, 0.85, 0.39),
+        ('semantickitti', 1, 0.98, 0.92, 0.2),
+        ('semantickitti', 4, 0.96, 0.85, 0.3),
         ('argoverse2', 1, 0.93, 0.85, None),  # which does not label buildings
     ],
 )
