@@ -10,6 +10,9 @@ from gng_perception.mapping.observation import ScanObservation
 
 # Fewer stray points than this beside a node are noise, and no reason for another node.
 MIN_SUPPORT = 4
+# A sample that no node reaches is the edge of a known thing if they are fewer than this share of
+# all. More are a new view, which may well be planes, and so starts coarsely.
+NEW_VIEW = 0.15
 # Metres: within this range no sample of the ground is farther than this from a node, as a robot's
 # floor ends at the last ones.
 GROUND_RANGE, GROUND_RADIUS = 6.0, 0.3
@@ -23,7 +26,7 @@ def cover(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
     winners, ranges = winners[rows], scan.ranges[rows]
     unreached = winners < 0
 
-    coarse = unreached.copy()  # a new view may well be planes
+    coarse = unreached & (np.count_nonzero(unreached) > NEW_VIEW * len(scan.points))
     coarse[~unreached] = matches.owners_of(rows[~unreached])[1]
     radii = seen.cover_radii(ranges, scan.noise.at(ranges), coarse)
     near_ground = np.append(local.ground, False)[winners] & (ranges < GROUND_RANGE)

@@ -99,6 +99,10 @@ def measure_motion(records: Mapping[int, Record], earlier: list[View], now: View
 def _explaining_shifts(records: list[Record], before: View, now: View) -> dict[int, Shift]:
     """By id, the shifts of those objects whose points are in free space unless they have moved."""
     counts = _conflicts(before, now, records, np.zeros((len(records), 3)))
+    if now.scan.has_rings and not now.scan.image.planar:
+        # One ring alone slides over a level shelf as the sensor moves, just as a moving rod would.
+        rays = np.array([each.seen.pose[:3, 3] for each in records]) - now.scan.origin
+        counts *= [each.seen.size[2] for each in records] > now.scan.gap_angle * length(rays) / 2
     moving = np.array([each.moving for each in records])
     least = np.where(moving, STILL_EXPLAINED, EXPLAINED)
     if not len(rows := np.flatnonzero(counts > least)):

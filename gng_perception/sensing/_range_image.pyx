@@ -141,7 +141,7 @@ cdef class RangeImage:
 
     def look(self, const double[:, ::1] points):
         """What the sensor saw around the direction of each point, for `Scan.ray_test`."""
-        cdef double[:, ::1] seen = np.empty((7, points.shape[0]))
+        cdef double[:, ::1] seen = np.empty((8, points.shape[0]))
         cdef Py_ssize_t i
         cdef int level
         cdef Ray ray
@@ -154,13 +154,13 @@ cdef class RangeImage:
                 window = self.window(ray, 0)
                 seen[0, i], seen[1, i] = ray.range, self.nearest[0][bin_of(ray, 0)]
                 seen[2, i], seen[6, i] = window.nearest, 0
-                seen[3, i] = window.nearest if window.surrounded else self.between_rings(ray)
+                seen[7, i] = window.nearest if window.surrounded else self.between_rings(ray)
                 while not window.surrounded and level + 1 < LEVELS:
                     level += 1
                     window = self.window(ray, level)
                     if level == EMPTY_LEVEL and window.nearest == INFINITY:
                         seen[6, i] = self.field[bin_of(ray, level)] > 0
-                seen[4, i] = window.farthest
+                seen[3, i], seen[4, i] = window.nearest, window.farthest
                 seen[5, i] = level if window.surrounded else -1
         return seen.base
 

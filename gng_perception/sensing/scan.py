@@ -24,9 +24,11 @@ class RayTest:
     """What a scan says of some points. The ranges of returns are inf where there is none."""
 
     ranges: np.ndarray  # of the points
-    through: np.ndarray  # `passed`, and there are returns on all sides of it
-    passed: np.ndarray  # the nearest rays above, below and beside it end behind it
-    hidden: np.ndarray  # the nearest rays on all sides end before it
+    through: np.ndarray  # the nearest rays on all sides end behind it
+    passed: (
+        np.ndarray
+    )  # those above and below it do, which tells of things narrower than a ring gap
+    hidden: np.ndarray  # they all end before it
     absent: np.ndarray  # no return right around it is at it or before it
     reached: np.ndarray  # the ray in its very direction returns, and not from before it
     open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
@@ -112,18 +114,19 @@ class Scan:
         A point may stand for a patch of this radius, at this cosine of incidence. Seen obliquely,
         a small error in the patch's height is a large one along the ray.
         """
-        ranges, straight, closest, column, farthest, levels, empty = self.image.look(
+        ranges, straight, closest, nearest, farthest, levels, empty, column = self.image.look(
             self._relative(points)
         )
         margins = (self.tolerances(ranges) + 0.1 * radii) / np.maximum(np.abs(cosines), 0.1)
         surrounded = (levels >= 0) & self.rays_known
+        through = surrounded & (nearest > ranges + margins)
         passed = np.isfinite(column) & (column > ranges + margins) & self.rays_known
         hidden = surrounded & (farthest < ranges - margins)
         absent = closest > ranges + margins
         ends = straight if self.has_rings else np.where(np.isfinite(straight), straight, closest)
         reached = np.isfinite(ends) & (ends > ranges - margins)
         filled = np.isfinite(straight) & ((levels == 0) | self.has_rings)
-        flags = passed & surrounded, passed, hidden, absent, reached, empty > 0, filled
+        flags = through, passed, hidden, absent, reached, empty > 0, filled
         return RayTest(ranges, *flags, straight, closest, column)
 
     def return_rates(self, points: np.ndarray) -> np.ndarray:

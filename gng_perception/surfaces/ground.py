@@ -38,6 +38,8 @@ LEAST_NODES = 12
 KERB, OVER_ENVELOPE = 0.15, 0.05
 # A plane is one region with what is joined to it by this many edges without a step.
 SMOOTH_BORDER = 6
+# Metres. Farther away, rings at one height are as likely to lie on a row of cars.
+NEAR_RINGS = 8.0
 # A region is low, or raised, if this share of its nodes is.
 TELLING_SHARE = 0.3
 # A region goes on, as a pavement does and a pallet or a platform does not, if it is this many
@@ -178,7 +180,12 @@ class _Terrain:
         graph = self.graph
         smooth = self._smooth_edges()
         within = np.equal(*at_ends(smooth, plane_ids))
-        pieces = connected_parts(len(graph), smooth.compress(within, axis=0))
+        # Neighbouring rings at one height are one piece, though no edge joins them.
+        near = length(self.points) < NEAR_RINGS
+        bridged = edges_among(self.links, self.flat & ~self.on_plane & graph.coarse & near)
+        rises = np.abs(np.subtract(*at_ends(bridged, self.points[:, 2])))
+        bridged = bridged.compress(rises < 0.5 * graph.thicknesses[bridged[:, 0]], axis=0)
+        pieces = connected_parts(len(graph), np.concatenate([smooth.compress(within, 0), bridged]))
         borders = np.sort(pieces.take(smooth.compress(~within, axis=0)), axis=1)
         _, firsts, counts = np.unique(
             borders @ (len(graph), 1), return_index=True, return_counts=True
@@ -249,8 +256,10 @@ class _Terrain:
         around = self.normals.take(edges[:, ::-1].ravel(), axis=0)
         sums = np.column_stack([np.bincount(edges.ravel(), axis, len(ground)) for axis in around.T])
         normals = unit(self.normals + sums + ~self.on_plane[:, None] * np.array([0, 0, 0.1]))
-        normals = normals.take(nearest, axis=0)
-        offsets = self.points - self.points.take(nearest, axis=0)
+        normals, offsets = (
+            normals.take(nearest, axis=0),
+            self.points - self.points.take(nearest, axis=0),
+        )
         heights = dot(offsets, normals)
         bounded = np.maximum(heights, offsets[:, 2] - MOST_RISE)
         return distances, nearest, normals, np.where(self.on_plane[nearest], heights, bounded)
