@@ -113,24 +113,6 @@ class Record:
     agreed: int = 0  # sightings in a row that found it where it was
     doubted: float = math.inf  # since when it has looked like another thing
 
-    @classmethod
-    def loaded(cls, stored: RememberedObject) -> Record:
-        box = Box(stored.pose, stored.size)
-        return cls(
-            stored.id,
-            box,
-            box,
-            -math.inf,
-            stamp=stored.last_seen,
-            diameter=float(np.linalg.norm(stored.size)),
-            recognition=stored.recognition,
-            log_odds=CERTAIN,
-            confirmed=True,
-            position_variance=stored.position_variance,
-            surface=stored.surface,
-            count=len(stored.surface),
-        )
-
     def filter_velocity(self, velocity: np.ndarray, variance: float, time: float) -> None:
         """A Kalman step with a measured velocity, and the χ² test of whether it moves."""
         prior = min(

@@ -14,7 +14,7 @@ from gng_perception.geometry.boxes import Box, fit_boxes, group_bounds, rows_by_
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects import association, existence
-from gng_perception.objects.extent import carry_along, extend
+from gng_perception.objects.extent import carry_along, extend, outline
 from gng_perception.objects.motion import View, measure_motion, recent
 from gng_perception.objects.parting import parted
 from gng_perception.objects.record import CERTAIN, SURE, FrameInfo, Record, RememberedObject
@@ -46,7 +46,7 @@ class Tracker:
 
     def load(self, objects: Iterable[RememberedObject]) -> None:
         """Forget all objects but these. The ids that were used stay used."""
-        self.records = {each.id: Record.loaded(each) for each in objects}
+        self.records = {each.id: _loaded(each) for each in objects}
         self._ids.next = max(self._ids.next, max(self.records, default=0) + 1)
         self._cut: list[Record] = []  # those of the last cut, of which some have no id yet
         self._views: dict[int, list[View]] = {}  # by sensor
@@ -130,7 +130,7 @@ class Tracker:
     ) -> None:
         """Take in a scan with an id for each sample: how its objects move, and which are gone."""
         earlier = self._views[info.sensor] = recent(self._views.get(info.sensor, []), info)
-        if not info.key:
+        if not info.key and all(each.count for each in in_view):
             return
         samples = _by_label(scan.points, labels, [each.id for each in in_view])
         seen = [self.records[key] for key in samples]
@@ -246,6 +246,26 @@ class Tracker:
         """What its nodes belong to gets a new id in the next cut."""
         del self.records[record.id]
         self._cut = [each for each in self._cut if each is not record]
+
+
+def _loaded(stored: RememberedObject) -> Record:
+    box, points = Box(stored.pose, stored.size), stored.surface[:, :3]
+    return Record(
+        stored.id,
+        box,
+        box,
+        -math.inf,
+        stamp=stored.last_seen,
+        diameter=float(length(stored.size)),
+        recognition=stored.recognition,
+        log_odds=CERTAIN,
+        confirmed=True,
+        position_variance=stored.position_variance,
+        surface=stored.surface,
+        count=len(points),
+        outline=outline(box, points) if len(points) else np.zeros(3),
+        agreed=existence.SETTLED,
+    )
 
 
 def _by_label(points: np.ndarray, labels: np.ndarray, ids: list[int]) -> dict[int, np.ndarray]:

@@ -183,3 +183,15 @@ def test_a_glimpse_that_is_never_confirmed_fades():
     robot.look([], pose, pose)
     assert len(robot.look([post], pose)) == 1
     assert robot.look([post, screen], *[pose] * 8) == []
+
+
+def test_a_loaded_object_keeps_its_far_side_and_gives_way_to_another_in_its_place():
+    robot, behind = Robot(), look_at((0.7, 0, 1.25), CAN.position)
+    (can,) = robot.look([CAN], *[AT_TABLE] * 4)
+    robot.scene.load(stored := robot.scene.graph)
+    (again,) = robot.look([CAN], *[behind] * 4)
+    assert again.id == can.id
+    assert len(again.surface) > 1.2 * len(can.surface)
+    robot.scene.load(stored)
+    (other,) = robot.look([on_table('box', (0.1, 0.06, 0.18), 0, 0, yaw=0.6)], *[AT_TABLE] * 5)
+    assert other.id != can.id
