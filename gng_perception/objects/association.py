@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+from itertools import compress
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from gng_perception.geometry import length
-from gng_perception.geometry.boxes import Box, distances_outside
+from gng_perception.geometry import length, transform
+from gng_perception.geometry.boxes import CORNERS, Box, distances_outside
 from gng_perception.objects.record import Record
 
 # A segment is a remembered thing if its middle is in that one's box, and it is between these shares
 # of its size. It may come into view edge first.
 SAME_SIZE = 0.3, 1.6
+# Metres. A new segment this thin, and this near a face of an object's box, is a piece of that.
+THIN = 0.015
 
 
 def shared_nodes(records: list[Record], parts: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -78,4 +81,18 @@ def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dic
         inside = distances_outside(box.pose, box.size, centres[[row]])[0] < 0.1 * diameters[column]
         if inside and record not in found.values():
             found.setdefault(rows[row], record)
+    return found
+
+
+def strips(records: list[Record], boxes: list[Box]) -> set[Record]:
+    """Of the records without an id, those whose segment is a known object's side, seen edge on."""
+    solids = [each.box for each in records if each.confirmed and each.box.size.min() > THIN]
+    centres, found = np.reshape([box.pose[:3, 3] for box in solids], (-1, 3)), set()
+    radii = length(np.reshape([box.size for box in solids], (-1, 3))) / 2
+    for record, box in zip(records, boxes, strict=True):
+        if not record.id and box.size.min() < THIN:
+            points = transform(box.pose, CORNERS * box.size / 2)
+            for other in compress(solids, length(centres - box.pose[:3, 3]) < radii):
+                if np.abs(distances_outside(other.pose, other.size, points)).max() < THIN:
+                    found.add(record)
     return found

@@ -105,9 +105,10 @@ class Tracker:
         ]
         # A piece of a known thing has lasted already.
         labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * np.bincount(parts)[1:]
-        self._confirm(labelled | info.new_view, info.time)
+        boxes = _boxes(self._cut, parts, samples, up)
+        self._confirm(labelled | info.new_view, association.strips(self._cut, boxes), info.time)
         self._last_cut = info.time
-        return self._sight(self._cut, parts, samples, up, info)
+        return self._sight(self._cut, boxes, info.time).take(parts)
 
     def follow(
         self, graph: GraphView, samples: Samples, up: np.ndarray, info: FrameInfo
@@ -118,7 +119,7 @@ class Tracker:
         kept = np.array([key in shown for key in ids.tolist()])
         kept &= np.bincount(parts.take(samples.owners), minlength=len(ids)) >= SMALLEST_OBJECT
         parts, records = (np.cumsum(kept) * kept).take(parts), [shown[key] for key in ids[kept]]
-        return self._sight(records, parts, samples, up, info)
+        return self._sight(records, _boxes(records, parts, samples, up), info.time).take(parts)
 
     def weigh(
         self,
@@ -196,29 +197,23 @@ class Tracker:
                 growing.append(record)
         return growing
 
-    def _sight(
-        self,
-        records: list[Record],
-        parts: np.ndarray,
-        samples: Samples,
-        up: np.ndarray,
-        info: FrameInfo,
-    ) -> np.ndarray:
-        """Give each segment's box to its record, and return an id or 0 for each node."""
-        headings = np.reshape([record.seen.pose[:3, 0] for record in records], (-1, 3))
-        boxes = fit_boxes(samples.points, parts.take(samples.owners), len(records), up, headings)
+    def _sight(self, records: list[Record], boxes: list[Box], now: float) -> np.ndarray:
+        """Give each segment's box to its record. Return an id or 0 by the segment's number."""
         for record, box in zip(records, boxes, strict=True):
-            record.seen, record.last_seen, record.sightings = box, info.time, record.sightings + 1
+            record.seen, record.last_seen, record.sightings = box, now, record.sightings + 1
             record.diameter = max(math.hypot(*box.size.tolist()), 0.98 * record.diameter)
-        self._last_time = info.time
-        return np.array([0, *(each.id * each.shown for each in records)], np.uint32)[parts]
+        self._last_time = now
+        return np.array([0, *(each.id * each.shown for each in records)], np.uint32)
 
-    def _confirm(self, trusted: np.ndarray, now: float) -> None:
+    def _confirm(self, trusted: np.ndarray, strips: set[Record], now: float) -> None:
         """Show each segment of the cut that is trusted or has lasted, and give the new ones ids."""
         for record, at_once in zip(self._cut, trusted.tolist(), strict=True):
             if record.last_seen < self._last_cut or not record.sightings:
                 record.shown, record.absent_until = False, self._last_time
-            record.shown |= at_once or now - record.absent_until >= CONFIRMATION
+            if record in strips:
+                record.absent_until = now
+            else:
+                record.shown |= at_once or now - record.absent_until >= CONFIRMATION
         new = [record for record in self._cut if record.shown and not record.id]
         for record, key in zip(new, self._ids.take(len(new)).tolist(), strict=True):
             record.id, self.records[key] = key, record
@@ -246,6 +241,11 @@ class Tracker:
         """What its nodes belong to gets a new id in the next cut."""
         del self.records[record.id]
         self._cut = [each for each in self._cut if each is not record]
+
+
+def _boxes(records: list[Record], parts: np.ndarray, samples: Samples, up: np.ndarray) -> list[Box]:
+    headings = np.reshape([record.seen.pose[:3, 0] for record in records], (-1, 3))
+    return fit_boxes(samples.points, parts.take(samples.owners), len(records), up, headings)
 
 
 def _loaded(stored: RememberedObject) -> Record:
