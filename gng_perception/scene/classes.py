@@ -42,7 +42,8 @@ class SampleClasses:
         if len(scan.flying_points):
             tree = cKDTree(model.positions, balanced_tree=False, compact_nodes=False)
             nodes = np.append(nodes, tree.query(scan.flying_points)[1])
-        return model.holds(np.concatenate([scan.points, scan.flying_points]), nodes)
+        bare = np.append(self.labels == 0, np.zeros(len(scan.flying_points), bool))
+        return model.holds(np.concatenate([scan.points, scan.flying_points]), nodes, bare)
 
     @property
     def ground(self) -> np.ndarray:

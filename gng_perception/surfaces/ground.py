@@ -24,7 +24,7 @@ from gng_perception.geometry import dot, frame_around, length, unit
 from gng_perception.geometry.boxes import group_bounds
 from gng_perception.mapping.view import TERRAIN, GraphView
 from gng_perception.sensing.scan import Scan
-from gng_perception.surfaces.bumps import find_bumps
+from gng_perception.surfaces.bumps import LOWEST, find_bumps
 from gng_perception.surfaces.planes import Planes
 
 # The cosine of the steepest ground.
@@ -94,10 +94,11 @@ class Ground:
         planes = self.planes.take(nodes, axis=0)
         return dot(points, planes[:, :3]) - planes[:, 3]
 
-    def holds(self, points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """Which of such points are ground."""
-        heights = self.heights(points, nodes)
-        ground = (heights < self.tolerances.take(nodes)) & (heights > -DEEPEST)
+    def holds(self, points: np.ndarray, nodes: np.ndarray, bare: np.ndarray) -> np.ndarray:
+        """Which of such points are ground. The `bare` ones, of no object, may be a warp of it."""
+        heights, tolerances = self.heights(points, nodes), self.tolerances.take(nodes)
+        tolerances = np.maximum(tolerances, LOWEST, where=bare & (tolerances > 0), out=tolerances)
+        ground = (heights < tolerances) & (heights > -DEEPEST)
         slopes = length(self.planes[:, :3] @ self.axes[:, :2])
         levelled = (points.compress(ground, axis=0) - self.origin) @ self.axes
         ground[ground] = ~find_bumps(levelled, slopes.take(nodes[ground]))

@@ -16,7 +16,8 @@ def test_a_real_floor_is_open_and_its_obstacles_are_not(data, name):
         assert not found.collisions
 
 
-def test_small_things_before_a_wheelchair_are_no_ground(data):
-    things, floor = small_things(data / 'robots' / 'wheelchair')
+@pytest.mark.parametrize('seed', [0, 2])
+def test_small_things_before_a_wheelchair_are_no_ground(data, seed):
+    things, floor = small_things(data / 'robots' / 'wheelchair', seed)
     assert things <= 0.1
     assert floor >= 0.97
