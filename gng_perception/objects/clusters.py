@@ -33,8 +33,9 @@ HEAD_HEIGHT, HEAD, BODY, NECK = 1.3, 0.25, 0.36, 0.12
 THINNEST = 0.02
 # What is higher than this many metres is a building or a tree, and joins only what also is.
 CANOPY = 2.1
-# An occluder is at least this many metres before the pieces that it parts.
-OCCLUDER = 0.2
+# An occluder is at least this many metres before the pieces that it parts, and explains a gap only
+# if this share of that lies across the rays.
+OCCLUDER, ACROSS = 0.2, 0.4
 # Neighbours are sought along this direction, which few walls are square to.
 SWEEP = np.array([0.8, 0.48, 0.36])
 
@@ -113,7 +114,8 @@ def _shadows(
     order = np.argsort(apart[first, second])
     pairs = np.column_stack([lefts[first], rights[second]])[order]
     a, b = at_ends(pairs, points)
-    facing = (a[:, 0] * b[:, 1] > a[:, 1] * b[:, 0]) & np.not_equal(*at_ends(pairs, clusters))
+    across = (a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / length(a)
+    facing = (across > ACROSS * length(b - a)) & np.not_equal(*at_ends(pairs, clusters))
     pairs, a, b = pairs[facing], a[facing], b[facing]
     ways = a + np.reshape([0.3, 0.5, 0.7], (3, 1, 1)) * (b - a)
     returns = scan.ray_test(ways.reshape(-1, 3) @ axes.T + scan.origin).column.reshape(3, -1)
