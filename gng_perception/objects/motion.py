@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -158,6 +158,6 @@ def _disagreement(before: View, now: View) -> float:
     return max(errors)
 
 
-@cache
+@lru_cache(1024)
 def _spread(count: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, POINTS)).astype(int)

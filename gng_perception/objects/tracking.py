@@ -131,6 +131,8 @@ class Tracker:
     ) -> None:
         """Take in a scan with an id for each sample: how its objects move, and which are gone."""
         earlier = self._views[info.sensor] = recent(self._views.get(info.sensor, []), info)
+        for record in in_view:
+            record.moving &= info.timed
         if not info.key and all(each.count for each in in_view):
             return
         samples = _by_label(scan.points, labels, [each.id for each in in_view])

@@ -17,7 +17,7 @@ HEADER = Header('map', 12_000_000_034)
 BOX = Box(upright_pose((1, 2, 3), 0.5), np.array([0.3, 0.2, 0.1]))
 OBJECTS = [
     WorldObject(4, 11_000_000_001, BOX, upright_pose((1, 2, 2.95), 0.5), '長い bar', 0.75),
-    WorldObject(2**32 - 1, 12_000_000_034, BOX, BOX.pose),
+    WorldObject(2**32 - 1, 12_000_000_034, BOX, BOX.pose, position_variance=1e-4),
 ]
 
 
@@ -27,7 +27,7 @@ def test_a_list_comes_back_as_it_was_sent():
     )
     assert header == HEADER
     for sent, got in zip(OBJECTS, objects, strict=True):
-        for name in 'id', 'nanoseconds', 'name', 'score':
+        for name in 'id', 'nanoseconds', 'name', 'score', 'position_variance':
             assert getattr(got, name) == getattr(sent, name)
         np.testing.assert_allclose([got.pose, got.box.pose], [sent.pose, BOX.pose], atol=1e-12)
         np.testing.assert_array_equal(got.box.size, BOX.size)
@@ -57,6 +57,7 @@ def test_ros_reads_the_list_and_is_read():
         '長い bar',
     )
     assert (other.results[0].hypothesis.class_id, other.bbox.size.y) == ('unknown', 0.2)
+    assert np.diag(np.reshape(other.results[0].pose.covariance, (6, 6)))[2:4].tolist() == [1e-4, 0]
     other.results = []
     objects = object_messages.objects_from_message(ros.serialize_message(message))[1]
     assert [(each.id, each.name) for each in objects] == [(each.id, each.name) for each in OBJECTS]
