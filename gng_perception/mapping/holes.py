@@ -48,7 +48,8 @@ class Holes:
     def updated(self, scan: Scan, ground: np.ndarray, up: np.ndarray, time: float) -> Holes:
         """With the evidence of a scan, given the mask of its samples that are on the ground."""
         rows = np.flatnonzero(ground & (scan.ranges < REACH))
-        missing, distances = _missing_returns(scan, rows, up), length(self.positions - scan.origin)
+        missing = _missing_returns(scan, np.flatnonzero(ground), up)
+        distances = length(self.positions - scan.origin)
         near = np.flatnonzero(distances < REACH)
         if not (len(missing) or len(near)):
             return self
@@ -81,6 +82,7 @@ def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray
     image = np.full(SORTING_GRID[:2], -1, np.intc)
     image[tuple(scan.bins.take(rows, axis=0).T)] = rows
     rows = _range_image.gaps(image, RIM)
+    rows = rows[(scan.ranges[rows] < REACH).all(axis=1)]
     if not len(rows):
         return np.empty((0, 3))
     ends = scan.points[rows[:, 0]] - scan.origin, scan.points[rows[:, 1]] - scan.origin
