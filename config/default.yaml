@@ -132,13 +132,17 @@
     max_slope: 0.35
     # The highest step that it drives up or down. Under 0.02 counts as 0.02, for noise. [m]
     max_step: 0.05
-    # The side of a cell of the grid. It is doubled until the ground fits in 2.5 million. [m]
+    # The side of a cell of the grid. [m]
     resolution: 0.05
+    # The side of the square around the robot that the grid covers. Routes may leave it. [m]
+    map_size: 40.0
     # Configure and activate itself. If false, it waits for a lifecycle manager.
     autostart: true
     # The robot's frame, through tf2: where routes start, and whose level ~/map shows. Empty: only
     # ~/plan plans, and ~/map shows the level of its last start.
     robot_frame: base_link
+    # The robot is stopped when any one sensor has been silent for this long. [s]
+    sensor_timeout: 1.2
 
 /**/path_follower:
   ros__parameters:

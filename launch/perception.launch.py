@@ -1,23 +1,14 @@
-"""The graph, its objects and their names, from any point cloud topic."""
+"""The graph, its objects and their names, and routes, from any point cloud topic."""
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
-from rclpy.validate_topic_name import validate_topic_name
 
-from gng_perception.ros.launching.arguments import OWN_TF, Instance, declare, parse_bool
+from gng_perception.ros.launching.arguments import declare, on_robot
 
 
 def start(context: LaunchContext) -> list[Action]:
-    given = context.launch_configurations
-    topics = {name: given[name] for name in ('points', 'robot_description')}
-    for topic in topics.values():
-        validate_topic_name(topic)
-    if parse_bool('namespaced_tf', given['namespaced_tf']):
-        topics |= OWN_TF
-    sim_time = parse_bool('use_sim_time', given['use_sim_time']) if given['use_sim_time'] else None
-    instance = Instance(context, topics, sim_time)
-    files = instance.parameter_files(instance.text('preset'))
-    actions = instance.perception(files, instance.flag('respawn'))
+    instance = on_robot(context)
+    actions = instance.perception(instance.parameter_files(instance.text('preset')))
     return actions + instance.rviz_on_first_graph() if instance.flag('rviz') else actions
 
 
@@ -26,7 +17,7 @@ def generate_launch_description() -> LaunchDescription:
         [
             *declare('points', 'target_frame', 'preset', 'params_file', 'templates'),
             *declare('namespace', 'namespaced_tf', 'robot_description', 'use_sim_time'),
-            *declare('planning_scene', 'autostart', 'respawn', 'rviz'),
+            *declare('recall', 'route', 'planning_scene', 'autostart', 'respawn', 'rviz'),
             OpaqueFunction(function=start),
         ]
     )

@@ -73,7 +73,7 @@ def route(
     from gng_perception.io.map_file import read_map
     from gng_perception.io.parameter_file import read_parameters
     from gng_perception.navigation import NoRoute, Terrain, find_route
-    from gng_perception.navigation.following import route_length
+    from gng_perception.navigation.routes import route_length
     from gng_perception.parameters import unknown_parameter
     from gng_perception.ros.parameters.route import RouteNodeParameters
     from gng_perception.viz.route_picture import plot_route

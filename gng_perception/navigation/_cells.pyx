@@ -25,28 +25,57 @@ cdef struct Cell:
     double z
 
 
+# The least and the greatest x and y of what is in a cell's way.
+cdef struct Box:
+    float left, bottom, right, top
+
+
 @cython.final
 cdef class Cells:
     cdef unordered_map[int64_t, int] tiles  # where each tile's columns start in `columns`
     cdef vector[int] columns  # the first cell of each, or -1
     cdef vector[Cell] cells
     cdef vector[uint8_t] marks
+    cdef vector[Box] boxes
+    cdef int width, height
     cdef int64_t last_key
     cdef int last_tile
     cdef double step, headroom
 
-    def __init__(self, const double[:, :, ::1] triangles, double step, double headroom, int gap):
-        """Surfaces less than `step` apart are one. One with less `headroom` is blocked.
+    def __init__(
+        self,
+        const double[:, :, ::1] triangles,
+        const double[:, ::1] presumed,
+        tuple size,
+        double step,
+        double headroom,
+        int gap,
+    ):
+        """The columns from 0 up to `size`, with a cell at each presumed point that has no other.
 
-        A hole is filled if it is at most `gap` cells across in both directions.
+        Surfaces less than `step` apart are one. One with less `headroom` is blocked. A crack is
+        filled if it is at most `gap` cells across.
         """
+        self.width, self.height = size
         self.step, self.headroom, self.last_key = step, headroom, <int64_t>1 << 62
         cdef Py_ssize_t i
+        cdef int x, y, side
         for i in range(triangles.shape[0]):
             self.fill(&triangles[i, 0, 0], &triangles[i, 1, 0], &triangles[i, 2, 0])
-        for i in range(<Py_ssize_t>self.cells.size()):
-            self.fill_hole(self.cells[i], gap)
+        for i in range(presumed.shape[0]):
+            x, y = <int>floor(presumed[i, 0] + 0.5), <int>floor(presumed[i, 1] + 0.5)
+            if 0 <= x < self.width and 0 <= y < self.height:
+                if self.nearest(x, y, presumed[i, 2], headroom) < 0:
+                    self.add(x, y, presumed[i, 2])
+        cdef vector[Cell] cracks
+        for side in range(2):  # what one direction leaves, the other may close
+            cracks.clear()
+            for i in range(<Py_ssize_t>self.cells.size()):
+                self.find_crack(self.cells[i], side & 1, 1 - (side & 1), gap, &cracks)
+            for i in range(<Py_ssize_t>cracks.size()):
+                self.add(cracks[i].x, cracks[i].y, cracks[i].z)
         self.marks.resize(self.cells.size())
+        self.boxes.resize(self.cells.size(), Box(INFINITY, INFINITY, -INFINITY, -INFINITY))
         for i in range(<Py_ssize_t>self.cells.size()):
             self.block(self.cells[i].x, self.cells[i].y, self.cells[i].z, self.cells[i].z)
 
@@ -77,12 +106,15 @@ cdef class Cells:
     cdef void fill(self, const double* a, const double* b, const double* c) noexcept:
         cdef double area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]), u, v, z
         cdef int x, y
-        cdef int left = <int>ceil(min(a[0], b[0], c[0])), right = <int>floor(max(a[0], b[0], c[0]))
+        cdef int left = max(<int>ceil(min(a[0], b[0], c[0])), 0)
+        cdef int bottom = max(<int>ceil(min(a[1], b[1], c[1])), 0)
+        cdef int right = min(<int>floor(max(a[0], b[0], c[0])) + 1, self.width)
+        cdef int top = min(<int>floor(max(a[1], b[1], c[1])) + 1, self.height)
         if fabs(area) < 1e-9:
             return
         area = 1 / area
-        for y in range(<int>ceil(min(a[1], b[1], c[1])), <int>floor(max(a[1], b[1], c[1])) + 1):
-            for x in range(left, right + 1):
+        for y in range(bottom, top):
+            for x in range(left, right):
                 u = ((x - a[0]) * (c[1] - a[1]) - (y - a[1]) * (c[0] - a[0])) * area
                 v = ((b[0] - a[0]) * (y - a[1]) - (b[1] - a[1]) * (x - a[0])) * area
                 if min(u, v, 1 - u - v) < -1e-9:
@@ -104,18 +136,44 @@ cdef class Cells:
             k += 1
         return k - 1
 
-    cdef void fill_hole(self, Cell cell, int gap) noexcept:
-        cdef int x, y = cell.y, run = self.empty_run(cell.x, y, cell.z, 1, 0, gap)
-        for x in range(cell.x + 1, cell.x + 1 + (run if run <= gap else 0)):
-            if self.empty_run(x, y, cell.z, 0, 1, gap) + self.empty_run(x, y, cell.z, 0, -1, gap) < gap:
-                self.add(x, y, cell.z)
+    cdef bint is_narrow(self, int x, int y, double z, int dx, int dy, int gap) noexcept:
+        """Whether the gap at this column, if there is one, is at most `gap` cells across."""
+        if self.nearest(x, y, z, self.step) >= 0:
+            return True
+        return self.empty_run(x, y, z, dx, dy, gap) + self.empty_run(x, y, z, -dx, -dy, gap) < gap
+
+    cdef void find_crack(self, Cell cell, int dx, int dy, int gap, vector[Cell]* found) noexcept:
+        """Of the columns after this cell. The corner of a pit is as narrow, but widens."""
+        cdef int k, x, y, aside = (gap + 1) // 2
+        cdef int run = self.empty_run(cell.x, cell.y, cell.z, dx, dy, gap)
+        for k in range(1, 1 + (run if run <= gap else 0)):
+            x, y = cell.x + k * dx, cell.y + k * dy
+            if (
+                self.nearest(x, y, cell.z, self.headroom) < 0
+                and self.is_narrow(x + aside * dy, y + aside * dx, cell.z, dx, dy, gap)
+                and self.is_narrow(x - aside * dy, y - aside * dx, cell.z, dx, dy, gap)
+            ):
+                found.push_back(Cell(x, y, -1, cell.z))
 
     cdef inline void block(self, double x, double y, double low, double high) noexcept:
         """Block the cells that have something between these heights in their way."""
-        cdef int cell = self.first(<int>floor(x + 0.5), <int>floor(y + 0.5))
+        cdef int column = <int>floor(x + 0.5), row = <int>floor(y + 0.5)
+        cdef int cell = self.first(column, row)
+        if cell < 0:  # the ground may end just short of it
+            self.touch(self.first(column + (1 if x > column else -1), row), x, y, low, high, False)
+            self.touch(self.first(column, row + (1 if y > row else -1)), x, y, low, high, False)
+        self.touch(cell, x, y, low, high, True)
+
+    cdef inline void touch(
+        self, int cell, double x, double y, double low, double high, bint inside
+    ) noexcept:
+        cdef Box* box
         while cell >= 0:
             if high > self.cells[cell].z + self.step and low < self.cells[cell].z + self.headroom:
-                self.marks[cell] = True
+                self.marks[cell] |= inside
+                box = &self.boxes[cell]
+                box.left, box.right = min(box.left, x), max(box.right, x)
+                box.bottom, box.top = min(box.bottom, y), max(box.top, y)
             cell = self.cells[cell].next
 
     cdef void block_line(self, const double* a, const double* b, double foot, double top) noexcept:
@@ -156,23 +214,25 @@ cdef class Cells:
                 self.block_line(a, b, feet[i], discs[i, 0, 2])
 
     def arrays(self, double rise):
-        """Each cell's x, y and z; whether it is blocked; and the cells within `rise` of its height
-        toward +x, +y, -x and -y, or -1."""
+        """Each cell's x, y and z; whether it is blocked; the cells within `rise` of its height
+        toward +x, +y, -x and -y, or -1; and its `Box`, which is infinite if it is empty."""
         cdef Py_ssize_t i, count = self.cells.size()
         cdef double[:, ::1] places = np.empty((count, 3))
         cdef uint8_t[::1] blocked = np.empty(count, np.uint8)
         cdef int[:, ::1] links = np.full((count, 4), -1, np.intc)
+        cdef float[:, ::1] boxes = np.empty((count, 4), np.float32)
         cdef int side, other
         cdef Cell cell
         for i in range(count):
             cell = self.cells[i]
             places[i, 0], places[i, 1], places[i, 2] = cell.x, cell.y, cell.z
             blocked[i] = self.marks[i]
+            (<Box*>&boxes[i, 0])[0] = self.boxes[i]
             for side in range(2):
                 other = self.nearest(cell.x + 1 - side, cell.y + side, cell.z, rise)
                 if other >= 0 and self.nearest(cell.x, cell.y, self.cells[other].z, rise) == i:
                     links[i, side], links[other, side + 2] = other, i
-        return places.base, blocked.base.view(bool), links.base
+        return places.base, blocked.base.view(bool), links.base, boxes.base
 
     def find(self, const double[:, ::1] points, double reach=INFINITY):
         """For each point the cell of its column that is nearest in height, or -1."""

@@ -1,7 +1,7 @@
 import numpy as np
 
 def clearances(
-    places: np.ndarray, links: np.ndarray, hazards: np.ndarray, limit: float
+    places: np.ndarray, links: np.ndarray, hazards: np.ndarray, boxes: np.ndarray, limit: float
 ) -> np.ndarray: ...
 def flood(links: np.ndarray, blocked: np.ndarray, start: int, limit: int) -> np.ndarray: ...
 def cheapest_path(

@@ -13,29 +13,42 @@ from libcpp.vector cimport vector
 
 
 def clearances(
-    const double[:, ::1] places, const int[:, ::1] links, const uint8_t[::1] hazards, double limit
+    const double[:, ::1] places,
+    const int[:, ::1] links,
+    const int[::1] hazards,
+    const float[:, ::1] boxes,
+    double limit,
 ):
-    """Each cell's distance from the nearest hazard on its own surface, up to `limit`."""
+    """Each cell's distance from the nearest hazard on its own surface, up to `limit`.
+
+    A hazard is a cell, and a box in it: the least x and y, and the greatest.
+    """
     cdef double[::1] squares = np.full(places.shape[0], limit * limit)
-    cdef vector[pair[int, int]] queue  # cells, each with its nearest hazard
+    cdef vector[pair[int, int]] queue  # cells, each with the row of its nearest hazard
     cdef size_t head = 0
-    cdef int cell, source, side, other
-    cdef double x, y
-    for cell in range(places.shape[0]):
-        if hazards[cell]:
-            squares[cell] = 0
-            queue.push_back(pair[int, int](cell, cell))
+    cdef int cell, row, side, other
+    cdef double square
+    for row in range(hazards.shape[0]):
+        squares[hazards[row]] = from_box(&places[hazards[row], 0], &boxes[row, 0])
+        queue.push_back(pair[int, int](hazards[row], row))
     while head < queue.size():
-        cell, source = queue[head].first, queue[head].second
+        cell, row = queue[head].first, queue[head].second
         head += 1
         for side in range(4):
             other = links[cell, side]
             if other >= 0:
-                x, y = places[other, 0] - places[source, 0], places[other, 1] - places[source, 1]
-                if x * x + y * y < squares[other]:
-                    squares[other] = x * x + y * y
-                    queue.push_back(pair[int, int](other, source))
+                square = from_box(&places[other, 0], &boxes[row, 0])
+                if square < squares[other]:
+                    squares[other] = square
+                    queue.push_back(pair[int, int](other, row))
     return np.sqrt(squares.base)
+
+
+cdef inline double from_box(const double* place, const float* box) noexcept:
+    """The squared distance."""
+    cdef double x = max(box[0] - place[0], place[0] - box[2], 0)
+    cdef double y = max(box[1] - place[1], place[1] - box[3], 0)
+    return x * x + y * y
 
 
 def flood(const int[:, ::1] links, const uint8_t[::1] blocked, int start, size_t limit):

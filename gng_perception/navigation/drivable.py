@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from gng_perception.gas import Graph, connected_parts
+from gng_perception.gas import connected_parts
 from gng_perception.geometry import dot, length, patch_normals
+from gng_perception.navigation.mesh import Mesh
 from gng_perception.navigation.parameters import RouteParameters
 
 # A node's gradient is the median over itself and up to this many neighbours, taken this often.
@@ -45,15 +46,35 @@ class Drivable:
     radii: np.ndarray  # (k,)
     feet: np.ndarray  # (k,) the height of the ground that a node rises from, or inf
     barriers: np.ndarray  # (m, 2) the edges between the other nodes
+    paths: np.ndarray  # (m, 2) the edges along the ground
     brinks: np.ndarray  # the rows of the drivable nodes from which an edge falls over a step
     roughness: np.ndarray  # (k,) the highest step among the ground around each node
 
+    @property
+    def square_metres(self) -> np.ndarray:
+        """Of each triangle, seen from above."""
+        sides = self.triangles[:, 1:, :2] - self.triangles[:, :1, :2]
+        return np.abs(_cross(sides[:, 0], sides[:, 1])) / 2
 
-def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
+    def along(self, edges: np.ndarray, spacing: float) -> np.ndarray:
+        """Points between the ends of these edges, at most this far apart as seen from above."""
+        starts, ends = self.centres[edges.T]
+        counts = (length((ends - starts)[:, :2]) / spacing).astype(int)
+        rows = np.arange(len(counts)).repeat(counts)
+        shares = (1 + np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]) / (
+            counts[rows] + 1
+        )
+        return starts[rows] + shares[:, None] * (ends - starts)[rows]
+
+    def solids(self, spacing: float) -> np.ndarray:
+        """Points on the nodes that are not ground, and along the edges between them."""
+        return np.concatenate([self.centres[~self.nodes], self.along(self.barriers, spacing)])
+
+
+def find_drivable(graph: Mesh, robot: RouteParameters) -> Drivable:
     """A graph without normals gets those of its nodes' neighbourhoods."""
     count, step = len(graph.positions), robot.step
-    normals = getattr(graph, 'normals', np.zeros((count, 3)))
-    edges = _sound_edges(graph, normals)
+    normals, edges = graph.normals, _sound_edges(graph)
     first, second = _by_bearing(graph.positions, edges)
     neighbours = _neighbour_table(count, first, second)
     normals = normals if normals.any() else upward_normals(graph.positions[neighbours])
@@ -65,7 +86,7 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     rises = _rises(positions, gradients, np.arange(count)[:, None], neighbours)
     rises[~(ground[neighbours] & (np.abs(rises) <= step))] = 0
     # Where the scans themselves saw smooth ground, the nodes differ only by the poses' errors.
-    smooth = getattr(graph, 'steps', np.full(count, np.inf)) < SMOOTH * step
+    smooth = graph.steps < SMOOTH * step
     roughness = np.ptp(rises, axis=1) * ~smooth
     ground &= roughness <= step
     gradients[~ground] = np.nan
@@ -85,15 +106,27 @@ def find_drivable(graph: Graph, robot: RouteParameters) -> Drivable:
     )
     triangles = np.concatenate([closed, others])
 
-    lengths = length(positions[first] - positions[second])
-    degrees = np.maximum(np.bincount(first, minlength=count), 1)
-    radii = np.minimum(PATCH_RADIUS * np.bincount(first, lengths, count) / degrees, WIDEST_PATCH)
+    radii = _patch_radii(positions, first, second, ground)
     normals = np.where(ground[:, None], np.column_stack([-gradients, np.ones(count)]), normals)
     barriers = edges[~ground[edges].any(axis=1)]
+    paths = np.column_stack([first, second])[level & (first < second)]
     drivable = Drivable(
-        ground, triangles, positions, normals, radii, feet, barriers, brinks, roughness
+        ground, triangles, positions, normals, radii, feet, barriers, paths, brinks, roughness
     )
-    return _with_holes(drivable, getattr(graph, 'holes', np.empty((0, 3))), step)
+    return _with_holes(drivable, graph.holes, step)
+
+
+def _patch_radii(
+    positions: np.ndarray, first: np.ndarray, second: np.ndarray, ground: np.ndarray
+) -> np.ndarray:
+    """An obstacle is as finely resolved as its own nodes are close, seen from above: the long
+    edges down to the floor, or up to the next ring, would widen a door's jambs."""
+    count, offsets = len(positions), positions.take(first, axis=0) - positions.take(second, axis=0)
+    own = ~ground[second] | ground[first]
+    own |= (np.bincount(first, own, count) == 0)[first]
+    degrees = np.maximum(np.bincount(first, own, count), 1)
+    means = np.bincount(first, own * length(offsets[:, :2]), count) / degrees
+    return np.minimum(PATCH_RADIUS * means, WIDEST_PATCH)
 
 
 def _with_holes(drivable: Drivable, holes: np.ndarray, step: float) -> Drivable:
@@ -116,13 +149,13 @@ def upward_normals(patches: np.ndarray) -> np.ndarray:
     return normals * np.copysign(1, normals[:, 2:])
 
 
-def _sound_edges(graph: Graph, normals: np.ndarray) -> np.ndarray:
+def _sound_edges(graph: Mesh) -> np.ndarray:
     """Each edge once, but none through a thin floor, or so long that it would fill the grid."""
-    first, second = graph.edges.astype(np.int64).T
+    first, second = graph.edges.T
     keys = np.sort(np.minimum(first, second) * 2**32 + np.maximum(first, second))
     edges = np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], 2**32))
     lengths = length(np.subtract(*graph.positions.take(edges.T, axis=0)))
-    through = normals[edges, 2].prod(axis=1) < -0.5
+    through = graph.normals[edges, 2].prod(axis=1) < -0.5
     return edges[~through & (lengths > 0) & (lengths < LONGEST_EDGE)]
 
 

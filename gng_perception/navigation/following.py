@@ -6,14 +6,17 @@ import numpy as np
 
 from gng_perception.geometry import inverse, length, transform
 from gng_perception.navigation.ends import NoRoute
-from gng_perception.navigation.routes import find_route, is_open
+from gng_perception.navigation.routes import find_route, route_length
 from gng_perception.navigation.terrain import Terrain
+from gng_perception.navigation.window import Window
 
 # Metres: from a route's end at which the robot has arrived, and from a route that it has left.
 ARRIVED, ASTRAY = 0.15, 0.5
-# An open route gives way to one of less than this share of its length. Nearer to 1, two ways round
-# an obstacle would take turns.
-SHORTCUT = 0.8
+# An open route gives way to one that costs less by this share and these metres. With less, two ways
+# round an obstacle would take turns.
+SAVING, LEAST_SAVING = 0.03, 0.3
+# Metres around the robot in which its route is checked against each new terrain.
+WATCHED = 3.0
 # Metres along the route to the point that is steered at. More cuts corners, and less weaves.
 LOOKAHEAD = 0.4
 # Radians to that point beyond which the robot turns on the spot.
@@ -25,39 +28,51 @@ class Navigator:
 
     def __init__(self, goal: np.ndarray) -> None:
         self.goal, self.route = goal, np.empty((0, 3))
-        self.problem = ''  # why the route is empty
+        self.problem: NoRoute | None = None  # why the route is empty
         self.arrived = False
         self._terrain: Terrain | None = None  # of the last search
         self._start = np.zeros(3)
 
-    def update(self, terrain: Terrain, position: np.ndarray) -> bool:
-        """Plan anew if the route is blocked, left or outdone. Return whether it changed."""
+    def update(self, terrain: Terrain, position: np.ndarray, improve: bool = True) -> bool:
+        """Plan anew if the route is blocked, left or outdone. Return whether it changed.
+
+        Without `improve`, a route that is open nearby is kept, and so is the lack of one.
+        """
         ahead = remainder(self.route, position)
         on_route = len(ahead) > 0 and length(ahead[0, :2] - position[:2]) < ASTRAY
-        if on_route and length(ahead[:, :2] - position[:2]).max() < ARRIVED:
-            self.arrived = True
-        stuck = not len(self.route) and length(position - self._start) < terrain.resolution
+        self.arrived = on_route and length(ahead[:, :2] - position[:2]).max() < ARRIVED
+        stuck = not len(self.route) and length(position - self._start) < terrain.robot.resolution
         if self.arrived or (terrain is self._terrain and (on_route or stuck)):
+            return False
+        if not improve and (self.problem or (on_route and _is_open(terrain, ahead))):
             return False
         self._terrain, self._start = terrain, position
         try:
-            route, self.problem = find_route(terrain, position, self.goal), ''
+            route, self.problem = find_route(terrain, position, self.goal), None
             # The goal keeps its level, though the robot's changes on the way.
             self.goal = np.append(self.goal[:2], route[-1, 2])
         except NoRoute as reason:
-            route, self.problem = np.empty((0, 3)), str(reason)
-        shorter = len(route) and route_length(route) < SHORTCUT * route_length(ahead) - ASTRAY
-        misses = [length(r[-1, :2] - self.goal[:2]) if len(r) else np.inf for r in (route, ahead)]
-        closer = misses[0] < misses[1] - terrain.resolution
-        if on_route and not (shorter or closer) and is_open(terrain, ahead):
-            self.problem = ''
+            route, self.problem = np.empty((0, 3)), reason
+        to_beat = self._cost(terrain, ahead) * (1 - SAVING) - LEAST_SAVING if on_route else np.inf
+        if to_beat < self._cost(terrain, route):
+            self.problem = None
             return False
         changed, self.route = not np.array_equal(route, self.route), route
         return changed
 
+    def _cost(self, terrain: Terrain, route: np.ndarray) -> float:
+        """In metres of open ground. A route that ends short of the goal pays dearly for that."""
+        if not len(route):
+            return np.inf
+        costs = terrain.area(Window.around(route, 1)).costs_at(route)
+        miss = length(route[-1, :2] - self.goal[:2])
+        return float(costs.mean() * (route_length(route) + 1e-3) + 10 * miss)
 
-def route_length(route: np.ndarray) -> float:
-    return float(length(np.diff(route, axis=0)).sum())
+
+def _is_open(terrain: Terrain, route: np.ndarray) -> bool:
+    near = Window.around(route[0], WATCHED)
+    costs = terrain.area(near.grown(1)).costs_at(route[near.holds(route)])
+    return bool(np.isfinite(costs).all())
 
 
 def remainder(route: np.ndarray, position: np.ndarray) -> np.ndarray:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from gng_perception.parameters import Parameters, parameter
 
+# In cells. A larger grid would take gigabytes to draw.
+MAX_SIDE = 8000
+
 
 @dataclass(frozen=True)
 class RouteParameters(Parameters):
@@ -26,12 +29,23 @@ class RouteParameters(Parameters):
         high=2,
     )
     resolution: float = parameter(
-        0.05,
-        'The side of a cell of the grid. It is doubled until the ground fits in 2.5 million.',
-        unit='m',
-        low=0.005,
-        high=1,
+        0.05, 'The side of a cell of the grid.', unit='m', low=0.005, high=1
     )
+    map_size: float = parameter(
+        40.0,
+        'The side of the square around the robot that the grid covers. Routes may leave it.',
+        unit='m',
+        low=4,
+        high=1000,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.map_size > MAX_SIDE * self.resolution:
+            raise ValueError(
+                f'map_size must be at most {MAX_SIDE * self.resolution:g} m at a resolution of '
+                f'{self.resolution:g} m'
+            )
 
     @property
     def step(self) -> float:

@@ -10,15 +10,28 @@ from scipy.ndimage import uniform_filter1d
 from scipy.sparse.csgraph import dijkstra
 
 from gng_perception.gas import Graph
-from gng_perception.geometry import length
+from gng_perception.geometry import length, make_pose
 from gng_perception.navigation import _search
-from gng_perception.navigation.ends import TOLERANCE, NoRoute, as_point, goal_cell, start_cell
+from gng_perception.navigation.area import Area
+from gng_perception.navigation.blind_zone import blind_zone
+from gng_perception.navigation.ends import (
+    TOLERANCE,
+    Failure,
+    NoRoute,
+    as_point,
+    goal_cell,
+    start_cell,
+)
+from gng_perception.navigation.floors import why_no_ground
 from gng_perception.navigation.parameters import RouteParameters
 from gng_perception.navigation.terrain import Terrain
+from gng_perception.navigation.window import Window
 
 # Metres between a route's points, and the lengths over which its corners are rounded: the first
 # of them that keeps it clear.
 STRIDE, ROUNDINGS = 0.1, (0.9, 0.5, 0.3)
+# Metres around its ends in which a route is sought first.
+FIRST_MARGIN = 3.0
 
 _terrains: weakref.WeakKeyDictionary[Graph, Terrain] = weakref.WeakKeyDictionary()
 
@@ -49,56 +62,88 @@ def find_route(
     fit there, the route ends up to `tolerance` metres short.
     """
     start, goal = as_point('start', start, (3,)), as_point('goal', goal, (2, 3))
-    first, start = start_cell(terrain, start, goal)
-    last, goal = goal_cell(terrain, goal, start[2], tolerance)
-    cells = _cheapest_cells(terrain, first, last)
+    try:
+        return _in_growing_windows(terrain, start, goal, tolerance)
+    except NoRoute as reason:
+        if reason.failure in (Failure.GOAL_UNSEEN, Failure.GOAL_OCCUPIED):
+            raise
+        if terrain.presumed is None and len(zone := blind_zone(terrain, make_pose(start))):
+            return _in_growing_windows(terrain.presuming(zone), start, goal, tolerance)
+        if reason.failure == Failure.NO_PATH:
+            raise
+        drivable = terrain.drivable_in(Window.around(start, terrain.robot.map_size / 2))
+        raise NoRoute(why_no_ground(drivable) or str(reason), reason.failure) from None
 
-    points = np.concatenate([terrain.places[cells, :2], terrain.to_grid(goal[None])[:, :2]])
-    cells, lead_in = np.append(cells, cells[-1]), terrain.cells_at(start[None], 0.01)[0] != first
+
+def route_length(route: np.ndarray) -> float:
+    return float(length(np.diff(route, axis=0)).sum())
+
+
+def _in_growing_windows(
+    terrain: Terrain, start: np.ndarray, goal: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Search around the ends, and wider until no better route can lie outside."""
+    ends = np.array([start[:2], goal[:2]])
+    margin = FIRST_MARGIN + terrain.robot.robot_radius
+    while True:
+        area = terrain.area(Window.around(ends, margin))
+        whole = terrain.within(terrain.extent) in area.window
+        first, on_ground = start_cell(area, start)
+        last, end = goal_cell(area, goal, on_ground[2], tolerance)
+        if area.connected(first)[last]:
+            route = _route(area, first, last, on_ground, end)
+            if whole or route_length(route) < route_length(ends) + 2 * margin:
+                return route
+        elif whole or not (area.reaches_border(first) and area.reaches_border(last)):
+            raise NoRoute(_why_cut_off(area, first, last))
+        margin *= 3
+
+
+def _why_cut_off(area: Area, first: int, last: int) -> str:
+    robot = area.robot
+    if last in area.around(first, len(area.costs)):
+        return f'every seen way is too narrow for a radius of {robot.robot_radius:g} m'
+    return (
+        'the goal is cut off by obstacles, by unseen ground, or by steps over '
+        f'{robot.max_step:g} m, slopes over {robot.max_slope:g} rad or ceilings under '
+        f'{robot.robot_height:g} m'
+    )
+
+
+def _route(area: Area, first: int, last: int, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """Between two connected cells. A start that is not in the first leads straight to it."""
+    cells = _cheapest_cells(area, first, last)
+    points = np.concatenate([area.places[cells, :2], area.to_grid(goal[None])[:, :2]])
+    cells, lead_in = np.append(cells, cells[-1]), area.cells_at(start[None], 0.01)[0] != first
     if not lead_in:
-        points = np.concatenate([terrain.to_grid(start[None])[:, :2], points])
+        points = np.concatenate([area.to_grid(start[None])[:, :2], points])
         cells = np.append(cells[0], cells)
-    route = _smoothed(terrain, cells, points)
+    route = _smoothed(area, cells, points)
     if lead_in:
         route = np.concatenate([_resampled(np.array([start, route[0]]), STRIDE)[:-1], route])
     return route
 
 
-def is_open(terrain: Terrain, route: np.ndarray) -> bool:
-    """Whether the robot still fits all along a route."""
-    cells = terrain.cells_at(route, 2 * terrain.robot.step + 0.1)
-    return bool((cells >= 0).all() and np.isfinite(terrain.costs[cells]).all())
-
-
-def _cheapest_cells(terrain: Terrain, first: int, last: int) -> np.ndarray:
+def _cheapest_cells(area: Area, first: int, last: int) -> np.ndarray:
     """Search the regions, and then the cells of those beside the way."""
-    regions = terrain.regions
+    regions = area.regions
     start, region = regions.of_cells[[first, last]]
     totals, parents = dijkstra(regions.moves, indices=start, return_predecessors=True)
-    if np.isinf(totals[region]):
-        robot = terrain.robot
-        if last in terrain.around(first, len(terrain.costs)):
-            raise NoRoute(f'every seen way is too narrow for a radius of {robot.robot_radius:g} m')
-        raise NoRoute(
-            'the goal is cut off by obstacles, by unseen ground, or by steps over '
-            f'{robot.max_step:g} m, slopes over {robot.max_slope:g} rad or ceilings under '
-            f'{robot.robot_height:g} m'
-        )
     way = np.zeros(len(totals))
     while region >= 0:
         way[region], region = 1, parents[region]
     allowed = (way + regions.adjacent @ way > 0).view(np.uint8)
-    arrays = terrain.links, terrain.costs, regions.of_cells, allowed
+    arrays = area.links, area.costs, regions.of_cells, allowed
     return _search.cheapest_path(*arrays, first, last)
 
 
-def _smoothed(terrain: Terrain, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _smoothed(area: Area, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
     """From an open line in grid coordinates to a route in the world."""
-    arrays = terrain.places, terrain.links, terrain.costs
+    arrays = area.places, area.links, area.costs
     # Straightening overshoots each corner, which the pass in the other direction takes back.
     for _ in range(2):
         corners = points[_search.straighten(*arrays, cells, points)]
-        finer = _resampled(corners, STRIDE / terrain.resolution)
+        finer = _resampled(corners, STRIDE / area.resolution)
         if len(followed := _search.follow(*arrays, cells[0], finer)) == len(finer):
             cells, points = followed, finer
         cells, points = cells[::-1].copy(), points[::-1].copy()
@@ -111,7 +156,7 @@ def _smoothed(terrain: Terrain, cells: np.ndarray, points: np.ndarray) -> np.nda
         if len(followed := _search.follow(*arrays, cells[0], rounded)) == len(rounded):
             cells, points = followed, rounded
             break
-    return terrain.to_world(np.column_stack([points, terrain.places[cells, 2]]))
+    return area.to_world(np.column_stack([points, area.places[cells, 2]]))
 
 
 def _resampled(corners: np.ndarray, stride: float) -> np.ndarray:

@@ -199,7 +199,7 @@ def test_a_navigator_keeps_its_route_until_it_is_blocked_or_a_shortcut_opens():
     assert navigator.update(terrain_of(yard(0)), start)
     assert navigator.update(terrain_of(yard(gate=False)), start)
     assert not len(navigator.route)
-    assert 'cut off' in navigator.problem
+    assert 'cut off' in str(navigator.problem)
 
 
 @pytest.mark.parametrize('gate', [True, False])

@@ -104,6 +104,12 @@ def _span(each, spots):
     return np.where(inside, base, np.inf), np.where(inside, base + each.top(x), -np.inf)
 
 
+def ground_heights(blocks, spots):
+    """Of what something at these spots stands on."""
+    bottoms, tops = np.array([_span(each, spots) for each in blocks]).swapaxes(0, 1)
+    return np.where(bottoms < spots[..., 2] + 0.15, tops, -100).max(axis=0)
+
+
 def length_of(route):
     return np.linalg.norm(np.diff(route, axis=0), axis=1).sum()
 

@@ -20,6 +20,7 @@ from launch.logging import launch_config
 from launch_ros.actions import Node
 from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 from rclpy.validate_namespace import validate_namespace
+from rclpy.validate_topic_name import validate_topic_name
 
 from gng_perception.geometry import quaternion_of
 from gng_perception.io.parameter_file import read_sections
@@ -40,7 +41,10 @@ _ARGUMENTS = {
     'source': ('', 'A cloud file, a folder or a bag to play. Empty: the built-in scene.'),
     'topic': ('', "The bag's cloud topic, if it has several."),
     'target_frame': ('', 'A fixed frame with z up to learn in, for a sensor that moves.'),
-    'preset': ('', 'Parameters for a kind of sensor or job: depth_camera, lidar or map.'),
+    'preset': (
+        '',
+        'Parameters for a kind of sensor or job: depth_camera, lidar, map, or several: lidar,map.',
+    ),
     'params_file': ('', 'A YAML file of your own parameters, which override the preset.'),
     'templates': ('', 'The folder of shapes to recall.'),
     'namespace': ('', 'The namespace of all nodes. Give each instance its own.'),
@@ -50,6 +54,11 @@ _ARGUMENTS = {
     'robot_description': ('robot_description', "The topic of the robot's URDF."),
     'respawn': ('false', 'true to restart a node that dies, instead of ending the launch.'),
     'planning_scene': ('false', "true to keep MoveIt's planning scene in step with the objects."),
+    'recall': ('true', 'false to leave out the node that names objects.'),
+    'route': ('false', 'true to start route_node, for a grid and routes.'),
+    'robot_radius': ('', 'The radius of a circle around the whole robot, in metres.'),
+    'robot_frame': ('', "The robot's frame, if it is not base_link."),
+    'nav2_params_file': ('', "A YAML file of your own for Nav2, which overrides this package's."),
     'paused': ('false', 'true to start the simulation paused.'),
     'gui': (_SCREEN, "Open Gazebo's window. The default is true where there is a screen."),
     'rviz': (_RVIZ, 'Open RViz. The default is true where there is a screen, and RViz.'),
@@ -57,13 +66,27 @@ _ARGUMENTS = {
 _PRESETS = 'depth_camera', 'lidar', 'map'
 
 
-def declare(*names: str) -> list[Action]:
+def declare(*names: str, **defaults: str) -> list[Action]:
     return [
         DeclareLaunchArgument(
-            name, default_value=_ARGUMENTS[name][0], description=_ARGUMENTS[name][1]
+            name,
+            default_value=defaults.get(name, _ARGUMENTS[name][0]),
+            description=_ARGUMENTS[name][1],
         )
-        for name in names
+        for name in (*names, *defaults)
     ]
+
+
+def on_robot(context: LaunchContext) -> Instance:
+    """For a launch file that takes the topics and the time of a running robot."""
+    given = context.launch_configurations
+    topics = {name: given[name] for name in ('points', 'robot_description')}
+    for topic in topics.values():
+        validate_topic_name(topic)
+    if parse_bool('namespaced_tf', given['namespaced_tf']):
+        topics |= OWN_TF
+    sim_time = parse_bool('use_sim_time', given['use_sim_time']) if given['use_sim_time'] else None
+    return Instance(context, topics, sim_time)
 
 
 class Instance:
@@ -90,8 +113,17 @@ class Instance:
     def path(self, argument: str) -> str:
         return str(Path(given).expanduser().absolute()) if (given := self.text(argument)) else ''
 
-    def flag(self, argument: str) -> bool:
-        return parse_bool(argument, self.text(argument))
+    def flag(self, argument: str, default: bool = False) -> bool:
+        return parse_bool(argument, self.text(argument)) if argument in self._arguments else default
+
+    def file(self, argument: str) -> list[Path]:
+        """The user's parameter file, if one is given."""
+        if not (own := self.path(argument)):
+            return []
+        if not os.path.isfile(own):  # launch would only warn, and carry on without it
+            raise ValueError(f'{argument}: there is no file {own}')
+        read_sections(own)  # refuses what is not a parameter file
+        return [Path(own)]
 
     def node(
         self,
@@ -101,6 +133,7 @@ class Instance:
         files: Sequence[Path] = (),
         given: Mapping[str, object] = {},
         publishes_clouds: bool = False,
+        remappings: Mapping[str, str] = {},
         **options: Any,
     ) -> Node:
         """The values in `given` override the files, except those that are empty."""
@@ -112,8 +145,8 @@ class Instance:
             namespace=self.namespace,
             # Renaming by `name=` would also rename the hidden nodes that RViz and tf2 make.
             exec_name=name,
-            parameters=[*files, _parameter_file({'*': values})] if values else list(files),
-            remappings=list(self._remappings.items()),
+            parameters=[*files, parameter_file({'*': values})] if values else list(files),
+            remappings=list({**self._remappings, **remappings}.items()),
             additional_env=self.environment | large_cloud_environment(publishes_clouds),
             output='screen',
             **options,
@@ -122,27 +155,22 @@ class Instance:
     def parameter_files(
         self, preset: str, scene_frame: str = '', scene_files: Sequence[Path] = ()
     ) -> list[Path]:
-        """The defaults, the preset and the user's file, each overriding those before.
+        """The defaults, the presets and the user's file, each overriding those before.
 
         `scene_frame` is the fixed frame of a shipped scene. `scene_files` override the preset.
         """
-        if preset and preset not in _PRESETS:
-            raise ValueError(f'preset must be {" or ".join(_PRESETS)}, not {preset!r}')
+        names = preset.replace(',', ' ').split()
+        for name in set(names) - set(_PRESETS):
+            raise ValueError(f'preset must be {" or ".join(_PRESETS)}, not {name!r}')
         shipped: dict[str, dict[str, object]] = defaultdict(dict)
-        presets = [share_directory() / 'config' / f'{n}.yaml' for n in ('default', preset) if n]
+        presets = [share_directory() / 'config' / f'{n}.yaml' for n in ('default', *names)]
         for path in *presets, *scene_files:
             for section, values in read_sections(path).items():
                 shipped[section.rpartition('/')[2]].update(values)
         if scene_frame:
             for node in 'cloud_player', 'gng', 'shape_recall':
                 shipped[node]['target_frame'] = scene_frame
-        files = [_parameter_file(shipped)]
-        if own := self.path('params_file'):
-            if not os.path.isfile(own):  # launch would only warn, and carry on without it
-                raise ValueError(f'params_file: there is no file {own}')
-            read_sections(own)  # refuses what is not a parameter file
-            files.append(Path(own))
-        return files
+        return [parameter_file(shipped), *self.file('params_file')]
 
     def routes(self, files: Sequence[Path]) -> list[Action]:
         """`route_node`, and the follower that drives a simulated robot along its path."""
@@ -151,21 +179,30 @@ class Instance:
             self.node(PACKAGE, 'path_follower', 'path_follower', files, on_exit=fail_launch),
         ]
 
-    def perception(self, files: Sequence[Path], respawn: bool = False) -> list[Action]:
+    def perception(self, files: Sequence[Path]) -> list[Action]:
         """The nodes from clouds to objects. If one ends, it is restarted or the launch fails."""
         frame = {'target_frame': self.text('target_frame')}
         templates = {'templates': self.path('templates')}
-        nodes = {'gng': frame, 'shape_recall': frame | templates}
-        if self.text('planning_scene') and self.flag('planning_scene'):
+        nodes: dict[str, Mapping[str, object]] = {'gng': frame}
+        if self.flag('recall', default=True):
+            nodes['shape_recall'] = frame | templates
+        if self.flag('planning_scene'):
+            if 'shape_recall' not in nodes:
+                raise ValueError('planning_scene:=true needs the objects of recall:=true')
             nodes['planning_scene'] = templates
+        if self.flag('route'):
+            nodes['route'] = {}
         start = {'autostart': self.flag('autostart') if self.text('autostart') else None}
-        options: dict[str, Any] = {'on_exit': fail_launch}
-        if respawn:
-            options = {'respawn': True, 'respawn_delay': 2.0}
         return [
-            self.node(PACKAGE, f'{name}_node', name, files, {**given, **start}, **options)
+            self.node(PACKAGE, f'{name}_node', name, files, {**given, **start}, **self.on_death)
             for name, given in nodes.items()
         ]
+
+    @property
+    def on_death(self) -> dict[str, Any]:
+        if self.flag('respawn'):
+            return {'respawn': True, 'respawn_delay': 2.0}
+        return {'on_exit': fail_launch}
 
     def transform(self, parent: str, child: str, pose: np.ndarray, **options: Any) -> Node:
         names = 'x', 'y', 'z', 'qx', 'qy', 'qz', 'qw', 'frame-id', 'child-frame-id'
@@ -176,8 +213,8 @@ class Instance:
             'tf2_ros', 'static_transform_publisher', 'transform', arguments=arguments, **options
         )
 
-    def rviz(self, config: Path) -> Node:
-        return self.node('rviz2', 'rviz2', 'rviz', arguments=['-d', str(config)])
+    def rviz(self, config: Path, *options: str) -> Node:
+        return self.node('rviz2', 'rviz2', 'rviz', arguments=['-d', str(config), *options])
 
     def rviz_on_first_graph(self) -> list[Action]:
         """RViz, once a graph has shown which frame to look at, and from where."""
@@ -226,7 +263,7 @@ def parse_bool(argument: str, text: str) -> bool:
     return text.lower() in ('true', '1')
 
 
-def _parameter_file(values_by_node: Mapping[str, Mapping[str, object]]) -> Path:
+def parameter_file(values_by_node: Mapping[str, Mapping[str, object]]) -> Path:
     """A new file, kept with the launch's log. It is JSON, since launch's YAML lets `1e3` or `y`
     go unquoted, which ROS then reads as a number or a truth value."""
     # ROS merges sections of the same name across files, which disturbs the order of the user's and

@@ -22,6 +22,7 @@ from gng_perception.messages.cloud_view import CloudView
 from gng_perception.pipeline import Pipeline
 from gng_perception.ros.nodes.map_publisher import MapPublisher, MapState
 from gng_perception.ros.nodes.robot_description import RobotDescription
+from gng_perception.ros.nodes.sensor_publisher import SensorPublisher
 from gng_perception.ros.parameters.gng import GngNodeParameters
 from gng_perception.ros.runtime.diagnostics import publish_diagnostics
 from gng_perception.ros.runtime.node import ConfiguredNode, run
@@ -55,6 +56,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             for topic, build in scene_messages.CLOUD_TOPICS.items()
         ]
         self._map, self._overlays = MapPublisher(self), OverlayRecorder()
+        self._sensors = SensorPublisher(self, self.settings.sensors)
         self._lists = [Output(self, PointCloud2, '~/tracks', self._build_tracks)]
         try:
             from vision_msgs.msg import Detection3DArray as Objects
@@ -128,7 +130,11 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             graphs = self._pipeline.graphs
             self._pipeline.learn(frame, settings.target_frame, name)
             if self._pipeline.graphs != graphs:
+                self._sensors.reset()
                 self.warn(f'new graph: the frame has changed to {self._pipeline.frame_id!r}')
+            if self._scene.counts.returned:
+                learned = Header(self._pipeline.frame_id, header.nanoseconds)
+                self._sensors.show(learned, self._scene, frame, name, (cloud.height, cloud.width))
             for output in self._clouds:
                 output.publish()
             self._show()
@@ -182,6 +188,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
     def _reset(self) -> str:
         with self._lock:
             self._pipeline.reset()
+            self._sensors.reset()
             self._show()
         return 'the graph is empty'
 
@@ -230,7 +237,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
     def _all_problems(self) -> list[str]:
         others = [self._inputs[topic].problem() for topic in self._other_topics]
         body = self._robot.problems if self._robot else []
-        return [*others, self._load_failure, *self._problems, *body]
+        return [*others, self._sensors.problem(), self._load_failure, *self._problems, *body]
 
 
 def _frame_id(serialised: bytes) -> str:

@@ -16,6 +16,12 @@ class RouteNodeParameters(LifecycleParameters, RouteParameters):
         "The robot's frame, through tf2: where routes start, and whose level ~/map shows. Empty: "
         'only ~/plan plans, and ~/map shows the level of its last start.',
     )
+    sensor_timeout: float = parameter(
+        1.2,
+        'The robot is stopped when any one sensor has been silent for this long.',
+        unit='s',
+        low=0.1,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

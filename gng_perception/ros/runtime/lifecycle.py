@@ -65,12 +65,12 @@ class ManagedNode(LifecycleNode):
             self.while_active(timer.reset, timer.cancel)
 
     def subscribe(
-        self, kind: type, topic: str, callback: Callable[[Any], object], qos: Any
+        self, kind: type, topic: str, callback: Callable[[Any], object], qos: Any, raw: bool = False
     ) -> None:
         """A subscription that exists only while the node is active."""
         made = []
         self.while_active(
-            lambda: made.append(self.create_subscription(kind, topic, callback, qos)),
+            lambda: made.append(self.create_subscription(kind, topic, callback, qos, raw=raw)),
             lambda: self.destroy_subscription(made.pop()),
         )
 

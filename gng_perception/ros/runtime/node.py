@@ -29,6 +29,7 @@ from std_srvs.srv import Trigger
 from gng_perception.io.parameter_file import applies_to, belongs_to_rclpy, read_sections
 from gng_perception.parameters import Spec, unknown_parameter
 from gng_perception.ros.parameters.lifecycle import LifecycleParameters
+from gng_perception.ros.runtime.bond import keep_bond
 from gng_perception.ros.runtime.lifecycle import ManagedNode
 
 P = TypeVar('P', bound=LifecycleParameters)
@@ -63,6 +64,8 @@ class ConfiguredNode(ManagedNode, Generic[P]):
             value = (list(value) or ['']) if isinstance(value, tuple) else value
             self.declare_parameter(key, value, _descriptor(spec), ignore_override=True)
         self.add_on_set_parameters_callback(self._on_set_parameters)
+        if not self.settings.autostart:
+            keep_bond(self)
 
     def apply(self, settings: P) -> None:
         """Called before `settings` is replaced. Raising ValueError or OSError refuses them."""

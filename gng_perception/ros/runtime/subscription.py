@@ -24,7 +24,17 @@ SILENCE_TIMEOUT = 3.0
 OVERLOAD_REPORTS, OVERLOAD_MESSAGES = 5, 8
 MAX_SLOTS = 16
 # The clouds that this package's nodes publish as ~/NAME, which are no sensor's.
-OUTPUTS = 'graph', 'segments', 'ground', 'obstacles', 'tracks', 'occupancy'
+OUTPUTS = (
+    'graph',
+    'segments',
+    'ground',
+    'obstacles',
+    'tracks',
+    'occupancy',
+    'nearby',
+    'sensors',
+    'hazards',
+)
 
 
 @dataclass(frozen=True)

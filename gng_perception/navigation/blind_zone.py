@@ -1,0 +1,209 @@
+"""The ground around a robot that has yet to move, which is too near for its sensors to see.
+
+It is presumed level along each straight lane, as wide as the robot, that ends on level ground just
+where the sensor's view begins. Where the lowest rays met anything else or nothing, no lane leads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import binary_dilation, maximum_filter1d, minimum_filter1d
+from scipy.spatial import cKDTree
+
+from gng_perception.geometry import inverse, length, transform
+from gng_perception.navigation.drivable import Drivable
+from gng_perception.navigation.ends import ABOVE, BELOW, ground_cell
+from gng_perception.navigation.sight import Sight, blind_range
+from gng_perception.navigation.terrain import Terrain
+from gng_perception.navigation.window import Window
+
+# Metres: the widest blind zone that is crossed, and how much wider than the robot a lane is on
+# each side.
+WIDEST, SPARE = 4.0, 0.12
+# The directions in which a lane is tried, and the metres between the points that are checked.
+BEARINGS, STRIDE = 72, 0.04
+# Nodes are means, so the first lie beyond the lowest ray: by these metres and share of its range.
+INSET, INSET_SHARE = 0.08, 0.03
+# Metres by which the border of the ground may be ragged, where only that shows where views begin.
+RAGGED = 0.25
+# Any sensor sees at least this tangent to each side. The lane's sides come into view no sooner.
+NARROWEST_VIEW = np.tan(np.radians(25))
+# A lane goes on to a LiDAR's next ring, if that is on level ground within this share of its length.
+NEXT_RING = 0.2
+# Metres. A longer edge may span something that gave no returns.
+LONGEST_EDGE = 0.6
+# A pit or a low thing that the lowest ring meets may reach unseen toward the robot, so lanes keep
+# this many bearings from it. What is this high shows its front, and is taken to be this thick.
+WIDE_BERTH, TALL, THICK = 6, 0.35, 0.3
+# Metres: around anything seen below the robot's level, nothing is presumed.
+BESIDE_DROP = 0.4
+# Metres from its first position within which a robot is at rest, and metres a second beyond which
+# it has not driven: its localisation has jumped.
+AT_REST, FASTEST = 0.15, 2.0
+
+
+def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ()) -> np.ndarray:
+    """A point in each presumed cell, for a robot at this 4×4 pose.
+
+    Without `sights`, the view is taken to begin at the nearest ground that is wide enough.
+    """
+    robot, half = terrain.robot, terrain.robot.robot_radius + SPARE
+    reach = (1 + NEXT_RING) * WIDEST + half
+    window = Window.around(pose[:3, 3], reach)
+    drivable = terrain.drivable_in(window)
+    ground = _seen_ground(drivable) if sights else _open_ground(terrain, window)
+    pose = _on_ground(pose, transform(inverse(pose), ground), robot.step, bool(sights))
+    ground = transform(inverse(pose), ground)
+    level = ground[np.abs(ground[:, 2]) <= robot.step]
+
+    angles = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
+    headings = np.column_stack([np.cos(angles), np.sin(angles)])
+    limits = _view_begins(headings, pose, sights, level) * (1 + INSET_SHARE) + INSET
+    sides = np.linspace(-half, half, 2 * int(half / STRIDE) + 3)
+    along = np.arange(0, min(max(limits.max(), half / NARROWEST_VIEW) * 1.5, reach), STRIDE)
+    lanes = headings[:, None, None] * along[:, None] + (
+        headings[:, None, None, ::-1] * (-1, 1) * sides[:, None, None]
+    )  # bearing, side, distance, x and y
+
+    seen = _Raster(level, reach + half, STRIDE).holds(lanes)
+    firsts = np.where(seen.any(axis=2), along[seen.argmax(axis=2)], np.inf)
+    met = firsts <= limits[:, None] + np.maximum(
+        np.abs(sides) / NARROWEST_VIEW - limits[:, None] + 3 * INSET, 0
+    )
+    good = met.all(axis=1) & (limits <= WIDEST)
+    if sights and all(sight.all_round for sight in sights):
+        solids = transform(inverse(pose), drivable.solids(STRIDE))
+        tall = _Raster(
+            solids[(solids[:, 2] > TALL) & (solids[:, 2] < 2 * ABOVE)], reach + half, THICK
+        )
+        middle = len(sides) // 2
+        walled = (tall.holds(lanes[:, middle]) & (along <= limits[:, None])).any(axis=1)
+        doubtful = minimum_filter1d(~met[:, middle] & ~walled, 2, mode='wrap')
+        good &= ~maximum_filter1d(doubtful, 2 * WIDE_BERTH + 2, mode='wrap')
+    lasts = (along * (seen & (along <= (1 + NEXT_RING) * firsts[..., None]))).max(axis=2)
+    footprint = lanes[:, len(sides) // 2, along <= half].reshape(-1, 2)
+    flat = np.concatenate([lanes[good][along <= lasts[good, :, None]], footprint])
+    if not (good.any() or sights):
+        return np.empty((0, 3))
+    points = transform(pose, np.column_stack([flat, np.zeros(len(flat))]))
+    return _clear_of_drops(_one_a_cell(points, robot.resolution), drivable, robot.step)
+
+
+class BlindZone:
+    """The zone of the robot's first pose. It only shrinks once the robot has moved, since what was
+    in view from a later pose needs no presuming."""
+
+    def __init__(self) -> None:
+        self.at_rest, self._points = False, np.empty((0, 3))
+        self._first = self._last = np.zeros(3)
+        self._time = -np.inf
+
+    def update(
+        self, terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight], time: float
+    ) -> Terrain:
+        """The terrain with the zone. Any pose on no ground, seen or presumed, is a first one."""
+        position, robot, here = pose[:3, 3], terrain.robot, Window.around(pose[:3, 3])
+        if length(position - self._last) > AT_REST + FASTEST * abs(time - self._time):
+            self.at_rest, self._points = False, np.empty((0, 3))
+        self._last, self._time = position, time
+        self.at_rest &= bool(length(position - self._first) < AT_REST)
+        if not self.at_rest:
+            reach = 1.5 * blind_range(sights, pose) + robot.robot_radius
+            near = self._points[length(self._points[:, :2] - position[:2]) < reach]
+            self._points = _clear_of_drops(near, terrain.drivable_in(here), robot.step)
+            presuming = terrain.presuming(self._points)
+            if ground_cell(presuming.area(here), position) >= 0:
+                return presuming
+            self.at_rest, self._first = True, position
+        self._points = blind_zone(terrain, pose, sights)
+        return terrain.presuming(self._points)
+
+
+class _Raster:
+    """The places that are within `width` of some points, in a square around the origin."""
+
+    def __init__(self, points: np.ndarray, reach: float, width: float) -> None:
+        self._middle = int(reach / STRIDE) + 2
+        marked = np.zeros((2 * self._middle + 1,) * 2, bool)
+        marked[self._cells(points[length(points[:, :2]) < reach])] = True
+        self._marked = binary_dilation(marked, iterations=round(width / STRIDE))
+
+    def _cells(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple((points[..., k] / STRIDE + (self._middle + 0.5)).astype(int) for k in (0, 1))
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        return self._marked[self._cells(points)]
+
+
+def _seen_ground(drivable: Drivable) -> np.ndarray:
+    """Points on its nodes and edges. The rings of a LiDAR at rest have no triangles between them."""
+    paths = drivable.paths[length(np.subtract(*drivable.centres[drivable.paths.T])) < LONGEST_EDGE]
+    return np.concatenate([drivable.centres[drivable.nodes], drivable.along(paths, STRIDE)])
+
+
+def _open_ground(terrain: Terrain, window: Window) -> np.ndarray:
+    """Points on the cells that the robot can cover, in the open parts that are not tiny."""
+    area = terrain.area(window)
+    sizes = area.regions.areas[area.regions.of_cells] * np.isfinite(area.costs)
+    cells = area.within_reach(np.flatnonzero(sizes > 0.2 * sizes.max(initial=0)))
+    return area.to_world(area.places[cells])
+
+
+def _on_ground(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) -> np.ndarray:
+    """The pose, lowered to the ground around it. `ground` is in the pose's frame.
+
+    A robot's frame may be above its ground, but lower ground on one side only may be a drop.
+    """
+    x, y, z = ground[length(ground[:, :2]) < WIDEST].T
+    under = (z < BELOW) & (z > -(BELOW if wary else ABOVE))
+    if not under.any() or np.mean(np.abs(z[under]) <= step) > 0.2:
+        return pose
+    eighths = np.unique(np.floor(np.arctan2(y, x)[under] * 4 / np.pi)) % 4
+    if wary and len(np.unique(eighths)) == len(eighths):  # no two are opposite
+        return pose
+    lowered = pose.copy()
+    lowered[:3, 3] += np.median(z[under]) * pose[:3, 2]
+    return lowered
+
+
+def _view_begins(
+    headings: np.ndarray, pose: np.ndarray, sights: Sequence[Sight], level: np.ndarray
+) -> np.ndarray:
+    """For each heading, the metres from the robot at which some sensor looks at the ground."""
+    nearest = np.inf if sights else length(level[:, :2]).min(initial=np.inf) + RAGGED
+    begins = np.full(len(headings), nearest)
+    for sight in sights:
+        offset = transform(inverse(pose), sight.origin)[:2]
+        ahead = headings @ offset if sight.all_round else length(offset)  # a camera has to turn
+        begins = np.minimum(begins, sight.blind_range(pose) + ahead)
+    return np.minimum(begins, 2 * WIDEST)
+
+
+def _one_a_cell(points: np.ndarray, resolution: float) -> np.ndarray:
+    """The middles of the cells that the points are in or, if those are finer, between."""
+    parts = int(np.ceil(STRIDE / resolution))
+    shifts = np.mgrid[:parts, :parts, :1].reshape(3, -1).T - ((parts - 1) / 2, (parts - 1) / 2, 0)
+    points = (points[:, None] + shifts * STRIDE / parts).reshape(-1, 3)
+    x, y = (
+        np.floor((points[:, :2] - Window.around(points).snapped(resolution).low) / resolution)
+        .astype(int)
+        .T
+    )
+    owners = np.full((x.max() + 1, y.max() + 1), -1)
+    owners[x, y] = np.arange(len(points))
+    return points[owners[owners >= 0]]
+
+
+def _clear_of_drops(points: np.ndarray, drivable: Drivable, step: float) -> np.ndarray:
+    if not len(points):
+        return points
+    depths = points[:, 2].min() - drivable.centres[:, 2]
+    near = Window.around(points, BESIDE_DROP).holds(drivable.centres)
+    lower = drivable.centres[near & (depths > 1.5 * step) & (depths < ABOVE), :2]
+    if not len(lower):
+        return points
+    return points[
+        np.isinf(cKDTree(lower).query(points[:, :2], distance_upper_bound=BESIDE_DROP)[0])
+    ]

@@ -1,0 +1,211 @@
+"""Legs toward a goal to which no seen way leads yet. The robot never leaves the seen ground."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt, label
+
+from gng_perception.geometry import length
+from gng_perception.navigation import _search
+from gng_perception.navigation.area import Area
+from gng_perception.navigation.ends import BELOW, TOLERANCE, Failure, start_cell
+from gng_perception.navigation.following import Navigator, remainder
+from gng_perception.navigation.grid import OCCUPIED, UNKNOWN, Grid, level_grid
+from gng_perception.navigation.live import Surroundings
+from gng_perception.navigation.sight import blind_range
+from gng_perception.navigation.window import Window
+
+# Metres around the robot and the goal in which a way through the unseen is sought, and the side of
+# the cells of that search.
+MARGIN, COARSE = 6.0, 0.1
+# What a metre of it costs over the unseen, and over that in the blind zone, which the robot must
+# leave to see it. Within this many metres of touching an obstacle, it costs this much more.
+UNSEEN_COST, BLIND_COST, BESIDE, BESIDE_COST = 1.5, 6.0, 0.3, 3.0
+# Metres: how much farther than its blind range the robot stands from a place to look at it, and
+# around a place that stays unseen even so, what is given up.
+STAND_OFF, GIVEN_UP = 0.4, 0.25
+# Metres and radians from a leg's last pose at which the robot has had its look.
+THERE, FACING = 0.3, 0.4
+# Metres. A controller takes a path as finished this near to its end, whatever the height.
+NEAR_END = 0.6
+# The most places that are given up in one step.
+TRIES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Lookout:
+    place: np.ndarray  # unseen, on the way that would be best
+    navigator: Navigator  # to where that should have been seen
+
+
+class Explorer:
+    """One goal. Each leg is the route to it, or else leads to a view of the way that may."""
+
+    def __init__(self, goal: np.ndarray) -> None:
+        self._navigator = Navigator(goal)
+        self._lookout: _Lookout | None = None
+        self._given_up: list[np.ndarray] = []
+
+    def leg(self, now: Surroundings, improve: bool = True) -> tuple[np.ndarray, float | None]:
+        """The points to drive along next, and the yaw at their end: None for the goal's own."""
+        navigator, position = self._navigator, now.pose[:3, 3]
+        navigator.update(now.terrain, position, improve or not self._lookout)
+        if not navigator.problem:
+            self._lookout = None
+            return before_crossing(remainder(navigator.route, position)), None
+        if navigator.problem.failure in (Failure.START_UNSEEN, Failure.START_OCCUPIED):
+            raise navigator.problem
+        for _ in range(TRIES):
+            if self._lookout and (leg := self._follow(self._lookout, now, improve)):
+                return leg
+            if not self._choose(now):
+                break
+        self._lookout, self._given_up = None, []
+        raise navigator.problem
+
+    def _follow(
+        self, lookout: _Lookout, now: Surroundings, improve: bool
+    ) -> tuple[np.ndarray, float] | None:
+        """The rest of the way to a lookout, or None if another is due."""
+        position, place = now.pose[:3, 3], lookout.place
+        lookout.navigator.update(now.terrain, position, improve=False)
+        route = remainder(lookout.navigator.route, position)
+        seen = now.near.at(place[None])[0] != UNKNOWN
+        if not len(route):
+            self._given_up += [] if seen else [place]
+            return None
+        sight = place - route[-1, :2]
+        yaw, left = np.arctan2(sight[1], sight[0]), length(route[:, :2] - position[:2]).max()
+        if seen:
+            return None if improve or left < 1 else (route, yaw)
+        facing = now.pose[:2, 0] @ sight > np.cos(FACING) * length(sight)
+        if left < THERE and (facing or any(each.all_round for each in now.sights)):
+            self._given_up.append(place)
+            return None
+        return route, yaw
+
+    def _choose(self, now: Surroundings) -> bool:
+        """Find the first unseen place on the best way that may exist, and where to see it from."""
+        terrain, position, goal = now.terrain, now.pose[:3, 3], self._navigator.goal
+        size = min(2 * (np.abs(goal[:2] - position[:2]).max() + MARGIN), terrain.robot.map_size)
+        seen = level_grid(terrain, position, size)
+        grid = Grid.unknown(_search_window(position, goal, size, seen), 0, seen.resolution)
+        grid.paste(seen)
+        area = terrain.area(seen.window)
+        start = start_cell(area, position)[0]
+        cells = area.to_world(area.places[area.connected(start)])
+        blind = min(blind_range(now.sights, now.pose), 4.0) if now.sights else 1.0
+        # A camera that has yet to move need only turn.
+        turns = now.at_rest and not any(each.all_round for each in now.sights)
+        elsewhere = len(goal) == 3 and not -BELOW < goal[2] - _height_near(cells, goal) < 2 * BELOW
+        way = _hopeful_way(
+            grid, area, position, goal, self._given_up, 0 if turns else blind, elsewhere
+        )
+        unseen = _first_unseen(grid, way, terrain.robot.robot_radius)
+        if unseen is None:
+            return False
+        place = unseen
+        if turns and length(place - position[:2]) < blind + STAND_OFF:
+            end = position
+        else:
+            end = _viewpoint(grid, cells, position, place, blind)
+        self._lookout = _Lookout(place, Navigator(end))
+        return True
+
+
+def before_crossing(route: np.ndarray) -> np.ndarray:
+    """The longest start of a route that does not pass over or under its own end."""
+    along = np.append(0, np.cumsum(length(np.diff(route, axis=0))))
+    for last in range(len(route) - 1, 0, -1):
+        earlier = route[: np.searchsorted(along, along[last] - 4 * NEAR_END), :2]
+        if not (length(earlier - route[last, :2]) < NEAR_END).any():
+            return route[: last + 1]
+    return route
+
+
+def _search_window(position: np.ndarray, goal: np.ndarray, size: float, seen: Grid) -> Window:
+    ends = Window.around(np.array([position[:2], goal[:2]]), MARGIN)
+    return (Window.around(position, size / 2) & ends).snapped(seen.resolution)
+
+
+def _height_near(cells: np.ndarray, goal: np.ndarray) -> float:
+    return float(cells[length((cells - goal) * (1, 1, 0.5)).argmin(), 2])
+
+
+def _hopeful_way(
+    grid: Grid,
+    area: Area,
+    position: np.ndarray,
+    goal: np.ndarray,
+    given_up: list[np.ndarray],
+    blind: float,
+    elsewhere: bool,
+) -> np.ndarray:
+    """(n, 2) points of the cheapest way if all that is unseen were open ground; none for no way.
+
+    To a goal that is `elsewhere`, on another level, any wide unseen place may lead.
+    """
+    every, radius = max(round(COARSE / grid.resolution), 1), area.robot.robot_radius
+    barred = grid.values == OCCUPIED
+    room = (
+        distance_transform_edt(~barred) * grid.resolution
+        if barred.any()
+        else np.full(barred.shape, np.inf)
+    )
+    room, unseen = room[::every, ::every], grid.values[::every, ::every] == UNKNOWN
+    points = grid.middles(*every * np.indices(room.shape).reshape(2, -1))
+    shape, room, away = room.shape, room.ravel(), length(points - position[:2])
+    for place in given_up:
+        room = np.minimum(room, length(points - place) - GIVEN_UP)
+    spare = room - radius + grid.resolution
+    passable = (spare > 0) | (away < radius)
+    parts, start = label(passable.reshape(shape))[0].ravel(), away.argmin()
+    misses = np.where(parts == parts[start], length(points - goal[:2]), np.inf)
+    if elsewhere:
+        wide = distance_transform_edt(unseen).ravel() * every * grid.resolution > radius
+        misses = np.where(wide, misses + away, np.inf)
+        if np.isinf(misses.min()):
+            return np.empty((0, 2))
+    elif misses.min() > TOLERANCE + length(goal[:2] - np.clip(goal[:2], points[0], points[-1])):
+        return np.empty((0, 2))
+
+    costs = np.where(unseen.ravel(), np.where(away < blind, BLIND_COST, UNSEEN_COST), 1)
+    costs += BESIDE_COST * np.clip(1 - spare / BESIDE, 0, 1)
+    rows = np.pad(np.arange(len(points), dtype=np.intc).reshape(shape), 1, constant_values=-1)
+    links = np.dstack([rows[1:-1, 2:], rows[2:, 1:-1], rows[1:-1, :-2], rows[:-2, 1:-1]])
+    allowed = passable.astype(np.intc), np.array([0, 1], np.uint8)
+    return points[
+        _search.cheapest_path(links.reshape(-1, 4), costs, *allowed, start, misses.argmin())
+    ]
+
+
+def _first_unseen(grid: Grid, way: np.ndarray, radius: float) -> np.ndarray | None:
+    """The first place that a robot on this way would cover, and that has not been seen."""
+    if not len(way):
+        return None
+    reach = int(radius / grid.resolution) + 1
+    offsets = grid.resolution * np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
+    offsets = offsets[np.argsort(length(offsets), kind='stable')]
+    covered = way[:, None] + offsets[length(offsets) < radius + grid.resolution]
+    unseen = (grid.at(covered.reshape(-1, 2)) == UNKNOWN).reshape(len(way), -1)
+    # Near the robot, the way starts where the robot is and not where it fits best.
+    rows = (
+        np.flatnonzero(unseen[:, 0]) if unseen[:, 0].any() else np.flatnonzero(unseen.any(axis=1))
+    )
+    return covered[rows[0], unseen[rows[0]].argmax()] if len(rows) else None
+
+
+def _viewpoint(
+    grid: Grid, cells: np.ndarray, position: np.ndarray, place: np.ndarray, blind: float
+) -> np.ndarray:
+    """Of these points, the one to drive to so that the sensor's lowest rays sweep over a place."""
+    ranges, away = length(cells[:, :2] - place), length(cells - position)
+    beyond = length(position[:2] - place) > blind
+    wanted = max(blind - STAND_OFF - THERE, STAND_OFF) if beyond else blind + STAND_OFF + THERE
+    order = np.argsort(3 * np.abs(ranges - wanted) + away)[::8][:200]
+    shares = np.linspace(0, 1, 60)[:, None, None]
+    lines = cells[order, :2] + shares * (place - cells[order, :2])
+    clear = (grid.at(lines.reshape(-1, 2)) != OCCUPIED).reshape(len(shares), -1).all(axis=0)
+    return cells[order[clear.argmax()]]

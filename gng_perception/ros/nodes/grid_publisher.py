@@ -1,0 +1,256 @@
+"""The map of `route_node`: graphs and sensors in; ~/map, ~/hazards and ~/markers out."""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import PointCloud2
+from visualization_msgs.msg import MarkerArray
+
+from gng_perception.geometry import length
+from gng_perception.io.scene_messages import graph_from_message
+from gng_perception.messages.cdr import Header, point_cloud
+from gng_perception.messages.cloud_view import CloudView
+from gng_perception.messages.markers import marker_array
+from gng_perception.navigation import NoRoute, Terrain
+from gng_perception.navigation.ends import Failure
+from gng_perception.navigation.grid import FREE, Grid
+from gng_perception.navigation.live import NEARBY, RELIED_ON, LiveMap, Surroundings, wide_grid
+from gng_perception.navigation.sight import Sight
+from gng_perception.ros.nodes.route_messages import grid_message
+from gng_perception.ros.nodes.sensor_publisher import sights_of
+from gng_perception.ros.parameters.route import RouteNodeParameters
+from gng_perception.ros.runtime.node import ConfiguredNode
+from gng_perception.ros.runtime.output import LATCHED, POLL_PERIOD, Output
+from gng_perception.ros.runtime.poses import PoseLookup
+from gng_perception.ros.runtime.subscription import LatestSubscription
+from gng_perception.scene import SceneGraph
+from gng_perception.viz.route_picture import cost_markers
+
+# The robot's surroundings are drawn so seldom that they take this share of a core, but between
+# these rates in Hz. The rest of the map takes this share.
+NEAR_DUTY, NEAR_RATES, WIDE_DUTY = 0.14, (4.0, 10.0), 0.03
+# Metres that the robot moves before the grid of an unchanged graph is drawn again.
+GRID_STRIDE = 1.0
+# Nanoseconds. Graphs from two sensors step back by less than this; a loop or a reset, by more.
+JUMP = 2_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Graph:
+    header: Header
+    graph: SceneGraph
+    arrived: int  # nanoseconds, on the node's clock
+
+
+@dataclass(frozen=True, eq=False)
+class RobotMap:
+    header: Header
+    arrived: int
+    surroundings: Surroundings
+
+
+class GridPublisher:
+    def __init__(self, node: ConfiguredNode[RouteNodeParameters]) -> None:
+        self._node, self._lock = node, threading.RLock()  # for drawing
+        self._seconds = {'near': 0.0, 'wide': 0.0}  # of CPU time, the last time
+        self.forget()
+        self._poses: PoseLookup | None = None
+        with suppress(ValueError):  # without tf2_ros, ~/plan still works in the graph's frame
+            self._poses = PoseLookup(node)
+        self._grids = node.create_publisher(OccupancyGrid, '~/map', LATCHED)
+        self._hazards = node.create_publisher(PointCloud2, '~/hazards', 1)
+        self._markers = Output(node, MarkerArray, '~/markers', self._build_markers)
+        node.subscribe(PointCloud2, 'gng/sensors', self._take_sensors, LATCHED, raw=True)
+        self.graphs = LatestSubscription(
+            node, PointCloud2, 'gng/graph', self._take_whole, self._wide_rate
+        )
+        LatestSubscription(node, PointCloud2, 'gng/nearby', self._take_nearby, self._near_rate)
+        node.every(POLL_PERIOD, self._refresh)
+
+    def forget(self) -> None:
+        self._map: RobotMap | None = None
+        self._whole: _Graph | None = None
+        self._nearby: _Graph | None = None
+        self._grid: Grid | None = None
+        self._live, self._has_nearby = LiveMap(), False
+        self._heard: int | None = None  # when the longest silent sensor was
+        self._sights: list[Sight] = []
+        self.last_start: np.ndarray | None = None  # which stands in for a robot with no pose
+
+    @property
+    def header(self) -> Header:
+        return self._map.header if self._map else Header('', 0)
+
+    def current(self) -> RobotMap:
+        """The map, for the robot that the parameters describe now."""
+        if not self._node.active:
+            raise NoRoute('the node is not active', Failure.UNKNOWN)
+        if self._map and self._map.surroundings.terrain.robot != self._node.settings:
+            self._draw_all()
+        if not self._map:
+            raise NoRoute('no graph has come yet', Failure.UNKNOWN)
+        return self._map
+
+    def live(self) -> RobotMap:
+        """The same with the robot's latest pose, if it is recent enough to drive by."""
+        current = self.current()
+        if problem := self._why_stale(current):
+            raise NoRoute(problem, Failure.STALE)
+        now = replace(current.surroundings, pose=self.robot(current.header))
+        return replace(current, surroundings=now)
+
+    def robot(self, header: Header) -> np.ndarray:
+        if not self._node.settings.robot_frame:
+            raise NoRoute('robot_frame is empty, so the start is unknown', Failure.NO_TRANSFORM)
+        return self.transform(header, self._node.settings.robot_frame)
+
+    def transform(self, header: Header, frame_id: str) -> np.ndarray:
+        """The latest from this frame to the header's, which no frame at all stands for."""
+        if frame_id in ('', header.frame_id):
+            return np.eye(4)
+        try:
+            if not self._poses:
+                raise ValueError(f'the frame {frame_id!r} needs tf2_ros, which is not installed')
+            return self._poses.pose(header.frame_id, Header(frame_id, 0), 0)
+        except ValueError as error:
+            raise NoRoute(str(error), Failure.NO_TRANSFORM) from None
+
+    def problems(self) -> list[str]:
+        current, grid = self._map, self._grid
+        return [self._why_stale(current), grid.problem] if current and grid else []
+
+    def figures(self) -> dict[str, object]:
+        if not (grid := self._grid):
+            return {}
+        area = np.count_nonzero(grid.values == FREE) * grid.resolution**2
+        return {'open ground (m²)': f'{area:.1f}', 'resolution (m)': grid.resolution}
+
+    def _why_stale(self, current: RobotMap) -> str:
+        """A graph whose publisher tells of no sensors is a stored one, and does not age."""
+        timeout = self._node.settings.sensor_timeout
+        oldest = self._node.now().nanoseconds - 1e9 * timeout
+        if self._heard is not None and not self._heard > max(oldest, 0):
+            return f'a sensor or gng_node has been silent for over {timeout:g} s'
+        if self._heard is not None and current.arrived < oldest:
+            return f'the newest graph is over {timeout:g} s old'
+        return ''
+
+    def _take_sensors(self, serialised: bytes) -> None:
+        try:
+            cloud = CloudView(serialised)
+            self._heard, self._sights = cloud.header.nanoseconds, sights_of(cloud)
+        except ValueError as error:
+            self._node.warn(f'skipped a message on gng/sensors: {error}')
+
+    def _near_rate(self) -> float:
+        return float(np.clip(NEAR_DUTY / max(self._seconds['near'], 1e-3), *NEAR_RATES))
+
+    def _wide_rate(self) -> float:
+        duty = WIDE_DUTY if self._has_nearby else NEAR_DUTY + WIDE_DUTY
+        return min(duty / max(self._seconds['wide'], 1e-3), NEAR_RATES[0])
+
+    def _read(self, serialised: bytes) -> _Graph:
+        cloud = CloudView(serialised)
+        return _Graph(cloud.header, graph_from_message(cloud), self._node.now().nanoseconds)
+
+    def _take_nearby(self, serialised: bytes) -> None:
+        started, nearby = time.thread_time(), self._read(serialised)
+        with self._lock:
+            self._nearby, self._whole = nearby, self._whole or nearby
+            if self._whole.header.frame_id != nearby.header.frame_id:
+                self._whole, self._live = nearby, LiveMap()
+            self._draw_near()
+        self._seconds['near'] = time.thread_time() - started
+
+    def _take_whole(self, serialised: bytes) -> None:
+        started, whole = time.thread_time(), self._read(serialised)
+        with self._lock:
+            if self._whole and self._whole.header.frame_id != whole.header.frame_id:
+                self._nearby, self._live = None, LiveMap()
+            self._whole, nearby = whole, self._nearby
+            # Then a sensor's scans keep the surroundings newer than this.
+            followed = (
+                self._has_nearby
+                and nearby
+                and len(whole.graph.ids)
+                and whole.arrived - nearby.arrived < JUMP / 4
+            )
+            if not followed:
+                self._nearby = None
+                self._draw_near()
+        self._draw_wide()
+        self._seconds['wide'] = time.thread_time() - started
+
+    def _refresh(self) -> None:
+        """A stored map sends no new graphs, but the robot still moves."""
+        if self._lock.acquire(blocking=False):
+            try:
+                self._markers.republish()
+                if (current := self._map) and (pose := self._pose(current.header)) is not None:
+                    if length(pose[:3, 3] - current.surroundings.pose[:3, 3]) > GRID_STRIDE:
+                        self._draw_all()
+                    self.current()
+            finally:
+                self._lock.release()
+
+    def _pose(self, header: Header) -> np.ndarray | None:
+        with suppress(ValueError):
+            return self.robot(header)
+        return self.last_start
+
+    def _draw_all(self) -> None:
+        with self._lock:
+            self._draw_near()
+        self._draw_wide()
+
+    def _draw_near(self) -> None:
+        assert self._whole
+        whole, nearby, header = self._whole, self._nearby, (self._nearby or self._whole).header
+        if self._poses and header.nanoseconds < self.header.nanoseconds - JUMP:
+            self._poses.clear()  # or its latest transforms would stay those from before the jump
+        pose = self._pose(header)
+        # A sensor that is far from the robot's frame is not on this robot.
+        sights = [
+            each
+            for each in (self._sights if pose is not None and pose is not self.last_start else ())
+            if length(each.origin[:2] - pose[:2, 3]) < NEARBY - RELIED_ON  # type: ignore[index]
+        ]
+        newest = nearby if nearby and sights else whole
+        self._has_nearby = newest is not whole
+        now = self._live.look_around(
+            whole.graph,
+            newest.graph if self._has_nearby else None,
+            self._node.settings,
+            pose,
+            sights,
+            newest.arrived / 1e9,
+        )
+        self._map = current = RobotMap(newest.header, newest.arrived, now)
+        self._publish_grid(current, None)
+        if self._heard and sights and not self._why_stale(current):
+            if (hazards := now.hazards()) is not None:
+                known = Header(header.frame_id, min(self._heard, current.arrived))
+                self._hazards.publish(point_cloud(known, hazards.astype(np.float32)))
+
+    def _draw_wide(self) -> None:
+        assert self._map
+        wide = wide_grid((drawn := self._map).surroundings)
+        with self._lock:
+            if wide and self._map.header.frame_id == drawn.header.frame_id:
+                self._publish_grid(self._map, wide)
+        self._markers.publish()
+
+    def _publish_grid(self, current: RobotMap, wide: Grid | None) -> None:
+        self._grid = self._live.grid(current.surroundings, wide)
+        self._grids.publish(grid_message(current.header, self._grid))
+
+    def _build_markers(self) -> bytes:
+        assert self._whole
+        header, graph = self._whole.header, self._whole.graph
+        return marker_array(header, cost_markers(graph, Terrain(graph, self._node.settings)))
