@@ -9,6 +9,8 @@ bt_navigator:
     robot_base_frame: base_link
     odom_topic: odom
     navigators: [navigate_to_pose]
+    navigate_to_pose:
+      plugin: nav2_bt_navigator::NavigateToPoseNavigator
     default_nav_to_pose_bt_xml: $(find-pkg-share gng_perception)/config/navigate_to_pose.xml
     # A route may end 0.25 m short of a goal where the robot does not fit.
     goal_reached_tol: 0.5
@@ -144,7 +146,6 @@ collision_monitor:
       time_before_collision: 0.6
       simulation_time_step: 0.05
       min_points: 1
-      max_points: 0  # the same, on Humble
     observation_sources: [hazards]
     hazards:
       type: pointcloud

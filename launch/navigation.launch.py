@@ -61,7 +61,9 @@ def generate_launch_description() -> LaunchDescription:
         [
             *declare('points', 'target_frame', 'robot_radius', 'robot_frame', 'preset'),
             *declare('params_file', 'nav2_params_file', 'namespace', 'namespaced_tf'),
-            *declare('robot_description', 'use_sim_time', 'respawn', 'rviz'),
+            *declare('robot_description', 'use_sim_time', 'rviz'),
+            # If the launch ended with a node, nothing would be left to stop the robot.
+            *declare(respawn='true'),
             OpaqueFunction(function=start),
         ]
     )

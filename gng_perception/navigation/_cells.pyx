@@ -7,8 +7,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY, ceil, fabs, floor, hypot, sqrt
-from libc.stdint cimport int64_t, uint8_t
-from libcpp.unordered_map cimport unordered_map
+from libc.stdint cimport uint8_t
 from libcpp.vector cimport vector
 
 cdef enum:
@@ -32,14 +31,12 @@ cdef struct Box:
 
 @cython.final
 cdef class Cells:
-    cdef unordered_map[int64_t, int] tiles  # where each tile's columns start in `columns`
+    cdef vector[int] tiles  # where each tile's columns start in `columns`, or -1
     cdef vector[int] columns  # the first cell of each, or -1
     cdef vector[Cell] cells
     cdef vector[uint8_t] marks
     cdef vector[Box] boxes
-    cdef int width, height
-    cdef int64_t last_key
-    cdef int last_tile
+    cdef int width, height, tiles_a_row
     cdef double step, headroom
 
     def __init__(
@@ -57,7 +54,8 @@ cdef class Cells:
         filled if it is at most `gap` cells across.
         """
         self.width, self.height = size
-        self.step, self.headroom, self.last_key = step, headroom, <int64_t>1 << 62
+        self.step, self.headroom, self.tiles_a_row = step, headroom, (self.width >> TILE_BITS) + 1
+        self.tiles.resize(self.tiles_a_row * ((self.height >> TILE_BITS) + 1), -1)
         cdef Py_ssize_t i
         cdef int x, y, side
         for i in range(triangles.shape[0]):
@@ -76,20 +74,21 @@ cdef class Cells:
                 self.add(cracks[i].x, cracks[i].y, cracks[i].z)
         self.marks.resize(self.cells.size())
         self.boxes.resize(self.cells.size(), Box(INFINITY, INFINITY, -INFINITY, -INFINITY))
-        for i in range(<Py_ssize_t>self.cells.size()):
-            self.block(self.cells[i].x, self.cells[i].y, self.cells[i].z, self.cells[i].z)
+        cdef Cell cell
+        for cell in self.cells:
+            self.touch(self.first(cell.x, cell.y), cell.x, cell.y, cell.z, cell.z, True)
 
     cdef inline int column(self, int x, int y, bint create) noexcept:
         """Its place in `columns`, or -1."""
-        cdef int64_t key = <int64_t>(x >> TILE_BITS) * (<int64_t>1 << 32) + (y >> TILE_BITS)
-        if key != self.last_key or (create and self.last_tile < 0):
-            if create and not self.tiles.count(key):
-                self.tiles[key] = self.columns.size()
-                self.columns.resize(self.columns.size() + (1 << 2 * TILE_BITS), -1)
-            self.last_key, self.last_tile = key, self.tiles[key] if self.tiles.count(key) else -1
-        if self.last_tile < 0:
+        if not (0 <= x < self.width and 0 <= y < self.height):
             return -1
-        return self.last_tile + ((y & TILE_MASK) << TILE_BITS) + (x & TILE_MASK)
+        cdef int* tile = &self.tiles[(y >> TILE_BITS) * self.tiles_a_row + (x >> TILE_BITS)]
+        if tile[0] < 0:
+            if not create:
+                return -1
+            tile[0] = self.columns.size()
+            self.columns.resize(self.columns.size() + (1 << 2 * TILE_BITS), -1)
+        return tile[0] + ((y & TILE_MASK) << TILE_BITS) + (x & TILE_MASK)
 
     cdef inline int first(self, int x, int y) noexcept:
         cdef int column = self.column(x, y, False)
@@ -157,7 +156,7 @@ cdef class Cells:
 
     cdef inline void block(self, double x, double y, double low, double high) noexcept:
         """Block the cells that have something between these heights in their way."""
-        cdef int column = <int>floor(x + 0.5), row = <int>floor(y + 0.5)
+        cdef int column = <int>(x + 8.5) - 8, row = <int>(y + 8.5) - 8  # floor() is slower
         cdef int cell = self.first(column, row)
         if cell < 0:  # the ground may end just short of it
             self.touch(self.first(column + (1 if x > column else -1), row), x, y, low, high, False)
@@ -177,7 +176,7 @@ cdef class Cells:
             cell = self.cells[cell].next
 
     cdef void block_line(self, const double* a, const double* b, double foot, double top) noexcept:
-        cdef int k, count = 1 + <int>(hypot(b[0] - a[0], b[1] - a[1]) / STRIDE)
+        cdef int k, count = 1 + <int>(sqrt((b[0] - a[0]) ** 2 + (b[1] - a[1]) ** 2) / STRIDE)
         cdef double share, z, slack = fabs(b[2] - a[2]) / count / 2
         for k in range(count):
             share = (k + 0.5) / count

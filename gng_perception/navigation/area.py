@@ -74,7 +74,7 @@ class Area:
         self._cells.block_discs(np.concatenate([centres[:, None], radii], axis=1), feet)
         solid = np.flatnonzero(~drivable.nodes)
         lines = np.concatenate([barriers, np.column_stack([solid, solid])])
-        self._cells.block_lines(centres[lines], np.maximum(*feet[lines.T]))
+        self._cells.block_lines(centres.take(lines, axis=0), np.maximum(*feet[lines.T]))
         rise = robot.step + np.tan(robot.max_slope) * resolution
         self.places, blocked, self.links, boxes = self._cells.arrays(rise)
 

@@ -42,6 +42,8 @@ BESIDE_DROP = 0.4
 # Metres from its first position within which a robot is at rest, and metres a second beyond which
 # it has not driven: its localisation has jumped.
 AT_REST, FASTEST = 0.15, 2.0
+# Seconds after which the zone of a robot that neither moves nor turns is drawn again.
+REDRAW = 0.7
 
 
 def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ()) -> np.ndarray:
@@ -97,8 +99,8 @@ class BlindZone:
 
     def __init__(self) -> None:
         self.at_rest, self._points = False, np.empty((0, 3))
-        self._first = self._last = np.zeros(3)
-        self._time = -np.inf
+        self._first = self._last = self._heading = np.zeros(3)
+        self._time = self._drawn = -np.inf
 
     def update(
         self, terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight], time: float
@@ -116,8 +118,13 @@ class BlindZone:
             presuming = terrain.presuming(self._points)
             if ground_cell(presuming.area(here), position) >= 0:
                 return presuming
-            self.at_rest, self._first = True, position
-        self._points = blind_zone(terrain, pose, sights)
+            self.at_rest, self._first, self._drawn = True, position, -np.inf
+        if abs(time - self._drawn) > REDRAW or pose[:3, 0] @ self._heading < 0.99:
+            self._points, self._drawn, self._heading = (
+                blind_zone(terrain, pose, sights),
+                time,
+                pose[:3, 0],
+            )
         return terrain.presuming(self._points)
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from gng_perception.gas import connected_parts
 from gng_perception.geometry import dot, length, patch_normals
+from gng_perception.navigation import _slopes
 from gng_perception.navigation.mesh import Mesh
 from gng_perception.navigation.parameters import RouteParameters
 
@@ -58,13 +58,13 @@ class Drivable:
 
     def along(self, edges: np.ndarray, spacing: float) -> np.ndarray:
         """Points between the ends of these edges, at most this far apart as seen from above."""
-        starts, ends = self.centres[edges.T]
+        starts, ends = self.centres.take(edges.T, axis=0)
         counts = (length((ends - starts)[:, :2]) / spacing).astype(int)
         rows = np.arange(len(counts)).repeat(counts)
         shares = (1 + np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]) / (
             counts[rows] + 1
         )
-        return starts[rows] + shares[:, None] * (ends - starts)[rows]
+        return starts.take(rows, axis=0) + shares[:, None] * (ends - starts).take(rows, axis=0)
 
     def solids(self, spacing: float) -> np.ndarray:
         """Points on the nodes that are not ground, and along the edges between them."""
@@ -83,7 +83,9 @@ def find_drivable(graph: Mesh, robot: RouteParameters) -> Drivable:
     ground = length(gradients) <= np.tan(robot.max_slope + SLOPE_NOISE)  # False for NaN
 
     # A node halfway up a kerb splits it into two steps that would each pass.
-    rises = _rises(positions, gradients, np.arange(count)[:, None], neighbours)
+    rises = _slopes.rises(
+        positions, gradients, np.arange(count).repeat(NEIGHBOURS + 1), neighbours.ravel()
+    ).reshape(neighbours.shape)
     rises[~(ground[neighbours] & (np.abs(rises) <= step))] = 0
     # Where the scans themselves saw smooth ground, the nodes differ only by the poses' errors.
     smooth = graph.steps < SMOOTH * step
@@ -91,18 +93,23 @@ def find_drivable(graph: Mesh, robot: RouteParameters) -> Drivable:
     ground &= roughness <= step
     gradients[~ground] = np.nan
 
-    rises = _rises(positions, gradients, first, second)
+    rises = _slopes.rises(positions, gradients, first, second)
     rises[smooth[first] & smooth[second] & (np.abs(rises) < SEAM * step)] = 0
     level, rising = ground[first] & ground[second] & (np.abs(rises) <= step), rises > step
     feet = np.full(count, np.inf)
     np.minimum.at(feet, second[rising], (positions[second, 2] - rises)[rising])
     # The ground goes on to the foot of a wall.
-    ends = positions[second]
+    ends = positions.take(second, axis=0)
     ends[rising, 2] -= rises[rising]
     brinks = first[rises < -step]
     closed = _closed_triangles(positions, first[level], second[level])
     others = _open_triangles(
-        positions[first], ends, first, second, level & ~np.isin(first, brinks), level | rising
+        positions.take(first, axis=0),
+        ends,
+        first,
+        second,
+        level & (np.bincount(brinks, minlength=count) == 0)[first],
+        level | rising,
     )
     triangles = np.concatenate([closed, others])
 
@@ -162,7 +169,7 @@ def _sound_edges(graph: Mesh) -> np.ndarray:
 def _by_bearing(positions: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each edge in both directions, sorted by its first node and then counterclockwise."""
     first, second = np.concatenate([edges, edges[:, ::-1]]).astype(np.int64).T
-    x, y, _ = (positions[second] - positions[first]).T
+    x, y, _ = (positions.take(second, axis=0) - positions.take(first, axis=0)).T
     order = np.argsort(8.0 * first + np.arctan2(y, x))
     return first[order], second[order]
 
@@ -184,26 +191,20 @@ def _local_planes(
     A node with a steep normal that lies within a step of such a surface is moved onto it: on a
     LiDAR's ring, a normal is a guess.
     """
-    positions = np.array(positions, float)
+    positions = np.array(positions, float, order='C')
     upward = normals[:, 2] > np.cos(robot.max_slope + NORMAL_TOLERANCE)
-    gradients = -normals[:, :2] / np.where(upward, normals[:, 2], np.nan)[:, None]
-
-    def median_gradients(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            [_median(axis[neighbours[rows]], neighbours[rows]) for axis in gradients.T]
-        )
-
+    gradients = np.ascontiguousarray(
+        -normals[:, :2] / np.where(upward, normals[:, 2], np.nan)[:, None], float
+    )
     for _ in range(MEDIAN_PASSES):
         rows = np.flatnonzero(upward)
-        gradients[rows] = median_gradients(rows)
+        gradients[rows] = _slopes.median_gradients(gradients, neighbours, rows)
     for _ in range(GROWING_PASSES):
-        rows = np.flatnonzero(~upward & upward[neighbours].any(axis=1))
-        around = neighbours[rows]
-        offsets = positions[rows, None] - positions[around]
-        heights = _median(offsets[..., 2] - dot(offsets[..., :2], gradients[around]), around)
+        rows = np.flatnonzero(~upward)
+        heights = _slopes.median_heights(positions, gradients, neighbours, rows)
         near = np.abs(heights) <= robot.step
         rows = rows[near]
-        gradients[rows], upward[rows] = median_gradients(rows), True
+        gradients[rows], upward[rows] = _slopes.median_gradients(gradients, neighbours, rows), True
         positions[rows, 2] -= heights[near]
     return positions, gradients
 
@@ -215,44 +216,13 @@ def _missed_slopes(
 
     Between a LiDAR's rings a node has the normal of its large plane, from which a street bends.
     """
-    rises = _rises(positions, gradients, np.arange(len(positions))[:, None], neighbours)
-    smooth = (np.abs(rises) <= step) & np.isfinite(gradients[neighbours, 0])
-    smooth[:, 1:] &= neighbours[:, 1:] != neighbours[:, :1]
-    x, y = ((axis[neighbours] - axis[:, None]) * smooth for axis in positions.T[:2])
-    z = np.where(smooth, rises, 0)
-    sums = np.column_stack([dot(a, b) for a, b in ((x, x), (x, y), (y, y), (x, z), (y, z))])
-    rows, columns = np.nonzero(smooth)
-    weights = 1 / np.bincount(rows)[rows]
-    averaging = csr_matrix((weights, (rows, neighbours[rows, columns])), (len(sums),) * 2)
-    for _ in range(POOLING_PASSES):
-        sums = averaging @ sums
-    xx, xy, yy, xz, yz = sums.T
+    xx, xy, yy, xz, yz = _slopes.pooled_moments(
+        positions, gradients, neighbours, step, POOLING_PASSES
+    ).T
     # Along one row of nodes, the slope across it stays as it is.
     damping = 0.01 * (xx + yy) + 1e-9
     xx, yy = xx + damping, yy + damping
     return np.column_stack([yy * xz - xy * yz, xx * yz - xy * xz]) / (xx * yy - xy * xy)[:, None]
-
-
-def _median(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """Of each row of values for these rows of the table, without its padding and without NaN."""
-    padding = neighbours == neighbours[:, :1]
-    padding[:, 0] = False
-    ordered = np.sort(np.where(padding, np.nan, values), axis=1)  # NaN goes last
-    known, each = np.count_nonzero(ordered == ordered, axis=1), np.arange(len(values))
-    return (ordered[each, (known - 1) // 2] + ordered[each, known // 2]) / 2
-
-
-def _rises(
-    positions: np.ndarray, gradients: np.ndarray, first: np.ndarray, second: np.ndarray
-) -> np.ndarray:
-    """How much higher the second node is than the slope at either would explain.
-
-    NaN where the first has no slope. At the foot of a ramp it is zero.
-    """
-    offsets = positions.take(second, axis=0) - positions.take(first, axis=0)
-    own, other = (dot(offsets[..., :2], gradients.take(end, axis=0)) for end in (first, second))
-    rises = offsets[..., 2] - np.clip(offsets[..., 2], np.fmin(own, other), np.fmax(own, other))
-    return np.where(np.isnan(own), np.nan, rises)
 
 
 def _following(first: np.ndarray) -> np.ndarray:
@@ -269,8 +239,10 @@ def _closed_triangles(positions: np.ndarray, first: np.ndarray, second: np.ndarr
     keys, closing = np.sort(first * count + second), second * count + third
     closed = keys.take(np.searchsorted(keys, closing), mode='clip') == closing
     corners = np.sort(np.column_stack([first, second, third])[closed], axis=1)
-    corners = corners[np.lexsort(corners.T)]  # each of its nodes may have found it
-    return positions[corners[np.diff(corners, axis=0, prepend=-1).any(axis=1)]]
+    corners = corners[
+        np.lexsort((corners[:, 0], corners[:, 2] * count + corners[:, 1]))
+    ]  # each of its nodes may have found it
+    return positions.take(corners[np.diff(corners, axis=0, prepend=-1).any(axis=1)], axis=0)
 
 
 def _open_triangles(

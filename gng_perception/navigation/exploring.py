@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import distance_transform_edt, label
 
-from gng_perception.geometry import length
+from gng_perception.geometry import length, unit
 from gng_perception.navigation import _search
 from gng_perception.navigation.area import Area
 from gng_perception.navigation.ends import BELOW, TOLERANCE, Failure, start_cell
@@ -30,6 +30,8 @@ STAND_OFF, GIVEN_UP = 0.4, 0.25
 THERE, FACING = 0.3, 0.4
 # Metres. A controller takes a path as finished this near to its end, whatever the height.
 NEAR_END = 0.6
+# Metres to each side of a line of sight that must be clear too.
+AROUND = 0.15
 # The most places that are given up in one step.
 TRIES = 8
 
@@ -38,6 +40,7 @@ TRIES = 8
 class _Lookout:
     place: np.ndarray  # unseen, on the way that would be best
     navigator: Navigator  # to where that should have been seen
+    last: bool  # otherwise the place gets another look before it is given up
 
 
 class Explorer:
@@ -47,6 +50,7 @@ class Explorer:
         self._navigator = Navigator(goal)
         self._lookout: _Lookout | None = None
         self._given_up: list[np.ndarray] = []
+        self._looked_at: list[np.ndarray] = []
 
     def leg(self, now: Surroundings, improve: bool = True) -> tuple[np.ndarray, float | None]:
         """The points to drive along next, and the yaw at their end: None for the goal's own."""
@@ -62,7 +66,7 @@ class Explorer:
                 return leg
             if not self._choose(now):
                 break
-        self._lookout, self._given_up = None, []
+        self._lookout, self._given_up, self._looked_at = None, [], []
         raise navigator.problem
 
     def _follow(
@@ -82,7 +86,7 @@ class Explorer:
             return None if improve or left < 1 else (route, yaw)
         facing = now.pose[:2, 0] @ sight > np.cos(FACING) * length(sight)
         if left < THERE and (facing or any(each.all_round for each in now.sights)):
-            self._given_up.append(place)
+            (self._given_up if lookout.last else self._looked_at).append(place)
             return None
         return route, yaw
 
@@ -103,15 +107,20 @@ class Explorer:
         way = _hopeful_way(
             grid, area, position, goal, self._given_up, 0 if turns else blind, elsewhere
         )
-        unseen = _first_unseen(grid, way, terrain.robot.robot_radius)
-        if unseen is None:
+        if (place := _first_unseen(grid, way, terrain.robot.robot_radius)) is None:
             return False
-        place = unseen
-        if turns and length(place - position[:2]) < blind + STAND_OFF:
+        # The lowest rays sweep over a place as the robot comes at it from beyond its blind range.
+        distance = length(place - position[:2])
+        sweeps = distance > blind and bool(_have_views(grid, position[None], place)[0])
+        if turning := turns and distance < blind + STAND_OFF:
             end = position
         else:
-            end = _viewpoint(grid, cells, position, place, blind)
-        self._lookout = _Lookout(place, Navigator(end))
+            nearest = max(blind - STAND_OFF - THERE, STAND_OFF)
+            end = _viewpoint(
+                grid, cells, position, place, nearest if sweeps else blind + STAND_OFF + THERE
+            )
+        again = any(length(each - place) < 2 * GIVEN_UP for each in self._looked_at)
+        self._lookout = _Lookout(place, Navigator(end), last=sweeps or turning or again)
         return True
 
 
@@ -198,14 +207,17 @@ def _first_unseen(grid: Grid, way: np.ndarray, radius: float) -> np.ndarray | No
 
 
 def _viewpoint(
-    grid: Grid, cells: np.ndarray, position: np.ndarray, place: np.ndarray, blind: float
+    grid: Grid, cells: np.ndarray, position: np.ndarray, place: np.ndarray, distance: float
 ) -> np.ndarray:
-    """Of these points, the one to drive to so that the sensor's lowest rays sweep over a place."""
-    ranges, away = length(cells[:, :2] - place), length(cells - position)
-    beyond = length(position[:2] - place) > blind
-    wanted = max(blind - STAND_OFF - THERE, STAND_OFF) if beyond else blind + STAND_OFF + THERE
-    order = np.argsort(3 * np.abs(ranges - wanted) + away)[::8][:200]
-    shares = np.linspace(0, 1, 60)[:, None, None]
-    lines = cells[order, :2] + shares * (place - cells[order, :2])
-    clear = (grid.at(lines.reshape(-1, 2)) != OCCUPIED).reshape(len(shares), -1).all(axis=0)
-    return cells[order[clear.argmax()]]
+    """Of these points, one near the robot that has a view of a place from about this distance."""
+    misses = np.abs(length(cells[:, :2] - place) - distance)
+    order = np.argsort(4 * misses + length(cells - position))[::16][:400]
+    return cells[order[_have_views(grid, cells[order], place).argmax()]]
+
+
+def _have_views(grid: Grid, points: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Mask of the points from which no obstacle hides the place, or what is just around it."""
+    starts, shares = points[:, None, :2], np.linspace(0, 1, 80)[:, None]
+    across = unit((place - starts)[..., ::-1]) * (-AROUND, AROUND) * np.minimum(1, 4 * (1 - shares))
+    lines = np.array([starts + shares * (place - starts) + side * across for side in (-1, 0, 1)])
+    return (grid.at(lines.reshape(-1, 2)) != OCCUPIED).reshape(lines.shape[:3]).all(axis=(0, 2))

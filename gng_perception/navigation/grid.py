@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, map_coordinates
+from scipy.ndimage import map_coordinates
 
 from gng_perception.geometry import length
+from gng_perception.navigation import _pixels
 from gng_perception.navigation.area import Area
 from gng_perception.navigation.ends import ABOVE, BELOW, ground_cell
 from gng_perception.navigation.floors import largest_floor, why_no_ground
@@ -95,60 +96,72 @@ def level_grid(
 
 
 def _values(area: Area, start: int, window: Window) -> np.ndarray:
-    robot, drivable, places = area.robot, area.drivable, area.places
-    solids = area.to_grid(drivable.solids(0.7 * area.resolution))
-    low = np.round((window.low - area.window.low) / area.resolution)
-    shape = tuple(np.round(window.size / area.resolution).astype(int)[::-1])
+    robot, drivable, heights = area.robot, area.drivable, np.ascontiguousarray(area.places[:, 2])
+    left, bottom = np.round((window.low - area.window.low) / area.resolution) - 0.5
+    width, height = np.round(window.size / area.resolution).astype(int)
 
-    def pixels(points: np.ndarray) -> np.ndarray:
-        """Flat indices, and for a point outside the grid one past the last."""
-        x, y = np.floor(points[:, :2] - low + 0.5).astype(np.int64).T
-        inside = (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
-        return np.where(inside, y * shape[1] + x, shape[0] * shape[1])
+    def pixels(places: np.ndarray) -> np.ndarray:
+        """Flat indices, or -1 outside the grid."""
+        x, y = places[:, 0] - left, places[:, 1] - bottom
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return np.where(inside, y.astype(np.intc) * width + x.astype(np.intc), -1).astype(np.intc)
 
-    def nearest(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each pixel the metres to the nearest chosen one, and which that is."""
-        distances, rows = distance_transform_edt(~chosen[:-1].reshape(shape), return_indices=True)
-        indices = np.append(rows[0].astype(np.int64) * shape[1] + rows[1], 0)
-        return np.append(distances, np.inf) * area.resolution, indices
+    def nearest(chosen: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each wanted pixel the metres to the nearest chosen one, and which that is."""
+        distances, found = _pixels.nearest(
+            chosen.reshape(height, width).view(np.uint8), wanted.astype(np.intc)
+        )
+        return distances * area.resolution, found
 
-    of_cells, owners = pixels(places), np.full(shape[0] * shape[1] + 1, -1)
-    reached = area.around(start, len(places))
-    shown, firsts = np.unique(of_cells[reached], return_index=True)
-    owners[shown] = reached[firsts]
-    own, cells = owners >= 0, reached[firsts]
-    distances, closest = nearest(own)
-    heights = places[owners[closest], 2]
-    values = np.where(own, FREE, UNKNOWN).astype(np.int8)
+    of_cells, reached = pixels(area.places), area.around(start, len(heights))[::-1]
+    owners = np.full(width * height + 1, -1, np.intc)
+    owners[of_cells[reached]] = reached  # the last to be written is the nearest
+    owners = owners[:-1]
+    own = owners >= 0
+    values = np.where(own, np.int8(FREE), np.int8(UNKNOWN))
+    if not own.any():
+        return values.reshape(height, width)
 
     # Elsewhere, things are judged by their height over the nearest ground of this level.
-    rises = places[:, 2] - heights[of_cells]
-    level = np.abs(rises) <= robot.step + UNEVENNESS * distances[of_cells]
-    values[of_cells[level]] = FREE
-    in_way = area.blocked | ~level
-    of_solids = pixels(solids)
-    depths = np.zeros(len(values))
-    for where, over in (
-        (of_cells[in_way], rises[in_way]),
-        (of_solids, solids[:, 2] - heights[of_solids]),
-    ):
-        beside = ~own[where] & (over < robot.robot_height)
-        values[where[beside & ((over >= -robot.step) | (values[where] == UNKNOWN))]] = OCCUPIED
-        np.maximum.at(depths, where[beside], -over[beside])
+    solids = area.to_grid(drivable.solids(0.7 * area.resolution))
+    where = np.append(of_cells, pixels(solids))
+    rows = np.flatnonzero((where >= 0) & ~own[where])
+    where, (distances, closest) = where[rows], nearest(own, where[rows])
+    over = np.append(heights, solids[:, 2])[rows] - heights[owners[closest]]
+    level = (rows < len(heights)) & (np.abs(over) <= robot.step + UNEVENNESS * distances)
+    values[where[level]] = FREE
+    in_way = (~level | area.blocked.take(rows, mode='clip')) & (over < robot.robot_height)
+    where, over = where[in_way], over[in_way]
+    values[where[(over >= -robot.step) | (values[where] == UNKNOWN)]] = OCCUPIED
 
     # An edge is occupied, though the ground just below it is hidden: Nav2 inflates nothing else.
-    lower = (depths > robot.step) & (values == OCCUPIED)
-    lower[pixels(area.to_grid(drivable.centres[drivable.brinks]))] = True
-    if lower[:-1].any():
-        gaps, closest = nearest(lower)
-        rim = (values == UNKNOWN) & (distances < 1.5 * area.resolution)
-        values[rim & (gaps < 0.3 + np.minimum(SHADOW * depths[closest], 3))] = OCCUPIED
+    below, depths = over < -robot.step, np.zeros(len(values), np.float32)
+    np.maximum.at(depths, where[below], -over[below].astype(np.float32))
+    lower, brinks = (
+        (depths > 0) & (values == OCCUPIED),
+        pixels(area.to_grid(drivable.centres[drivable.brinks])),
+    )
+    lower[brinks[brinks >= 0]] = True
+    if lower.any():
+        rim = np.flatnonzero(_dilated(own.reshape(height, width)).ravel() & (values == UNKNOWN))
+        gaps, closest = nearest(lower, rim)
+        values[rim[gaps < 0.3 + np.minimum(SHADOW * depths[closest], 3)]] = OCCUPIED
     # So is a seam, where two levels meet in the grid.
-    for side, stride in enumerate((1, shape[1])):
-        beside = owners.take(shown + stride, mode='clip')
-        seam = (beside >= 0) & (beside != area.links[cells, side])
-        values[shown[seam & (np.abs(places[beside, 2] - places[cells, 2]) > robot.step)]] = OCCUPIED
-    return values[:-1].reshape(shape)
+    shown = np.flatnonzero(own)
+    for side, stride in enumerate((1, width)):
+        cells, beside = owners[shown], owners.take(shown + stride, mode='clip')
+        rows = np.flatnonzero((beside >= 0) & (beside != area.links[cells, side]))
+        rows = rows[np.divmod(shown[rows], width)[1 - side] < (width, height)[side] - 1]
+        values[shown[rows[np.abs(heights[beside[rows]] - heights[cells[rows]]) > robot.step]]] = (
+            OCCUPIED
+        )
+    return values.reshape(height, width)
+
+
+def _dilated(mask: np.ndarray) -> np.ndarray:
+    padded = np.pad(mask, 1)
+    rows = padded[:-2] | padded[1:-1] | padded[2:]
+    return rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
 
 
 def _nearest_cell(area: Area, position: np.ndarray) -> int:

@@ -81,7 +81,10 @@ class Terrain:
         ):
             window = both
         drivable = self.drivable_in(window)
-        while min(drivable.square_metres.sum(), window.size.prod()) > MAX_CELLS * resolution**2:
+        if (covered := window.size.prod()) > MAX_CELLS * resolution**2:
+            # A block without ground takes about as much memory as one cell.
+            covered = min(covered, drivable.square_metres.sum() + covered / BLOCK**2)
+        while covered > MAX_CELLS * resolution**2:
             resolution *= 2
         presumed = np.empty((0, 3)) if self.presumed is None else self.presumed
         self._area = area = Area(drivable, presumed, self.robot, window, resolution)

@@ -194,12 +194,27 @@ def across_hall(seed):
     return _turned(course, rng.uniform(0, 2 * np.pi), rng)
 
 
+def down_hall():
+    return Errand(Course((*walls(), *floor()), np.array([(0, 0, 0), (6.5, 0, 0.0)])), 0)
+
+
 def through_door(seed, width=0.8):
     rng = np.random.default_rng(seed)
     sides = [block((3, 3.1), y, (0, 2.5)) for y in ((-4, -width / 2), (width / 2, 4))]
     return _turned(
         Course((*walls(), *floor(), *sides), np.array([(0, 0, 0), (4.5, 0, 0.0)])), 0, rng
     )
+
+
+def two_storeys():
+    """Its tour leads up a ramp to a deck, and ends straight above the start."""
+    rise = 1.25
+    ramp, deck = (
+        block((-2.5, 3), (1, 3), (0, rise), drop=rise),
+        block((3, 6), (-2, 3), (rise - 0.1, rise)),
+    )
+    tour = (4.3, -0.7, 0), (-3.5, 0, 0), (-3.3, 2, 0), (4.3, 2, rise), (4.3, -0.7, rise)
+    return Errand(Course((*walls(), *floor(), ramp, deck), np.array(tour)), np.pi)
 
 
 def _turned(course, yaw, rng):

@@ -80,6 +80,7 @@ def nav2_parameters(robot: Robot, namespace: str, folder: str) -> dict[str, dict
         sections[node] = values
     if os.environ.get('ROS_DISTRO') == 'humble':
         sections['behavior_server']['global_frame'] = sections['behavior_server']['local_frame']
+        sections['collision_monitor']['footprint.max_points'] = 0
     return sections
 
 

@@ -68,7 +68,7 @@ class LatestSubscription:
         self._change = threading.Condition()
         self._waiting: dict[str, bytes] = {}  # the slot that has waited longest first
         self._latest, self._source = b'', 0  # the last message, and its subscription's number
-        self._closed = True
+        self._closed, self._resting = True, False
         self._heard = time.monotonic()
         self._reports = deque([_Counts(self._heard, 0, 0, 0)], maxlen=OVERLOAD_REPORTS)
         self._seconds: list[float] = []
@@ -106,8 +106,7 @@ class LatestSubscription:
             return self._skip_reason
         now, then = self._counts(), self._reports[0]
         received, dropped = now.received - then.received, now.dropped - then.dropped
-        wanted = min(received, self._max_rate() * (now.time - then.time))
-        if received >= OVERLOAD_MESSAGES and wanted >= 2 and received - dropped < wanted / 2:
+        if received >= OVERLOAD_MESSAGES and dropped > received / 2 and not self._resting:
             return (
                 f'overloaded: dropped {dropped} of the last {received} messages on '
                 f'{self._topic_name}'
@@ -220,4 +219,5 @@ class LatestSubscription:
                 self._seconds = [*self._seconds[-99:], time.perf_counter() - started]
             with self._change:
                 pause = started + 1 / self._max_rate() - time.perf_counter()
+                self._resting = pause > 0
                 self._change.wait_for(lambda: self._closed, pause)

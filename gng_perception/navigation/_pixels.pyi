@@ -1,0 +1,3 @@
+import numpy as np
+
+def nearest(chosen: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
