@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, or all but `endurance`, which takes an hour."""
+"""Runs the benchmarks that are named, or all but `endurance` and `nav2`, which take long."""
 
 import os
 import sys
@@ -21,7 +21,11 @@ NAMES = (
     'recall',
     'routes',
     'floors',
+<<<<<<< HEAD
     'motion',
+=======
+    'nav2',
+>>>>>>> c1f7eee (Draw a new obstacle at once, and measure the closed loop)
 )
 
 
@@ -42,7 +46,7 @@ def main(data: Path, names: tuple[str, ...]) -> None:
         ROS_DOMAIN_ID='19',
     )
     sys.path.append(str(Path(__file__).parents[1] / 'test' / 'support'))
-    for name in names or [name for name in NAMES if name != 'endurance']:
+    for name in names or [name for name in NAMES if name not in ('endurance', 'nav2')]:
         import_module(f'benchmarks.{name}').run(data)
 
 

@@ -15,7 +15,7 @@ def start(context: LaunchContext) -> list[Action]:
     packages = {*SERVERS.values(), 'nav2_lifecycle_manager'}
     if missing := packages - get_packages_with_prefixes().keys():
         raise ValueError(f'{min(missing)} is not installed: run rosdep with GNG_NAV2=1 set')
-    files = instance.parameter_files(instance.text('preset'), 'odom')
+    files = instance.parameter_files(instance.text('preset'), 'odom', first=['mobile'])
     names = 'target_frame', 'robot_frame', 'robot_radius'
     robot = robot_of(files, instance.namespace, {name: instance.text(name) for name in names})
     sections = nav2_parameters(robot, instance.namespace, launch_config.log_dir)

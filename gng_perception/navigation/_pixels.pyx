@@ -41,9 +41,10 @@ def nearest(const uint8_t[:, ::1] chosen, const int[::1] pixels):
                 take_nearer(row + x, row[x + 1], 1, 0)
             y += way
 
-    cdef int[::1] squares = np.empty(pixels.shape[0], np.intc), found = squares.copy()
+    cdef int[::1] squares = np.empty(pixels.shape[0], np.intc)
+    cdef int[::1] found = np.empty(pixels.shape[0], np.intc)
     cdef Py_ssize_t i
     for i in range(pixels.shape[0]):
         row = <Offset*>&padded[pixels[i] // width + 1, pixels[i] % width + 1, 0]
         squares[i], found[i] = row.x * row.x + row.y * row.y, pixels[i] + row.y * width + row.x
-    return np.sqrt(squares), np.asarray(found)
+    return np.sqrt(squares.base), found.base

@@ -12,7 +12,7 @@ from gng_perception.geometry import length, make_pose, unit
 from gng_perception.navigation.blind_zone import BlindZone
 from gng_perception.navigation.ends import ground_cell
 from gng_perception.navigation.floors import largest_floor
-from gng_perception.navigation.grid import Grid, grid_window, level_grid
+from gng_perception.navigation.grid import FREE, Grid, grid_window, level_grid
 from gng_perception.navigation.parameters import RouteParameters
 from gng_perception.navigation.sight import Sight
 from gng_perception.navigation.terrain import Recent, Terrain
@@ -36,6 +36,16 @@ class Surroundings:
     near: Grid
     sights: Sequence[Sight]
     at_rest: bool  # it has not left its first pose
+    located: bool = True  # otherwise the pose is only the middle of the largest floor
+
+    def intruders(self, positions: np.ndarray) -> np.ndarray:
+        """Mask of the points that would be in the robot's way where the grid is free."""
+        robot, heights = self.terrain.robot, positions[:, 2] - self.near.corner[2]
+        return (
+            (heights > robot.step)
+            & (heights < robot.robot_height)
+            & (self.near.at(positions) == FREE)
+        )
 
     def hazards(self) -> np.ndarray | None:
         """Points at the robot's height that it must not touch; None if it is not on the ground.
@@ -43,7 +53,7 @@ class Surroundings:
         One that it touches already is moved out to its rim, or the robot could not move away.
         """
         area, position = self.terrain.area(self.near.window), self.pose[:3, 3]
-        if (cell := ground_cell(area, position)) < 0:
+        if not self.located or (cell := ground_cell(area, position)) < 0:
             return None
         radius = area.robot.robot_radius
         offsets = (area.hazards(cell, radius + HAZARD_REACH) - position) * (1, 1, 0)
@@ -73,7 +83,9 @@ class LiveMap:
         if pose is None:
             terrain = Terrain(whole, robot)
             pose = make_pose(largest_floor(terrain.drivable))
-            return Surroundings(terrain, pose, level_grid(terrain), (), at_rest=False)
+            return Surroundings(
+                terrain, pose, level_grid(terrain), (), at_rest=False, located=False
+            )
         position, zone = pose[:3, 3], self._zone
         recent = Recent(nearby, Window.around(position, RELIED_ON)) if nearby else None
         terrain, size = Terrain(whole, robot, recent), min(NEAR_SIZE, robot.map_size)

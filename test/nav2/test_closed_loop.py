@@ -72,8 +72,8 @@ def test_a_route_that_starts_over_its_own_goal_leads_down_the_ramp():
         stack.begin(errand := two_storeys())
         for goal in errand.course.tour[1:]:
             assert stack.navigate(goal).finish(PATIENCE)
-        start = np.add(errand.course.tour[0], (0, 0, 0.01))
+        below = np.append(errand.goal[:2], 0.01)
         assert miss(stack, errand.goal) < 0.8
-        assert stack.navigate(start).finish(PATIENCE)
-        assert miss(stack, start) < 0.6
+        assert stack.navigate(below).finish(PATIENCE)
+        assert miss(stack, below) < 0.6
         assert not len(stack.robot.mishaps())

@@ -62,6 +62,7 @@ class Stack:
         node.create_publisher(TFMessage, 'tf_static', LATCHED).publish(TFMessage(transforms=mounts))
         stamped = os.environ.get('ROS_DISTRO', 'jazzy') not in ('humble', 'iron', 'jazzy')
         node.create_subscription(TwistStamped if stamped else Twist, 'cmd_vel', self._obey, 1)
+        self._hazards = bench.collect(PointCloud2, 'route/hazards', 1)
         self._navigate = ActionClient(node, NavigateToPose, 'navigate_to_pose')
         self._follow = ActionClient(node, FollowPath, 'follow_path')
         self._thread = threading.Thread(target=self._simulate, daemon=True)
@@ -93,7 +94,8 @@ class Stack:
         self.wait(0.4)
         assert self.bench.trigger('gng/reset').success
         self.silent = set()
-        self.wait(1)
+        self._hazards.clear()
+        self.bench.until(lambda: len(self._hazards) > 1)
 
     def wait(self, seconds, unless=lambda: False):
         end = time.monotonic() + seconds
@@ -140,7 +142,9 @@ class Stack:
     def watch(self, topic):
         """A function that tells whether a grid has an obstacle within 15 cm of a true point."""
         grids = deque(maxlen=1)
-        self.bench.node.create_subscription(OccupancyGrid, topic, lambda grid: grids.append(grid), LATCHED)
+        self.bench.node.create_subscription(
+            OccupancyGrid, topic, lambda grid: grids.append(grid), LATCHED
+        )
 
         def is_marked(point):
             if not grids:

@@ -15,7 +15,8 @@ from gng_perception.navigation.watchdog import SensorWatch
 
 class Pilot:
     def __init__(self, robot, sensor):
-        preset = read_parameters(share_directory() / 'config' / f'{PRESETS[sensor]}.yaml', 'gng')
+        files = (share_directory() / 'config' / f'{n}.yaml' for n in ('mobile', PRESETS[sensor]))
+        preset = {k: v for file in files for k, v in read_parameters(file, 'gng').items()}
         self.robot, self.sensor, self.scene = robot, sensor, SceneModel(**preset)
         self._watch, self._map, self.scans = SensorWatch(), LiveMap(), 0
         self.spoil = lambda points: None
@@ -38,7 +39,11 @@ class Pilot:
 
     def drive_to(self, goal, seconds=30):
         """Return whether the robot got there."""
-        robot, explorer, self.problem = self.robot, Explorer(self.robot.told(goal)[:2]), None
+        robot, explorer, self.problem = (
+            self.robot,
+            Explorer(self.robot.told(goal)[: 3 if goal[2] else 2]),
+            None,
+        )
         self.explorer = explorer
         for step in range(5 * seconds):
             now, robot.command = self.look(), np.zeros(2)

@@ -207,13 +207,13 @@ def through_door(seed, width=0.8):
 
 
 def two_storeys():
-    """Its tour leads up a ramp to a deck, and ends straight above the start."""
+    """Its tour leads up a ramp to a deck, and ends straight above where it has been."""
     rise = 1.25
     ramp, deck = (
         block((-2.5, 3), (1, 3), (0, rise), drop=rise),
         block((3, 6), (-2, 3), (rise - 0.1, rise)),
     )
-    tour = (4.3, -0.7, 0), (-3.5, 0, 0), (-3.3, 2, 0), (4.3, 2, rise), (4.3, -0.7, rise)
+    tour = (5.8, -0.7, 0), (-3.5, 0, 0), (-3.3, 2, 0), (4.3, 2, rise), (4.3, -0.7, rise)
     return Errand(Course((*walls(), *floor(), ramp, deck), np.array(tour)), np.pi)
 
 

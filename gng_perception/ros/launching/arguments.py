@@ -153,17 +153,22 @@ class Instance:
         )
 
     def parameter_files(
-        self, preset: str, scene_frame: str = '', scene_files: Sequence[Path] = ()
+        self,
+        preset: str,
+        scene_frame: str = '',
+        scene_files: Sequence[Path] = (),
+        first: Sequence[str] = (),
     ) -> list[Path]:
         """The defaults, the presets and the user's file, each overriding those before.
 
-        `scene_frame` is the fixed frame of a shipped scene. `scene_files` override the preset.
+        `scene_frame` is the fixed frame of a shipped scene. `scene_files` override the presets,
+        which override the files in config/ that `first` names.
         """
         names = preset.replace(',', ' ').split()
         for name in set(names) - set(_PRESETS):
             raise ValueError(f'preset must be {" or ".join(_PRESETS)}, not {name!r}')
         shipped: dict[str, dict[str, object]] = defaultdict(dict)
-        presets = [share_directory() / 'config' / f'{n}.yaml' for n in ('default', *names)]
+        presets = [share_directory() / 'config' / f'{n}.yaml' for n in ('default', *first, *names)]
         for path in *presets, *scene_files:
             for section, values in read_sections(path).items():
                 shipped[section.rpartition('/')[2]].update(values)

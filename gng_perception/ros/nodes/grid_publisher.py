@@ -32,11 +32,12 @@ from gng_perception.ros.runtime.subscription import LatestSubscription
 from gng_perception.scene import SceneGraph
 from gng_perception.viz.route_picture import cost_markers
 
-# The robot's surroundings are drawn so seldom that they take this share of a core, but between
-# these rates in Hz. The rest of the map takes this share.
-NEAR_DUTY, NEAR_RATES, WIDE_DUTY = 0.14, (4.0, 10.0), 0.03
-# Metres that the robot moves before the grid of an unchanged graph is drawn again.
-GRID_STRIDE = 1.0
+# The robot's surroundings are drawn again after so many seconds, or at once for a new obstacle.
+NEAR_PERIOD = 0.25
+# The most of a core that this takes, and that the rest of the map takes.
+NEAR_DUTY, WIDE_DUTY = 0.3, 0.02
+# When no graph has come for these seconds, the grid is drawn again for each so many metres driven.
+STORED, GRID_STRIDE = 1.0, 1.0
 # Nanoseconds. Graphs from two sensors step back by less than this; a loop or a reset, by more.
 JUMP = 2_000_000_000
 
@@ -59,6 +60,7 @@ class GridPublisher:
     def __init__(self, node: ConfiguredNode[RouteNodeParameters]) -> None:
         self._node, self._lock = node, threading.RLock()  # for drawing
         self._seconds = {'near': 0.0, 'wide': 0.0}  # of CPU time, the last time
+        self._drawn = 0.0
         self.forget()
         self._poses: PoseLookup | None = None
         with suppress(ValueError):  # without tf2_ros, ~/plan still works in the graph's frame
@@ -145,31 +147,41 @@ class GridPublisher:
         try:
             cloud = CloudView(serialised)
             self._heard, self._sights = cloud.header.nanoseconds, sights_of(cloud)
+            if not cloud.header.frame_id:  # the graph is new, so what was presumed is void
+                self._live = LiveMap()
         except ValueError as error:
             self._node.warn(f'skipped a message on gng/sensors: {error}')
 
     def _near_rate(self) -> float:
-        return float(np.clip(NEAR_DUTY / max(self._seconds['near'], 1e-3), *NEAR_RATES))
+        return max(NEAR_DUTY / max(self._seconds['near'], 1e-3), 1 / NEAR_PERIOD)
 
     def _wide_rate(self) -> float:
-        duty = WIDE_DUTY if self._has_nearby else NEAR_DUTY + WIDE_DUTY
-        return min(duty / max(self._seconds['wide'], 1e-3), NEAR_RATES[0])
+        duty = WIDE_DUTY if self._has_nearby else NEAR_DUTY
+        return min(duty / max(self._seconds['wide'], 1e-3), 1 / NEAR_PERIOD)
 
-    def _read(self, serialised: bytes) -> _Graph:
+    def _read(self, serialised: bytes, last: _Graph | None) -> _Graph:
         cloud = CloudView(serialised)
+        if self._poses and last and cloud.header.nanoseconds < last.header.nanoseconds - JUMP:
+            self._poses.clear()  # or its latest transforms would stay those from before the jump
         return _Graph(cloud.header, graph_from_message(cloud), self._node.now().nanoseconds)
 
     def _take_nearby(self, serialised: bytes) -> None:
-        started, nearby = time.thread_time(), self._read(serialised)
+        started, nearby = time.thread_time(), self._read(serialised, self._nearby)
         with self._lock:
-            self._nearby, self._whole = nearby, self._whole or nearby
+            last, self._nearby, self._whole = self._nearby, nearby, self._whole or nearby
             if self._whole.header.frame_id != nearby.header.frame_id:
                 self._whole, self._live = nearby, LiveMap()
-            self._draw_near()
+            due = time.monotonic() - self._drawn > NEAR_PERIOD
+            if due or not last or self._has_new_obstacle(nearby.graph, last.graph):
+                self._draw_near()
         self._seconds['near'] = time.thread_time() - started
 
+    def _has_new_obstacle(self, graph: SceneGraph, last: SceneGraph) -> bool:
+        new = graph.positions[~graph.ground & (graph.ids > last.ids.max(initial=0))]
+        return bool(self._map and self._map.surroundings.intruders(new).any())
+
     def _take_whole(self, serialised: bytes) -> None:
-        started, whole = time.thread_time(), self._read(serialised)
+        started, whole = time.thread_time(), self._read(serialised, self._whole)
         with self._lock:
             if self._whole and self._whole.header.frame_id != whole.header.frame_id:
                 self._nearby, self._live = None, LiveMap()
@@ -189,15 +201,12 @@ class GridPublisher:
 
     def _refresh(self) -> None:
         """A stored map sends no new graphs, but the robot still moves."""
-        if self._lock.acquire(blocking=False):
-            try:
-                self._markers.republish()
-                if (current := self._map) and (pose := self._pose(current.header)) is not None:
-                    if length(pose[:3, 3] - current.surroundings.pose[:3, 3]) > GRID_STRIDE:
-                        self._draw_all()
-                    self.current()
-            finally:
-                self._lock.release()
+        self._markers.republish()
+        if self._map and time.monotonic() - self._drawn > STORED:
+            current = self.current()
+            pose, shown_from = self._pose(current.header), current.surroundings.pose
+            if pose is not None and length(pose[:3, 3] - shown_from[:3, 3]) > GRID_STRIDE:
+                self._draw_all()
 
     def _pose(self, header: Header) -> np.ndarray | None:
         with suppress(ValueError):
@@ -211,17 +220,14 @@ class GridPublisher:
 
     def _draw_near(self) -> None:
         assert self._whole
+        self._drawn = time.monotonic()
         whole, nearby, header = self._whole, self._nearby, (self._nearby or self._whole).header
-        if self._poses and header.nanoseconds < self.header.nanoseconds - JUMP:
-            self._poses.clear()  # or its latest transforms would stay those from before the jump
         pose = self._pose(header)
-        # A sensor that is far from the robot's frame is not on this robot.
-        sights = [
-            each
-            for each in (self._sights if pose is not None and pose is not self.last_start else ())
-            if length(each.origin[:2] - pose[:2, 3]) < NEARBY - RELIED_ON  # type: ignore[index]
-        ]
-        newest = nearby if nearby and sights else whole
+        sights = [] if pose is None or pose is self.last_start else self._sights
+        covered = pose is not None and any(
+            length(each.origin[:2] - pose[:2, 3]) < NEARBY - RELIED_ON for each in sights
+        )
+        newest = nearby if nearby and covered else whole
         self._has_nearby = newest is not whole
         now = self._live.look_around(
             whole.graph,
@@ -233,10 +239,9 @@ class GridPublisher:
         )
         self._map = current = RobotMap(newest.header, newest.arrived, now)
         self._publish_grid(current, None)
-        if self._heard and sights and not self._why_stale(current):
-            if (hazards := now.hazards()) is not None:
-                known = Header(header.frame_id, min(self._heard, current.arrived))
-                self._hazards.publish(point_cloud(known, hazards.astype(np.float32)))
+        if self._heard and not self._why_stale(current) and (hazards := now.hazards()) is not None:
+            known = Header(header.frame_id, min(self._heard, current.arrived))
+            self._hazards.publish(point_cloud(known, hazards.astype(np.float32)))
 
     def _draw_wide(self) -> None:
         assert self._map
