@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from courses import length_of
 from nav2_stack import NAV2_TREE, running
 from robots import HAZARDS, across_hall, down_hall, into_hazard
 
 from benchmarks.report import table
 
-SENSORS, GOALS, CRATES = ('lidar', 'camera'), 50, 12
+SENSORS, GOALS, CRATES = ('lidar', 'camera'), 50, 10
 # Seconds for a goal, and for a drive at a hazard.
 PATIENCE, AT_HAZARD = 90, 10
 DEATHS = ('lidar', 'camera') * 4 + ('gng', 'route') * 3
@@ -29,7 +30,7 @@ EVERY_UPDATE = """
 
 def run(_: Path) -> None:
     rows = [_at_hazards(sensor) for sensor in SENSORS]
-    table('Runs at a hazard', ['sensor', 'runs', 'that touch it'], rows)
+    table('Runs at a hazard', ['sensor', 'runs', 'that touch it', 'driven'], rows)
     table('A death at full speed', ['of', 'runs', 'that touch the crate', 'to a stop'], _deaths())
     columns = ['sensor', 'reached', 'that touch a hazard', 'time', 'gng_node', 'route_node']
     table('Goals from rest', columns, [_goals(sensor) for sensor in SENSORS])
@@ -38,17 +39,19 @@ def run(_: Path) -> None:
 
 
 def _at_hazards(sensor: str) -> list[object]:
-    """By the shipped tree, by Nav2's own, and on a straight path that ignores the hazard."""
-    mishaps = []
+    """By the shipped tree; on a straight path that ignores the hazard; and on such a path and then
+    by Nav2's own tree, whose recoveries spin and back up beside it."""
+    mishaps, ways = [], []
     with running(sensor) as stack:
-        for seed, (kind, tree) in enumerate(itertools.product(HAZARDS, ('', NAV2_TREE, None)), 100):
+        for seed, (kind, manner) in enumerate(itertools.product(HAZARDS, range(3)), 100):
             stack.begin(errand := into_hazard(kind, seed), seed)
-            blind = tree is None
-            task = stack.follow_blindly(errand.goal) if blind else stack.navigate(errand.goal, tree)
-            task.finish(AT_HAZARD)
+            (stack.follow_blindly if manner else stack.navigate)(errand.goal).finish(AT_HAZARD)
+            if manner == 2:
+                stack.navigate(errand.goal, NAV2_TREE).finish(AT_HAZARD / 2)
             mishaps.append(len(stack.robot.mishaps()) > 0)
-            _note(sensor, kind, seed, mishaps[-1], f'{0.025 * len(stack.robot.track):.1f} m')
-    return [sensor, len(mishaps), sum(mishaps)]
+            ways.append(length_of(np.array(stack.robot.track)))
+            _note(sensor, kind, seed, mishaps[-1], f'{ways[-1]:.1f} m')
+    return [sensor, len(mishaps), sum(mishaps), f'{min(ways):.1f} to {max(ways):.1f} m']
 
 
 def _deaths() -> list[list[object]]:

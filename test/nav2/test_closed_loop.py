@@ -26,6 +26,7 @@ class TestOneSensor:
     def test_it_stops_short_of_a_hazard_on_a_path_that_leads_into_it(self, stack, kind):
         stack.begin(errand := into_hazard(kind, 0))
         assert not stack.follow_blindly(errand.goal).finish(10)
+        assert miss(stack, errand.course.tour[0]) > 1
         assert not len(stack.robot.mishaps())
 
     @pytest.mark.parametrize('errand', [across_hall(0), across_hall(2), through_door(0)])

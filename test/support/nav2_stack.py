@@ -95,7 +95,7 @@ class Stack:
         assert self.bench.trigger('gng/reset').success
         self.silent = set()
         self._hazards.clear()
-        self.bench.until(lambda: len(self._hazards) > 1)
+        self.bench.until(lambda: len(self._hazards) > 3)
 
     def wait(self, seconds, unless=lambda: False):
         end = time.monotonic() + seconds

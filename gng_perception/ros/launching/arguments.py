@@ -192,14 +192,14 @@ class Instance:
         if self.flag('recall', default=True):
             nodes['shape_recall'] = frame | templates
         if self.flag('planning_scene'):
-            if 'shape_recall' not in nodes:
-                raise ValueError('planning_scene:=true needs the objects of recall:=true')
             nodes['planning_scene'] = templates
         if self.flag('route'):
             nodes['route'] = {}
+        unnamed = {} if 'shape_recall' in nodes else {'shape_recall/objects': 'gng/objects'}
+        options = {'remappings': unnamed, **self.on_death}
         start = {'autostart': self.flag('autostart') if self.text('autostart') else None}
         return [
-            self.node(PACKAGE, f'{name}_node', name, files, {**given, **start}, **self.on_death)
+            self.node(PACKAGE, f'{name}_node', name, files, {**given, **start}, **options)
             for name, given in nodes.items()
         ]
 
