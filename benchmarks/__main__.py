@@ -21,11 +21,8 @@ NAMES = (
     'recall',
     'routes',
     'floors',
-<<<<<<< HEAD
     'motion',
-=======
     'nav2',
->>>>>>> c1f7eee (Draw a new obstacle at once, and measure the closed loop)
 )
 
 

@@ -145,7 +145,7 @@ class _Raster:
 
 
 def _seen_ground(drivable: Drivable) -> np.ndarray:
-    """Points on its nodes and edges. The rings of a LiDAR at rest have no triangles between them."""
+    """Points on its nodes and edges. At rest, a LiDAR's rings have no triangles between them."""
     paths = drivable.paths[length(np.subtract(*drivable.centres[drivable.paths.T])) < LONGEST_EDGE]
     return np.concatenate([drivable.centres[drivable.nodes], drivable.along(paths, STRIDE)])
 

@@ -55,17 +55,20 @@ class Explorer:
     def leg(self, now: Surroundings, improve: bool = True) -> tuple[np.ndarray, float | None]:
         """The points to drive along next, and the yaw at their end: None for the goal's own."""
         navigator, position = self._navigator, now.pose[:3, 3]
-        navigator.update(now.terrain, position, improve or not self._lookout)
-        if not navigator.problem:
-            self._lookout = None
-            return before_crossing(remainder(navigator.route, position)), None
-        if navigator.problem.failure in (Failure.START_UNSEEN, Failure.START_OCCUPIED):
-            raise navigator.problem
+        navigator.update(now.terrain, position, improve)
         for _ in range(TRIES):
-            if self._lookout and (leg := self._follow(self._lookout, now, improve)):
+            lookout = self._lookout if navigator.problem else None
+            if lookout and (leg := self._follow(lookout, now, improve)):
                 return leg
-            if not self._choose(now):
+            if navigator.problem:  # the look may have shown a way
+                navigator.update(now.terrain, position)
+            if not navigator.problem:
+                self._lookout = None
+                return before_crossing(remainder(navigator.route, position)), None
+            stuck = navigator.problem.failure in (Failure.START_UNSEEN, Failure.START_OCCUPIED)
+            if stuck or not self._choose(now):
                 break
+        assert navigator.problem
         self._lookout, self._given_up, self._looked_at = None, [], []
         raise navigator.problem
 
@@ -120,7 +123,7 @@ class Explorer:
                 grid, cells, position, place, nearest if sweeps else blind + STAND_OFF + THERE
             )
         again = any(length(each - place) < 2 * GIVEN_UP for each in self._looked_at)
-        self._lookout = _Lookout(place, Navigator(end), last=sweeps or turning or again)
+        self._lookout = _Lookout(place, Navigator(end), last=bool(sweeps or turning or again))
         return True
 
 
@@ -186,7 +189,9 @@ def _hopeful_way(
     links = np.dstack([rows[1:-1, 2:], rows[2:, 1:-1], rows[1:-1, :-2], rows[:-2, 1:-1]])
     allowed = passable.astype(np.intc), np.array([0, 1], np.uint8)
     return points[
-        _search.cheapest_path(links.reshape(-1, 4), costs, *allowed, start, misses.argmin())
+        _search.cheapest_path(
+            links.reshape(-1, 4), costs, *allowed, int(start), int(misses.argmin())
+        )
     ]
 
 

@@ -26,9 +26,9 @@ def why_no_ground(drivable: Drivable) -> str:
     if floor >= LEAST_FLOOR * ceiling:
         return ''
     return (
-        f'the map has next to no ground: the level surface at z = {np.median(heights[overhead]):.1f} '
-        f'm has the walls under it, so it is a ceiling, and the floor is only {floor / ceiling:.0%} '
-        'as large. Map again, with the sensor tilted down'
+        'the map has next to no ground: the level surface at z = '
+        f'{np.median(heights[overhead]):.1f} m has the walls under it, so it is a ceiling, and the '
+        f'floor is only {floor / ceiling:.0%} as large. Map again, with the sensor tilted down'
     )
 
 

@@ -40,7 +40,7 @@ class Navigator:
         """
         ahead = remainder(self.route, position)
         on_route = len(ahead) > 0 and length(ahead[0, :2] - position[:2]) < ASTRAY
-        self.arrived = on_route and length(ahead[:, :2] - position[:2]).max() < ARRIVED
+        self.arrived = bool(on_route and length(ahead[:, :2] - position[:2]).max() < ARRIVED)
         stuck = not len(self.route) and length(position - self._start) < terrain.robot.resolution
         if self.arrived or (terrain is self._terrain and (on_route or stuck)):
             return False

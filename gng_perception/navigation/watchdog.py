@@ -29,7 +29,7 @@ class SensorWatch:
     """When each sensor's last cloud came, in nanoseconds, and where it looks."""
 
     def __init__(self, expected: Iterable[str] = ()) -> None:
-        """The `expected` sensors count as silent until they are heard. Any other counts from then."""
+        """An `expected` sensor is silent until it is heard. Any other counts only from then."""
         self._expected = set(expected)
         self._heard: dict[tuple[str, str], _Heard] = {}
 

@@ -7,7 +7,7 @@ from courses import Block, Course, block, ground_heights
 
 from gng_perception.geometry import inverse, look_at, make_pose, transform, upright_pose
 from gng_perception.geometry.warp import motion_of
-from gng_perception.io.camera import DepthCamera, Lidar, Solid
+from gng_perception.io.camera import DepthCamera, Lidar
 from gng_perception.navigation import RouteParameters
 from gng_perception.simulation.pose_errors import PoseErrors
 

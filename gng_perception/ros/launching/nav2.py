@@ -66,10 +66,10 @@ def nav2_parameters(robot: Robot, namespace: str, folder: str) -> dict[str, dict
         'source_timeout': route.sensor_timeout,
         'default_nav_to_pose_bt_xml': _tree(config / 'navigate_to_pose.xml', folder),
     }
-    sections = {}
-    for section, values in read_sections(config / 'nav2.yaml').items():
-        node = section.rpartition('/')[2]
-        for key, value in values.items():
+    sections: dict[str, dict[str, Any]] = {}
+    for section, shipped in read_sections(config / 'nav2.yaml').items():
+        node, values = section.rpartition('/')[2], {}
+        for key, value in shipped.items():
             name = key.rpartition('.')[2]
             if name == 'global_frame' and node in IN_TARGET_FRAME:
                 values[key] = robot.target_frame

@@ -14,7 +14,7 @@ from gng_perception.ros.parameters.route import PathFollowerParameters
 from gng_perception.ros.runtime.node import ConfiguredNode, run
 from gng_perception.ros.runtime.output import LATCHED
 
-# Seconds without a path, and without odometry, after which the robot is stopped; and between checks.
+# Seconds without a path, and without odometry, after which the robot stops; and between checks.
 PATH_TIMEOUT, ODOMETRY_TIMEOUT, PERIOD = 1.0, 0.5, 0.1
 
 
