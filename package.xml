@@ -55,6 +55,11 @@
   <exec_depend condition="$GNG_DESKTOP == 1">ros_gz_sim</exec_depend>
   <exec_depend condition="$GNG_DESKTOP == 1">rviz2</exec_depend>
 
+  <!-- navigation.launch.py needs these. Set GNG_NAV2=1 for rosdep to install them. -->
+  <exec_depend condition="$GNG_NAV2 == 1">bond</exec_depend>
+  <exec_depend condition="$GNG_NAV2 == 1">nav2_msgs</exec_depend>
+  <exec_depend condition="$GNG_NAV2 == 1">navigation2</exec_depend>
+
   <test_depend>launch_testing</test_depend>
   <test_depend>launch_testing_ros</test_depend>
   <test_depend>python3-catkin-pkg-modules</test_depend>

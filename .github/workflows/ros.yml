@@ -28,7 +28,7 @@ jobs:
   ros:
     name: ${{ matrix.distro }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 80
     strategy:
       fail-fast: false
       matrix:
@@ -40,6 +40,7 @@ jobs:
     env:
       DEBIAN_FRONTEND: noninteractive
       GNG_DESKTOP: '1'
+      GNG_NAV2: '1'
       GNG_REQUIRE_ROS: '1'
     steps:
       - uses: actions/checkout@v4
@@ -54,6 +55,11 @@ jobs:
           # shellcheck disable=SC1090
           source "/opt/ros/$ROS_DISTRO/setup.bash"
           make test
+      - name: Drive with Nav2
+        run: |
+          # shellcheck disable=SC1090
+          source "/opt/ros/$ROS_DISTRO/setup.bash"
+          make test-nav2
       - name: Run the Gazebo worlds
         run: |
           # shellcheck disable=SC1090

@@ -45,6 +45,9 @@ AT_REST, FASTEST = 0.15, 2.0
 # Seconds after which the zone of a robot that neither moves nor turns is drawn again.
 REDRAW = 0.7
 
+_ANGLES = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
+_HEADINGS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
 
 def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ()) -> np.ndarray:
     """A point in each presumed cell, for a robot at this 4×4 pose.
@@ -60,35 +63,29 @@ def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ())
     ground = transform(inverse(pose), ground)
     level = ground[np.abs(ground[:, 2]) <= robot.step]
 
-    angles = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
-    headings = np.column_stack([np.cos(angles), np.sin(angles)])
-    limits = _view_begins(headings, pose, sights, level) * (1 + INSET_SHARE) + INSET
+    # Each lane is a set of parallel lines: its axes are bearing, side, distance, and x and y.
+    limits = _view_begins(pose, sights, level)[:, None] * (1 + INSET_SHARE) + INSET
     sides = np.linspace(-half, half, 2 * int(half / STRIDE) + 3)
-    along = np.arange(0, min(max(limits.max(), half / NARROWEST_VIEW) * 1.5, reach), STRIDE)
-    lanes = headings[:, None, None] * along[:, None] + (
-        headings[:, None, None, ::-1] * (-1, 1) * sides[:, None, None]
-    )  # bearing, side, distance, x and y
+    along = np.arange(0, min(1.5 * max(limits.max(), half / NARROWEST_VIEW), reach), STRIDE)
+    headings, middle = _HEADINGS[:, None, None], len(sides) // 2
+    lanes = headings * along[:, None] + headings[..., ::-1] * (-1, 1) * sides[:, None, None]
 
     seen = _Raster(level, reach + half, STRIDE).holds(lanes)
     firsts = np.where(seen.any(axis=2), along[seen.argmax(axis=2)], np.inf)
-    met = firsts <= limits[:, None] + np.maximum(
-        np.abs(sides) / NARROWEST_VIEW - limits[:, None] + 3 * INSET, 0
-    )
-    good = met.all(axis=1) & (limits <= WIDEST)
+    met = firsts <= np.maximum(limits, np.abs(sides) / NARROWEST_VIEW + 3 * INSET)
+    good = met.all(axis=1) & (limits[:, 0] <= WIDEST)
     if sights and all(sight.all_round for sight in sights):
         solids = transform(inverse(pose), drivable.solids(STRIDE))
-        tall = _Raster(
-            solids[(solids[:, 2] > TALL) & (solids[:, 2] < 2 * ABOVE)], reach + half, THICK
-        )
-        middle = len(sides) // 2
-        walled = (tall.holds(lanes[:, middle]) & (along <= limits[:, None])).any(axis=1)
-        doubtful = minimum_filter1d(~met[:, middle] & ~walled, 2, mode='wrap')
+        tall = solids[(solids[:, 2] > TALL) & (solids[:, 2] < 2 * ABOVE)]
+        walled = _Raster(tall, reach + half, THICK).holds(lanes[:, middle]) & (along <= limits)
+        doubtful = minimum_filter1d(~met[:, middle] & ~walled.any(axis=1), 2, mode='wrap')
         good &= ~maximum_filter1d(doubtful, 2 * WIDE_BERTH + 2, mode='wrap')
-    lasts = (along * (seen & (along <= (1 + NEXT_RING) * firsts[..., None]))).max(axis=2)
-    footprint = lanes[:, len(sides) // 2, along <= half].reshape(-1, 2)
-    flat = np.concatenate([lanes[good][along <= lasts[good, :, None]], footprint])
     if not (good.any() or sights):
         return np.empty((0, 3))
+
+    lasts = (along * (seen & (along <= (1 + NEXT_RING) * firsts[..., None]))).max(axis=2)
+    footprint = lanes[:, middle, along <= half].reshape(-1, 2)
+    flat = np.concatenate([lanes[good][along <= lasts[good, :, None]], footprint])
     points = transform(pose, np.column_stack([flat, np.zeros(len(flat))]))
     return _clear_of_drops(_one_a_cell(points, robot.resolution), drivable, robot.step)
 
@@ -120,11 +117,8 @@ class BlindZone:
                 return presuming
             self.at_rest, self._first, self._drawn = True, position, -np.inf
         if abs(time - self._drawn) > REDRAW or pose[:3, 0] @ self._heading < 0.99:
-            self._points, self._drawn, self._heading = (
-                blind_zone(terrain, pose, sights),
-                time,
-                pose[:3, 0],
-            )
+            self._points = blind_zone(terrain, pose, sights)
+            self._drawn, self._heading = time, pose[:3, 0]
         return terrain.presuming(self._points)
 
 
@@ -175,15 +169,13 @@ def _on_ground(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) ->
     return lowered
 
 
-def _view_begins(
-    headings: np.ndarray, pose: np.ndarray, sights: Sequence[Sight], level: np.ndarray
-) -> np.ndarray:
+def _view_begins(pose: np.ndarray, sights: Sequence[Sight], level: np.ndarray) -> np.ndarray:
     """For each heading, the metres from the robot at which some sensor looks at the ground."""
     nearest = np.inf if sights else length(level[:, :2]).min(initial=np.inf) + RAGGED
-    begins = np.full(len(headings), nearest)
+    begins = np.full(BEARINGS, nearest)
     for sight in sights:
         offset = transform(inverse(pose), sight.origin)[:2]
-        ahead = headings @ offset if sight.all_round else length(offset)  # a camera has to turn
+        ahead = _HEADINGS @ offset if sight.all_round else length(offset)  # a camera has to turn
         begins = np.minimum(begins, sight.blind_range(pose) + ahead)
     return np.minimum(begins, 2 * WIDEST)
 

@@ -20,7 +20,7 @@ def ros2_launch(name, *arguments):
     return result.returncode, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize('name', ['perception', 'gazebo', 'demo'])
+@pytest.mark.parametrize('name', ['perception', 'navigation', 'gazebo', 'demo'])
 def test_the_arguments_are_described_and_are_those_in_the_docs(name):
     _, printed = ros2_launch(name, '--show-args')
     section = DOCS.read_text().partition(f'\n## {name}.launch.py')[2]
@@ -37,6 +37,8 @@ def test_the_arguments_are_described_and_are_those_in_the_docs(name):
     ('name', 'argument', 'complaint'),
     [
         ('perception', 'preset:=sonar', "preset must be depth_camera or lidar or map, not 'sonar'"),
+        ('perception', 'preset:=lidar,sonar', "not 'sonar'"),
+        ('perception', 'recall:=never', "recall must be true or false, not 'never'"),
         ('perception', 'params_file:=/no/such.yaml', 'there is no file /no/such.yaml'),
         ('perception', 'use_sim_time:=maybe', "use_sim_time must be true or false, not 'maybe'"),
         ('perception', 'namespace:=left camera', 'Invalid namespace'),
@@ -50,6 +52,20 @@ def test_a_bad_argument_is_refused_before_anything_starts(name, argument, compla
     assert code != 0
     assert complaint in printed
     assert 'process started' not in printed
+
+
+def test_routes_start_and_recall_does_not_on_several_presets(bench):
+    ros_package('ros2launch')
+    from live import Process
+    from rcl_interfaces.srv import GetParameters
+
+    line = ['ros2', 'launch', 'gng_perception', 'perception.launch.py', 'rviz:=false']
+    line += [f'namespace:={bench.namespace}', 'route:=true', 'recall:=false', 'preset:=lidar,map']
+    bench.processes.append(launch := Process(['env', '-C', tempfile.gettempdir(), *line]))
+    values = bench.call(GetParameters, 'gng/get_parameters', names=['min_range', 'memory_time'])
+    assert [each.double_value for each in values.values] == [0.5, float('inf')]
+    assert bench.call(GetParameters, 'route/get_parameters', names=['map_size']).values
+    assert re.findall(r'\[(\w+)-\d\]: process started', launch.log) == ['gng', 'route']
 
 
 def test_the_demo_ends_and_says_why_when_its_source_cannot_be_read():

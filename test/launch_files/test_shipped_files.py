@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from gng_perception.io.parameter_file import read_sections
 from gng_perception.ros.parameters.planning_scene import PlanningSceneNodeParameters
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -24,7 +25,7 @@ DISPLAYED_TYPES = {
     'rviz_default_plugins/Path': 'nav_msgs/msg/Path',
 }
 RVIZ_CONFIGS = sorted(ROOT.glob('rviz/*.rviz'))
-FOR_OTHERS = 'bridge.yaml', 'nav2_costmaps.yaml'
+FOR_OTHERS = 'bridge.yaml', 'nav2.yaml'
 PARAMETER_FILES = sorted(p for p in ROOT.glob('config/*.yaml') if p.name not in FOR_OTHERS)
 BRIDGED = yaml.safe_load((ROOT / 'config' / 'bridge.yaml').read_text())
 
@@ -108,16 +109,22 @@ def test_the_room_and_the_ramp_have_the_same_robot():
     assert ElementTree.tostring(room) == ElementTree.tostring(ramp)
 
 
-def test_the_nav2_costmaps_read_the_grid_that_route_node_publishes(running):
+def test_nav2_reads_what_route_node_publishes(running):
     from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
-    costmaps = yaml.safe_load((ROOT / 'config' / 'nav2_costmaps.yaml').read_text())
-    assert set(costmaps) == {'global_costmap', 'local_costmap'}
-    for name, costmap in costmaps.items():
-        parameters = costmap[name]['ros__parameters']
-        topic = running.namespace + parameters['static_layer']['map_topic']
+    topics = {
+        (key.rpartition('.')[2], value)
+        for values in read_sections(ROOT / 'config' / 'nav2.yaml').values()
+        for key, value in values.items()
+        if str(value).startswith('/')
+    }
+    assert len(topics) == 2
+    for key, name in topics:
+        topic = running.namespace + name
         (publisher,) = running.until(lambda t=topic: running.node.get_publishers_info_by_topic(t))
-        assert publisher.topic_type == 'nav_msgs/msg/OccupancyGrid'
-        assert publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
         assert publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE
-        assert parameters['track_unknown_space']
+        if key == 'map_topic':
+            assert publisher.topic_type == 'nav_msgs/msg/OccupancyGrid'
+            assert publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+        else:
+            assert publisher.topic_type == 'sensor_msgs/msg/PointCloud2'

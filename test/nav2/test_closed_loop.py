@@ -1,7 +1,13 @@
 """The installed Nav2 drives a ray-cast robot, from navigation.launch.py. It takes ten minutes."""
 
+import os
+
 import numpy as np
 import pytest
+
+if os.environ.get('PYTEST_XDIST_WORKER'):
+    pytest.skip('it needs Nav2, and the cores to itself: make test-nav2', allow_module_level=True)
+
 from nav2_stack import NAV2_TREE, running
 from robots import HAZARDS, across_hall, down_hall, into_hazard, through_door, two_storeys
 

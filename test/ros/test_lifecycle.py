@@ -133,3 +133,23 @@ def test_simulated_time_is_read_on_demand_and_does_not_wake_the_executor(bench, 
 
     assert bench.set_parameter('probe', 'use_sim_time', False).successful
     assert node.now().nanoseconds > 1e18
+
+
+def test_nav2s_lifecycle_manager_gets_a_bond_and_notices_a_death(bench):
+    ros_package('bond')
+    from ament_index_python import get_package_prefix
+    from live import Process
+
+    nodes = {name: bench.start(f'{name}_node', autostart=False) for name in ('gng', 'route')}
+    for name in nodes:
+        bench.until(lambda name=name: 'waiting for a lifecycle manager' in nodes[name].log)
+    package = 'nav2_lifecycle_manager'
+    line = [f'{get_package_prefix(package)}/lib/{package}/lifecycle_manager', '--ros-args']
+    line += ['-r', f'__ns:={bench.namespace}', '-p', 'autostart:=true']
+    bench.processes.append(manager := Process([*line, '-p', 'node_names:=[gng, route]']))
+    bench.until(lambda: 'Managed nodes are active' in manager.log)
+    assert manager.log.count('connected with bond') == 2
+    nodes['route'].popen.kill()
+    bench.until(lambda: 'SERVER route IS DOWN' in manager.log)
+    manager.popen.kill()  # it would wait for the dead node
+    assert 'SERVER gng IS DOWN' not in manager.log

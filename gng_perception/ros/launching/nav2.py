@@ -57,9 +57,10 @@ def robot_of(files: Sequence[Path], namespace: str, arguments: Mapping[str, str]
 def nav2_parameters(robot: Robot, namespace: str, folder: str) -> dict[str, dict[str, Any]]:
     """By node. The behaviour tree that they name is written to the folder."""
     route, config = robot.route, share_directory() / 'config'
-    by_name = {
+    by_name: dict[str, Any] = {
         'robot_base_frame': route.robot_frame,
         'base_frame_id': route.robot_frame,
+        'base_frame': route.robot_frame,
         'robot_radius': route.robot_radius,
         'radius': route.robot_radius,
         'resolution': route.resolution,
@@ -68,7 +69,8 @@ def nav2_parameters(robot: Robot, namespace: str, folder: str) -> dict[str, dict
     }
     sections: dict[str, dict[str, Any]] = {}
     for section, shipped in read_sections(config / 'nav2.yaml').items():
-        node, values = section.rpartition('/')[2], {}
+        node = section.rpartition('/')[2]
+        values = sections[node] = {}
         for key, value in shipped.items():
             name = key.rpartition('.')[2]
             if name == 'global_frame' and node in IN_TARGET_FRAME:
@@ -77,7 +79,6 @@ def nav2_parameters(robot: Robot, namespace: str, folder: str) -> dict[str, dict
                 values[key] = namespace.rstrip('/') + value
             else:
                 values[key] = by_name.get(name, value)
-        sections[node] = values
     if os.environ.get('ROS_DISTRO') == 'humble':
         sections['behavior_server']['global_frame'] = sections['behavior_server']['local_frame']
         sections['collision_monitor']['footprint.max_points'] = 0
