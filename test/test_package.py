@@ -47,7 +47,7 @@ def imported(path):
 def test_every_import_is_declared():
     paths = [*ROOT.glob('gng_perception/**/*.py'), *ROOT.glob('launch/*.py')]
     modules = set().union(*map(imported, paths)) - {'gng_perception', *sys.stdlib_module_names}
-    declared = dependencies(GNG_DESKTOP='1')
+    declared = dependencies(GNG_DESKTOP='1', GNG_NAV2='1')
     assert {m for m in modules if not {m, f'python3-{m}', KEYS.get(m)} & declared} == OPTIONAL
 
 

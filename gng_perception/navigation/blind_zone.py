@@ -12,7 +12,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation, maximum_filter1d, minimum_filter1d
 from scipy.spatial import cKDTree
 
-from gng_perception.geometry import inverse, length, transform
+from gng_perception.geometry import inverse, length, make_pose, transform
 from gng_perception.navigation.drivable import Drivable
 from gng_perception.navigation.ends import ABOVE, BELOW, ground_cell
 from gng_perception.navigation.sight import Sight, blind_range
@@ -42,8 +42,9 @@ BESIDE_DROP = 0.4
 # Metres from its first position within which a robot is at rest, and metres a second beyond which
 # it has not driven: its localisation has jumped.
 AT_REST, FASTEST = 0.15, 2.0
-# Seconds after which the zone of a robot that neither moves nor turns is drawn again.
-REDRAW = 0.7
+# Seconds after which the zone of a robot that neither moves nor turns is drawn again. It is
+# the union of the last few draws, since an edge along a ring may be missing for a scan.
+REDRAW, DRAWS = 0.7, 3
 
 _ANGLES = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
 _HEADINGS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -59,12 +60,21 @@ def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ())
     window = Window.around(pose[:3, 3], reach)
     drivable = terrain.drivable_in(window)
     ground = _seen_ground(drivable) if sights else _open_ground(terrain, window)
-    pose = _on_ground(pose, transform(inverse(pose), ground), robot.step, bool(sights))
+    # A pose that is tilted by a jolt fits the ground worse than the level plane does.
+    wary, given = bool(sights), pose
+    planes = [
+        _on_ground(each, transform(inverse(each), ground), robot.step, wary)
+        for each in (make_pose(pose[:3, 3]), pose)
+    ]
+    pose = max(
+        planes,
+        key=lambda each: np.sum(np.abs(transform(inverse(each), ground)[:, 2]) <= robot.step),
+    )
     ground = transform(inverse(pose), ground)
     level = ground[np.abs(ground[:, 2]) <= robot.step]
 
     # Each lane is a set of parallel lines: its axes are bearing, side, distance, and x and y.
-    limits = _view_begins(pose, sights, level)[:, None] * (1 + INSET_SHARE) + INSET
+    limits = _view_begins(pose, given[:3, :3], sights, level)[:, None] * (1 + INSET_SHARE) + INSET
     sides = np.linspace(-half, half, 2 * int(half / STRIDE) + 3)
     along = np.arange(0, min(1.5 * max(limits.max(), half / NARROWEST_VIEW), reach), STRIDE)
     headings, middle = _HEADINGS[:, None, None], len(sides) // 2
@@ -98,6 +108,7 @@ class BlindZone:
         self.at_rest, self._points = False, np.empty((0, 3))
         self._first = self._last = self._heading = np.zeros(3)
         self._time = self._drawn = -np.inf
+        self._draws: list[np.ndarray] = []  # the newest first
 
     def update(
         self, terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight], time: float
@@ -115,9 +126,10 @@ class BlindZone:
             presuming = terrain.presuming(self._points)
             if ground_cell(presuming.area(here), position) >= 0:
                 return presuming
-            self.at_rest, self._first, self._drawn = True, position, -np.inf
+            self.at_rest, self._first, self._drawn, self._draws = True, position, -np.inf, []
         if abs(time - self._drawn) > REDRAW or pose[:3, 0] @ self._heading < 0.99:
-            self._points = blind_zone(terrain, pose, sights)
+            self._draws = [blind_zone(terrain, pose, sights), *self._draws[: DRAWS - 1]]
+            self._points = np.concatenate(self._draws)
             self._drawn, self._heading = time, pose[:3, 0]
         return terrain.presuming(self._points)
 
@@ -169,14 +181,21 @@ def _on_ground(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) ->
     return lowered
 
 
-def _view_begins(pose: np.ndarray, sights: Sequence[Sight], level: np.ndarray) -> np.ndarray:
-    """For each heading, the metres from the robot at which some sensor looks at the ground."""
+def _view_begins(
+    pose: np.ndarray, turn: np.ndarray, sights: Sequence[Sight], level: np.ndarray
+) -> np.ndarray:
+    """For each heading, the metres from the robot at which some sensor looks at the ground.
+
+    The sights were placed with the robot turned by `turn`, whichever plane `pose` has.
+    """
+    robot = pose.copy()
+    robot[:3, :3] = turn
     nearest = np.inf if sights else length(level[:, :2]).min(initial=np.inf) + RAGGED
     begins = np.full(BEARINGS, nearest)
     for sight in sights:
         offset = transform(inverse(pose), sight.origin)[:2]
         ahead = _HEADINGS @ offset if sight.all_round else length(offset)  # a camera has to turn
-        begins = np.minimum(begins, sight.blind_range(pose) + ahead)
+        begins = np.minimum(begins, sight.blind_range(robot) + ahead)
     return np.minimum(begins, 2 * WIDEST)
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gng_perception.gas import connected_parts
 from gng_perception.geometry import dot, length, patch_normals
@@ -31,6 +34,9 @@ PATCH_RADIUS, WIDEST_PATCH = 0.55, 1.0
 # A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
 # times its longest edge, unlike the gap between a LiDAR's rings or that of a dropped node.
 LARGEST_LOOP, LOOP_WIDTH = 24, 2.0
+# The cosine of the widest angle between two edges that is ground. A wider one may be the corner of
+# a drop-off, unless it is within this many of its edge's lengths of a wall's foot, and of no drop.
+WIDEST_FAN, SHADOW = -0.35, 2.5
 # Metres: the longest edge, and how far around a mark of a hole the ground is taken to be missing.
 LONGEST_EDGE, HOLE_RADIUS = 20.0, 0.12
 
@@ -110,6 +116,7 @@ def find_drivable(graph: Mesh, robot: RouteParameters) -> Drivable:
         second,
         level & (np.bincount(brinks, minlength=count) == 0)[first],
         level | rising,
+        partial(_in_shadows, positions, np.isfinite(feet), step),
     )
     triangles = np.concatenate([closed, others])
 
@@ -252,14 +259,17 @@ def _open_triangles(
     second: np.ndarray,
     enclosing: np.ndarray,
     usable: np.ndarray,
+    shadowed: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """Those between a node's successive edges, if both are `usable`, and across the small loops
     that remain, if all their edges are `enclosing`."""
     each, following = np.arange(len(first)), _following(first)
     one = (ends - starts)[:, :2]
     other, lengths = one[following], length(one)
-    # A wider angle may be the inner corner of a drop-off.
-    fans = (_cross(one, other) > 0) & (dot(one, other) > -0.35 * lengths * lengths[following])
+    cosines = dot(one, other) / np.maximum(lengths * lengths[following], 1e-12)
+    fans = (_cross(one, other) > 0) & (cosines > WIDEST_FAN)
+    notches = np.flatnonzero((_cross(one, other) > 0) & ~fans & enclosing & enclosing[following])
+    fans[notches[shadowed(starts[notches], lengths[notches])]] = True
     fans &= usable & usable[following]
 
     order = np.argsort(np.minimum(first, second) * 2**32 + np.maximum(first, second))
@@ -277,6 +287,32 @@ def _open_triangles(
     rows = np.concatenate([each[fans], each[spokes]])
     thirds = np.concatenate([ends[following[fans]], middles[spokes]])
     return np.stack([starts[rows], ends[rows], thirds], axis=1)
+
+
+def _in_shadows(
+    positions: np.ndarray,
+    standing: np.ndarray,
+    step: float,
+    notches: np.ndarray,
+    spacings: np.ndarray,
+) -> np.ndarray:
+    """Mask of the notches in the ground's outline where it ends at the shadow of a `standing` node.
+
+    Sparse nodes follow such a straight border in a zigzag, which would close the way behind a door.
+    """
+    if not (len(notches) and standing.any()):
+        return np.zeros(len(notches), bool)
+    reaches = np.minimum(SHADOW * spacings, 1.5)
+    found = cKDTree(positions[standing], balanced_tree=False).query(notches)[0] < reaches
+    lower = positions[positions[:, 2] < notches[found, 2].max(initial=-np.inf) - step]
+    if len(lower):
+        rows = np.flatnonzero(found)
+        around = cKDTree(lower, balanced_tree=False).query_ball_point(notches[rows], 2.0)
+        found[rows] = [
+            not (lower[near, 2] < notches[row, 2] - step).any()
+            for row, near in zip(rows, around, strict=True)
+        ]
+    return found
 
 
 def _cross(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -92,7 +92,9 @@ def _in_growing_windows(
         last, end = goal_cell(area, goal, on_ground[2], tolerance)
         if area.connected(first)[last]:
             route = _route(area, first, last, on_ground, end)
-            if whole or route_length(route) < route_length(ends) + 2 * margin:
+            costs = area.costs_at(route)
+            cost = route_length(route) * costs.mean(where=np.isfinite(costs))
+            if whole or cost < route_length(ends) + 2 * margin:
                 return route
         elif whole or not (area.reaches_border(first) and area.reaches_border(last)):
             raise NoRoute(_why_cut_off(area, first, last))

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from courses import Course, block
 from piloting import Pilot
+from rides import off
 from robots import HAZARDS, SENSORS, Errand, Robot, down_hall, floor, walls
 
-from gng_perception.geometry import transform
+from gng_perception.geometry import inverse, transform
 from gng_perception.navigation import NoRoute, find_route
+from gng_perception.navigation.blind_zone import blind_zone
 from gng_perception.navigation.grid import FREE
+from gng_perception.navigation.sight import Sight
 
 
 def at_rest(sensor, blocks, spoil=None):
@@ -78,3 +81,12 @@ def test_lower_ground_before_a_camera_is_not_taken_for_its_own():
     )
     with pytest.raises(NoRoute):
         find_route(now.terrain, now.pose[:3, 3], (2, 0))
+
+
+def test_a_jolt_does_not_cost_a_lidar_its_zone():
+    now = at_rest('lidar', down_hall().course.blocks)
+    jolt, (sight,) = off(now.pose, pitch=2) @ inverse(now.pose), now.sights
+    jolted = Sight(transform(jolt, sight.origin), jolt[:3, :3] @ sight.lowest_ray, all_round=True)
+    zone = blind_zone(now.terrain, jolt @ now.pose, [jolted])
+    assert len(zone) * 0.05**2 > np.pi * 2.2**2
+    assert np.abs(zone[:, 2]).max() < 0.02
