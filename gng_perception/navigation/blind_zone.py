@@ -60,21 +60,12 @@ def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ())
     window = Window.around(pose[:3, 3], reach)
     drivable = terrain.drivable_in(window)
     ground = _seen_ground(drivable) if sights else _open_ground(terrain, window)
-    # A pose that is tilted by a jolt fits the ground worse than the level plane does.
-    wary, given = bool(sights), pose
-    planes = [
-        _on_ground(each, transform(inverse(each), ground), robot.step, wary)
-        for each in (make_pose(pose[:3, 3]), pose)
-    ]
-    pose = max(
-        planes,
-        key=lambda each: np.sum(np.abs(transform(inverse(each), ground)[:, 2]) <= robot.step),
-    )
+    turn, pose = pose[:3, :3], _ground_plane(pose, ground, robot.step, wary=bool(sights))
     ground = transform(inverse(pose), ground)
     level = ground[np.abs(ground[:, 2]) <= robot.step]
 
     # Each lane is a set of parallel lines: its axes are bearing, side, distance, and x and y.
-    limits = _view_begins(pose, given[:3, :3], sights, level)[:, None] * (1 + INSET_SHARE) + INSET
+    limits = _view_begins(pose, turn, sights, level)[:, None] * (1 + INSET_SHARE) + INSET
     sides = np.linspace(-half, half, 2 * int(half / STRIDE) + 3)
     along = np.arange(0, min(1.5 * max(limits.max(), half / NARROWEST_VIEW), reach), STRIDE)
     headings, middle = _HEADINGS[:, None, None], len(sides) // 2
@@ -162,6 +153,16 @@ def _open_ground(terrain: Terrain, window: Window) -> np.ndarray:
     sizes = area.regions.areas[area.regions.of_cells] * np.isfinite(area.costs)
     cells = area.within_reach(np.flatnonzero(sizes > 0.2 * sizes.max(initial=0)))
     return area.to_world(area.places[cells])
+
+
+def _ground_plane(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) -> np.ndarray:
+    """The pose or the level one, whichever fits the ground: a jolt tilts it, but so does a ramp."""
+    planes = [
+        _on_ground(each, transform(inverse(each), ground), step, wary)
+        for each in (make_pose(pose[:3, 3]), pose)
+    ]
+    heights = [transform(inverse(each), ground)[:, 2] for each in planes]
+    return planes[np.argmax(np.sum(np.abs(heights) <= step, axis=1))]
 
 
 def _on_ground(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) -> np.ndarray:

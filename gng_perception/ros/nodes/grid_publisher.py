@@ -34,7 +34,8 @@ from gng_perception.viz.route_picture import cost_markers
 
 # The robot's surroundings are drawn again after so many seconds, or at once for a new obstacle.
 NEAR_PERIOD = 0.25
-# The most of a core that this takes, and that the rest of the map takes.
+# The most of a core that this takes, and that the rest of the map takes. That gets half as
+# much as the surroundings while it is on show, or is all that there is.
 NEAR_DUTY, WIDE_DUTY = 0.3, 0.02
 # When no graph has come for these seconds, the grid is drawn again for each so many metres driven.
 STORED, GRID_STRIDE = 1.0, 1.0
@@ -156,7 +157,7 @@ class GridPublisher:
         return max(NEAR_DUTY / max(self._seconds['near'], 1e-3), 1 / NEAR_PERIOD)
 
     def _wide_rate(self) -> float:
-        duty = WIDE_DUTY if self._has_nearby else NEAR_DUTY
+        duty = WIDE_DUTY if self._has_nearby and not self._markers.is_heard else NEAR_DUTY / 2
         return min(duty / max(self._seconds['wide'], 1e-3), 1 / NEAR_PERIOD)
 
     def _read(self, serialised: bytes, last: _Graph | None) -> _Graph:
@@ -186,14 +187,7 @@ class GridPublisher:
             if self._whole and self._whole.header.frame_id != whole.header.frame_id:
                 self._nearby, self._live = None, LiveMap()
             self._whole, nearby = whole, self._nearby
-            # Then a sensor's scans keep the surroundings newer than this.
-            followed = (
-                self._has_nearby
-                and nearby
-                and len(whole.graph.ids)
-                and whole.arrived - nearby.arrived < JUMP / 4
-            )
-            if not followed:
+            if not (self._has_nearby and nearby and _outdates(nearby, whole)):
                 self._nearby = None
                 self._draw_near()
         self._draw_wide()
@@ -221,7 +215,8 @@ class GridPublisher:
     def _draw_near(self) -> None:
         assert self._whole
         self._drawn = time.monotonic()
-        whole, nearby, header = self._whole, self._nearby, (self._nearby or self._whole).header
+        whole, nearby = self._whole, self._nearby
+        header = (nearby or whole).header
         pose = self._pose(header)
         sights = [] if pose is None or pose is self.last_start else self._sights
         covered = pose is not None and any(
@@ -259,3 +254,10 @@ class GridPublisher:
         assert self._whole
         header, graph = self._whole.header, self._whole.graph
         return marker_array(header, cost_markers(graph, Terrain(graph, self._node.settings)))
+
+
+def _outdates(nearby: _Graph, whole: _Graph) -> bool:
+    """Whether the surroundings are newer than the whole graph, or soon will be."""
+    newer = nearby.header.nanoseconds > whole.header.nanoseconds
+    coming = whole.arrived - nearby.arrived < 2e9 * NEAR_PERIOD
+    return len(whole.graph.ids) > 0 and (newer or coming)

@@ -29,6 +29,10 @@ class Output:
         self._started = self._stale = False
         self._due = 0.0
 
+    @property
+    def is_heard(self) -> bool:
+        return self._subscribers > 0
+
     def publish(self) -> None:
         with self._lock:
             self._subscribers = self._publisher.get_subscription_count()
