@@ -37,6 +37,7 @@ controller_server:
       rotate_to_heading_min_angle: 0.5
       rotate_to_heading_angular_vel: 1.0
       regulated_linear_scaling_min_radius: 0.6
+      max_allowed_time_to_collision_up_to_carrot: 0.5
       min_approach_linear_velocity: 0.1
       cost_scaling_dist: 0.45
       inflation_cost_scaling_factor: 4.0
@@ -79,8 +80,6 @@ local_costmap:
         plugin: nav2_costmap_2d::InflationLayer
         inflation_radius: 0.6
         cost_scaling_factor: 4.0
-        # Where the seen ground ends, it may drop.
-        inflate_around_unknown: true
 
 # For Nav2's own planner, which the shipped behaviour tree does not call.
 global_costmap:
@@ -103,6 +102,7 @@ global_costmap:
         plugin: nav2_costmap_2d::InflationLayer
         inflation_radius: 0.6
         cost_scaling_factor: 4.0
+        # Where the seen ground ends, it may drop.
         inflate_around_unknown: true
 
 planner_server:
