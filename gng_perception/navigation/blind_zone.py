@@ -32,6 +32,9 @@ RAGGED = 0.25
 NARROWEST_VIEW = np.tan(np.radians(25))
 # A lane goes on to a LiDAR's next ring, if that is on level ground within this share of its length.
 NEXT_RING = 0.2
+# Metres of the seen ground around the zone that are kept with it. The nodes at its border follow
+# the view as the robot sets out, and would leave a gap.
+OVERLAP = 1.3
 # Metres. A longer edge may span something that gave no returns.
 LONGEST_EDGE = 0.6
 # A pit or a low thing that the lowest ring meets may reach unseen toward the robot, so lanes keep
@@ -88,6 +91,12 @@ def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ())
     footprint = lanes[:, middle, along <= half].reshape(-1, 2)
     flat = np.concatenate([lanes[good][along <= lasts[good, :, None]], footprint])
     points = transform(pose, np.column_stack([flat, np.zeros(len(flat))]))
+    if sights:
+        area = terrain.area(window)
+        cells = area.to_world(area.places[~area.blocked])
+        x, y, z = transform(inverse(pose), cells).T
+        beyond = (np.hypot(x, y) < limits.max() + OVERLAP) & (np.abs(z) <= robot.step)
+        points = np.concatenate([points, cells[beyond]])
     return _clear_of_drops(_one_a_cell(points, robot.resolution), drivable, robot.step)
 
 
@@ -111,7 +120,7 @@ class BlindZone:
         self._last, self._time = position, time
         self.at_rest &= bool(length(position - self._first) < AT_REST)
         if not self.at_rest:
-            reach = 1.5 * blind_range(sights, pose) + robot.robot_radius
+            reach = (1 + NEXT_RING) * blind_range(sights, pose) + OVERLAP
             near = self._points[length(self._points[:, :2] - position[:2]) < reach]
             self._points = _clear_of_drops(near, terrain.drivable_in(here), robot.step)
             presuming = terrain.presuming(self._points)
