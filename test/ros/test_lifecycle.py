@@ -136,7 +136,7 @@ def test_simulated_time_is_read_on_demand_and_does_not_wake_the_executor(bench, 
 
 
 def test_nav2s_lifecycle_manager_gets_a_bond_and_notices_a_death(bench):
-    ros_package('bond')
+    beats = bench.collect(ros_package('bond.msg').Status, 'bond')
     from ament_index_python import get_package_prefix
     from live import Process
 
@@ -149,6 +149,8 @@ def test_nav2s_lifecycle_manager_gets_a_bond_and_notices_a_death(bench):
     bench.processes.append(manager := Process([*line, '-p', 'node_names:=[gng, route]']))
     bench.until(lambda: 'Managed nodes are active' in manager.log)
     assert manager.log.count('connected with bond') == 2
+    beats.clear()  # the manager's time-out starts with the second
+    bench.until(lambda: sum(beat.id == 'route' for beat in beats) > 20)
     nodes['route'].popen.kill()
     bench.until(lambda: 'SERVER route IS DOWN' in manager.log)
     manager.popen.kill()  # it would wait for the dead node
