@@ -21,7 +21,7 @@ from gng_perception.navigation.window import Window
 MARGIN, MARGIN_COST = 0.3, 0.8
 # Within this many metres it costs this much more still. Nodes and cells err by about that, so a
 # route comes so near only in a passage that leaves it no choice.
-TIGHT, TIGHT_COST = 0.06, 4.0
+TIGHT, TIGHT_COST = 0.09, 4.0
 # A step of this share of max_step costs this much extra, for nodes round a step off: where its
 # height varies, as beside a ramp, a route would otherwise cross where it only seems low enough.
 UNEVEN, UNEVEN_COST = 0.5, 3.0
