@@ -31,6 +31,9 @@ NORMAL_TOLERANCE = 0.25
 SLOPE_NOISE = 0.02
 # A node stands for a disc of this many times its mean edge, and at most this many metres.
 PATCH_RADIUS, WIDEST_PATCH = 0.55, 1.0
+# Rings only graze a thin overhang, so it may go on for a whole edge past its last node. Such a node
+# has no edge to the ground, and its edges rise by less than this slope.
+HANGING_RADIUS, FLAT = 1.0, 0.5
 # A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
 # times its longest edge, unlike the gap between a LiDAR's rings or that of a dropped node.
 LARGEST_LOOP, LOOP_WIDTH = 24, 2.0
@@ -140,7 +143,9 @@ def _patch_radii(
     own |= (np.bincount(first, own, count) == 0)[first]
     degrees = np.maximum(np.bincount(first, own, count), 1)
     means = np.bincount(first, own * length(offsets[:, :2]), count) / degrees
-    return np.minimum(PATCH_RADIUS * means, WIDEST_PATCH)
+    rises = np.bincount(first, own * np.abs(offsets[:, 2]), count) / degrees
+    hangs = ~ground & (rises < FLAT * means) & (np.bincount(first, ground[second], count) == 0)
+    return np.minimum(np.where(hangs, HANGING_RADIUS, PATCH_RADIUS) * means, WIDEST_PATCH)
 
 
 def _with_holes(drivable: Drivable, holes: np.ndarray, step: float) -> Drivable:
