@@ -13,11 +13,12 @@ from gng_perception.geometry import length, transform
 from gng_perception.geometry.boxes import CORNERS, Box, distances_outside
 from gng_perception.objects.record import Record
 
-# A segment is a remembered thing if its middle is in that one's box, and it is between these shares
-# of its size. It may come into view edge first.
-SAME_SIZE = 0.3, 1.6
-# Metres. A new segment this thin, and this near a face of an object's box, is a piece of that.
-THIN = 0.015
+# A segment is a remembered thing if its middle is in that one's box, and it is at most this many
+# times as large. It may come into view edge first.
+LARGEST = 1.6
+# A new segment within this many metres of the faces of an object's box is a piece of that, if it
+# is as thin, or under this share of its size.
+THIN, SMALL = 0.015, 0.4
 
 
 def shared_nodes(records: list[Record], parts: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -74,7 +75,7 @@ def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dic
     centres, sizes = bounds[rows].mean(axis=1), length(bounds[rows, 1] - bounds[rows, 0])[:, None]
     diameters = length(np.array([box.size for box in boxes]))
     near = cdist(centres, [box.pose[:3, 3] for box in boxes]) < diameters / 2
-    near &= (sizes > SAME_SIZE[0] * diameters) & (sizes < SAME_SIZE[1] * diameters)
+    near &= sizes < LARGEST * diameters
     found: dict[int, Record] = {}
     for row, column in np.argwhere(near).tolist():
         record, box = records[column], boxes[column]
@@ -85,14 +86,16 @@ def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dic
 
 
 def strips(records: list[Record], boxes: list[Box]) -> set[Record]:
-    """Of the records without an id, those whose segment is a known object's side, seen edge on."""
+    """Of the records without an id, those whose segment is a scrap of a known object's side."""
     solids = [each.box for each in records if each.confirmed and each.box.size.min() > THIN]
     centres, found = np.reshape([box.pose[:3, 3] for box in solids], (-1, 3)), set()
     radii = length(np.reshape([box.size for box in solids], (-1, 3))) / 2
     for record, box in zip(records, boxes, strict=True):
-        if not record.id and box.size.min() < THIN:
+        if record.id:
+            continue
+        slight = (box.size.min() < THIN) | (length(box.size) < 2 * SMALL * radii)
+        for other in compress(solids, slight & (length(centres - box.pose[:3, 3]) < radii)):
             points = transform(box.pose, CORNERS * box.size / 2)
-            for other in compress(solids, length(centres - box.pose[:3, 3]) < radii):
-                if np.abs(distances_outside(other.pose, other.size, points)).max() < THIN:
-                    found.add(record)
+            if np.abs(distances_outside(other.pose, other.size, points)).max() < THIN:
+                found.add(record)
     return found
