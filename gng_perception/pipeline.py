@@ -58,13 +58,13 @@ class Pipeline:
         self._stray_frame, self._strays, self._stray_since = '', 0, math.inf
         self._evicted, self._evicted_at = 0, -math.inf
         self._stamps: dict[str, float] = {}
-        # By their stamps, those of the clouds that last showed an object.
+        # From each object's last stamp in seconds to that cloud's exact one.
         self._nanoseconds = {
             each.last_seen: round(each.last_seen * 1e9) for each in self.scene.remembered_objects
         }
         self._named = NamedObjects(self._memory) if self._memory else None
         self._list_objects(0)
-        # The same with the templates' boxes, as of the last `recall`.
+        # `objects` with the templates' boxes, as of the last `recall`.
         self.named_objects = self._named.listed(self.objects) if self._named else []
 
     @property

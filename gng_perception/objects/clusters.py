@@ -25,13 +25,13 @@ VERTICAL = 0.8
 NARROW, WIDE, SHADOW = 0.45, 0.9, 2.5
 # Metres: the most length and width, and the least height, of what is seen of each.
 PERSON, CAR, BUS = (0.95, 0.8, 1.0), (5.4, 2.3, 0.7), (13.5, 3.4, 2.0)
-# Metres: the least height of a head, its radius, and that of the body under it. It stands the last
-# out of all else within twice that.
+# Metres: the least height of a head; the radii of a head and a body; and how far a head rises over
+# everything else within two body radii.
 HEAD_HEIGHT, HEAD, BODY, NECK = 1.3, 0.25, 0.36, 0.12
 # Metres: the least deviation of a body's nodes along any level direction. One ring along the edge
 # of a roof looks like a head too.
 THINNEST = 0.02
-# What is higher than this many metres is a building or a tree, and joins only what also is.
+# Metres. What is higher is no person and no car.
 CANOPY = 2.1
 # An occluder is at least this many metres before the pieces that it parts, and explains a gap only
 # if this share of that lies across the rays.

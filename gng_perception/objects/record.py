@@ -94,7 +94,7 @@ class Record:
     recognition: Recognition | None = None
 
     log_odds: float = 0.0  # that it is in its box; it is listed above 0
-    confirmed: bool = False  # they have been SURE
+    confirmed: bool = False  # its log-odds have reached SURE
     absent_until: float = -math.inf  # the time of the last frame before it came into view
     shown: bool = False  # it has lasted since then
     merging: float = 0.0  # seconds for which the segmentation has asked to join it to another

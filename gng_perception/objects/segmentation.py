@@ -32,7 +32,7 @@ BORDER_CONCAVITY = 0.1
 SOLID_CONCAVITY = 0.15
 # Fewer nodes or samples than this are not an object; of coarse nodes, fewer will do.
 SMALLEST_OBJECT, SMALLEST_CLUSTER = 6, 3
-# Within this many thicknesses of a plane, samples do not count toward that.
+# Samples of coarse nodes within this many thicknesses of a plane count toward no object's size.
 NOISE = 2
 
 

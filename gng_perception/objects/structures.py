@@ -27,7 +27,7 @@ SECTORS, RING_SPREAD = 32, 0.03
 def find_structures(
     graph: GraphView, numbers: np.ndarray, heights: np.ndarray, surfaces: Surfaces, scan: Scan
 ) -> np.ndarray:
-    """Mask of the nodes in such parts, given each node's part and height over the ground."""
+    """Mask of the nodes of structures, given each node's part and height over the ground."""
     rows, up, count = np.flatnonzero(numbers), surfaces.up, numbers.max(initial=0)
     parts, heights, resolutions = numbers[rows], heights[rows], graph.resolutions[rows]
     boxes = fit_boxes(graph.positions.take(rows, axis=0), parts, count, up)
@@ -54,7 +54,7 @@ def find_structures(
 
 
 def _at_top_of_view(graph: GraphView, rows: np.ndarray, scan: Scan, up: np.ndarray) -> np.ndarray:
-    """Mask of the nodes whose patches reach the highest ring. That shows where many things do."""
+    """Mask of the nodes at the highest ring. Empty unless a quarter of the sectors reach it."""
     axes = scan.image.axes @ scan.pose[:3, :3].T
     axis, rays = axes[2] * np.copysign(1, axes[2] @ up), unit(scan.points[::11] - scan.origin)
     sectors = (np.arctan2(rays @ axes[1], rays @ axes[0]) * SECTORS / (2 * np.pi)) % SECTORS

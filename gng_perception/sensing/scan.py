@@ -25,16 +25,12 @@ class RayTest:
 
     ranges: np.ndarray  # of the points
     through: np.ndarray  # the nearest rays on all sides end behind it
-    passed: (
-        np.ndarray
-    )  # those above and below it do, which tells of things narrower than a ring gap
-    hidden: np.ndarray  # they all end before it
+    passed: np.ndarray  # the return in `column` is behind it; this finds narrower gaps
+    hidden: np.ndarray  # the nearest rays on all sides end before it
     absent: np.ndarray  # no return right around it is at it or before it
     reached: np.ndarray  # the ray in its very direction returns, and not from before it
     open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
-    filled: (
-        np.ndarray
-    )  # there are returns right at it and, unless they come in rings, all around it
+    filled: np.ndarray  # a return is in its very direction and, without rings, on all sides
     straight: np.ndarray  # the return in that very direction
     closest: np.ndarray  # the nearest one right around it
     column: np.ndarray  # the nearest one as far as the next rays above and below it
