@@ -11,7 +11,7 @@ from gng_perception.geometry import dot, length, unit
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Ownership
 from gng_perception.mapping.nodes import CERTAIN, UNSETTLED
-from gng_perception.mapping.observation import EDGE_ON, FACING, ScanObservation
+from gng_perception.mapping.observation import COARSEST_ADAPTATION, EDGE_ON, FACING, ScanObservation
 from gng_perception.mapping.view import COARSE
 
 # Log-odds for one scan: returns on a node; rays that surely passed through it; one that may have;
@@ -133,8 +133,11 @@ def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:
         misses = np.maximum(misses, shared * np.where(dense, MISS, SHARED_MISS))
 
     # A ray that ends on a surface which other nodes stand for finds no sign of this one.
+    # On a plane, that holds for a node from a far coarser scan, whose height was a guess.
     idle = (nodes.last_seen < seen.previous_time) & ~nodes.stored
-    misses = np.maximum(misses, MISS * (rays.reached & idle & off_plane & (dense | same_rays)))
+    outdated = COARSEST_ADAPTATION * sight.resolutions < nodes.resolutions
+    replaced = np.where(off_plane, dense | same_rays, outdated)
+    misses = np.maximum(misses, MISS * (rays.reached & idle & replaced))
 
     # The deck of the robot itself slides along unchanged, and its mast hides what it leaves behind.
     near = (ranges < DECK_RANGE) & ~nodes.ground & scan.has_rings

@@ -12,7 +12,7 @@ from gng_perception.mapping import _patches
 from gng_perception.mapping._matcher import Matcher
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.nodes import DISPROVED, PRIOR
-from gng_perception.mapping.observation import ScanObservation
+from gng_perception.mapping.observation import FACING, ScanObservation
 from gng_perception.sensing._range_image import SORTING_GRID
 
 # A node is matched with the samples within this many of its spacings. More finds more runners-up,
@@ -60,7 +60,9 @@ class Matches:
         local, seen, sight = self._local, self._seen, self._seen.of(self._local)
         least = seen.least_spacings(sight.ranges, sight.noise, local.planes > 0)
         reaches = np.maximum(REACH * local.spacings, np.where(sight.resolved, 1.3, 1) * least)
-        reaches *= local.log_odds > DISPROVED
+        # The far side of a thin wall would take the near side's samples, and leave that unmapped.
+        averted = (local.planes > 0) & (sight.cosines(local.normals) < -FACING)
+        reaches *= (local.log_odds > DISPROVED) & ~(averted & seen.scan.rays_known)
         self._matcher.match(local.positions, seen.scan.bins_of(local.positions), reaches)
         self.pairs, self.distances = self._matcher.results()
 
