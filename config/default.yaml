@@ -53,12 +53,14 @@
     # Points this near to those shapes count as on them. It must cover the error of the sensor and
     # its calibration. [m]
     body_padding: 0.02
+    # Draw the graph in the colours that the camera saw, and not by object and surface.
+    true_colour: false
     # The file for ~/save and ~/load. Empty: ~/.ros/gng_perception/graphs/NODE.npz.
     graph_file: ''
     # Load graph_file at the start.
     load_on_start: false
-    # The names of several sensors, each with NAME.topic and filters of its own. Empty: only points,
-    # where each frame_id counts as a sensor.
+    # The names of several sensors, each with NAME.topic and filters of its own. Empty: only points
+    # and depth, where each frame_id counts as a sensor.
     sensors: ['']
 
 /**/shape_recall:

@@ -87,6 +87,7 @@ class Pipeline:
             sensor=sensor,
             sensor_origin=frame.origin,
             body=frame.body,
+            colours=frame.colours,
         )
 
         self._stamps = {**dict(list(self._stamps.items())[-MAX_SENSORS:]), sensor: frame.stamp}

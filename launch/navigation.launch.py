@@ -6,7 +6,13 @@ from launch.actions import OpaqueFunction
 from launch.logging import launch_config
 
 from gng_perception.io.share import share_directory
-from gng_perception.ros.launching.arguments import PACKAGE, declare, on_robot, parameter_file
+from gng_perception.ros.launching.arguments import (
+    INPUTS,
+    PACKAGE,
+    declare,
+    on_robot,
+    parameter_file,
+)
 from gng_perception.ros.launching.nav2 import SERVERS, nav2_parameters, robot_of
 
 
@@ -59,9 +65,9 @@ def start(context: LaunchContext) -> list[Action]:
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
-            *declare('points', 'target_frame', 'robot_radius', 'robot_frame', 'preset'),
+            *declare(*INPUTS, 'target_frame', 'robot_radius', 'robot_frame', 'preset'),
             *declare('params_file', 'nav2_params_file', 'namespace', 'namespaced_tf'),
-            *declare('robot_description', 'use_sim_time', 'rviz'),
+            *declare('use_sim_time', 'rviz'),
             # If the launch ended with a node, nothing would be left to stop the robot.
             *declare(respawn='true'),
             OpaqueFunction(function=start),

@@ -1,9 +1,9 @@
-"""The graph, its objects and their names, and routes, from any point cloud topic."""
+"""The graph, its objects and their names, and routes, from any point cloud or depth topic."""
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import OpaqueFunction
 
-from gng_perception.ros.launching.arguments import declare, on_robot
+from gng_perception.ros.launching.arguments import INPUTS, declare, on_robot
 
 
 def start(context: LaunchContext) -> list[Action]:
@@ -15,8 +15,8 @@ def start(context: LaunchContext) -> list[Action]:
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
-            *declare('points', 'target_frame', 'preset', 'params_file', 'templates'),
-            *declare('namespace', 'namespaced_tf', 'robot_description', 'use_sim_time'),
+            *declare(*INPUTS, 'target_frame', 'preset', 'params_file', 'templates'),
+            *declare('namespace', 'namespaced_tf', 'use_sim_time'),
             *declare('recall', 'route', 'planning_scene', 'autostart', 'respawn', 'rviz'),
             OpaqueFunction(function=start),
         ]

@@ -83,11 +83,27 @@ depth_options = _together(
         help='Depth values to the metre.  [default: 1000; 5000 in the TUM layout]',
     ),
 )
+image_options = _together(
+    depth_options,
+    click.option(
+        '--camera-info',
+        default='',
+        metavar='TOPIC',
+        help="For a bag's depth images.  [default: the one in their frame]",
+    ),
+    click.option(
+        '--colour',
+        default='',
+        metavar='TOPIC|FILE',
+        help='The colour images that the depth images are aligned to: a topic, a picture or a '
+        "folder.  [default: a bag's in their frame]",
+    ),
+)
 source_options = _together(
     click.argument('source', type=click.Path(path_type=Path)),
-    click.option('--topic', default='', help="The bag's cloud topic, if it has several."),
+    click.option('--topic', default='', help="The bag's cloud or depth topic, if it has several."),
     click.option('--frame', help="Work in this frame, using the bag's TF."),
-    depth_options,
+    image_options,
     parameter_options,
 )
 snapshot_options = _together(

@@ -114,7 +114,9 @@ class _Topics:
             link = transform_message(in_graph, frame.frame_id, frame.pose)
             yield '/tf', 'tf2_msgs/msg/TFMessage', link
 
-        markers = scene_markers(graph, overlay := self._overlays.next(run.scene))
+        markers = scene_markers(
+            graph, overlay := self._overlays.next(run.scene, run.settings.true_colour)
+        )
         yield '/gng/markers', MARKERS, self._graph_markers.next(in_graph, markers)
         yield '/gng/graph', CLOUD, scene_messages.graph_message(in_graph, graph)
         yield '/gng/objects', DETECTIONS, object_messages.objects_message(in_graph, run.objects)

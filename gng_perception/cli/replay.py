@@ -67,6 +67,7 @@ def replay(
     \b
     Examples:
       gng replay my_bag --frame odom --out results_bag
+      gng replay rgbd_bag --topic /camera/aligned_depth_to_color/image_raw/compressedDepth
       gng replay scans/ --params lidar --detections objects.csv
       gng replay depth/ --intrinsics camera_info.yaml --rate 30 --plot last.png
     """

@@ -36,6 +36,8 @@ class Run(Pipeline):
         frame: str | None,
         intrinsics: str | None,
         depth_scale: float | None,
+        camera_info: str,
+        colour: str,
         params: Sequence[str],
         overrides: Sequence[str],
         folder: Path | None = None,
@@ -45,7 +47,7 @@ class Run(Pipeline):
         node = GngNodeParameters()
         values = read_settings(params, overrides, [*node.specs(), *LibraryParameters.specs()])
         values.update({} if frame is None else {'target_frame': frame})
-        self._settings = settings = node.changed(values_for(node.declared(values), values))
+        self.settings = settings = node.changed(values_for(node.declared(values), values))
         scene = SceneModel(**settings.only(SceneParameters))
         self.source = open_source(
             source,
@@ -54,6 +56,8 @@ class Run(Pipeline):
             rate=rate,
             intrinsics=read_intrinsics(intrinsics) if intrinsics else None,
             depth_scale=depth_scale,
+            camera_info=camera_info,
+            colour=colour,
             inputs=Inputs(
                 settings.topics, lambda *sent: settings.sensor_for(*sent)[1].sensor_frame
             ),
@@ -67,7 +71,7 @@ class Run(Pipeline):
 
     def update(self, frame: Frame, repeats: int = 1) -> None:
         """Learn a cloud, as often as asked, and then name its objects."""
-        name, sensor = self._settings.sensor_for(frame.topic, frame.frame_id)
+        name, sensor = self.settings.sensor_for(frame.topic, frame.frame_id)
         if sensor.sensor_frame and frame.origin is not None and frame.orientation is not None:
             frame = frame.seen_from(sensor.sensor_frame, make_pose(frame.origin, frame.orientation))
         self.scene.filters = {name: sensor}

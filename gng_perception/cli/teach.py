@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gng_perception.cli.options import (
-    depth_options,
     folder_option,
+    image_options,
     parameter_options,
     replace_option,
 )
@@ -54,7 +54,7 @@ CLICK_REACH = 0.05  # metres
 )
 @click.option('--topic', default='', help="The bag's cloud topic, or the nodes' segments topic.")
 @click.option('--index', type=click.IntRange(min=0), default=0, help='Which cloud of a recording.')
-@depth_options
+@image_options
 @parameter_options
 def teach(
     name: str,

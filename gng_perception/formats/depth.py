@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import BinaryIO, Literal
 
 import numpy as np
 import yaml
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from gng_perception.formats.checks import DAMAGED, check_count, reading
+from gng_perception.formats.checks import reading
+from gng_perception.formats.point_layout import MAX_POINTS
 
 # Looked for beside an image and one folder up, in any letter case.
 INTRINSICS_FILE = re.compile(r'(camera[-_])?(intrinsics?|info|calibration)\.(txt|json|ya?ml)', re.I)
@@ -31,8 +34,8 @@ class Intrinsics:
     cy: float
 
     def __post_init__(self) -> None:
-        if not all(0 < getattr(self, name) < math.inf for name in _NAMES):
-            raise ValueError(f'fx, fy, cx and cy must all be positive, not {self}')
+        if not (self.fx > 0 and self.fy > 0 and all(map(math.isfinite, astuple(self)))):
+            raise ValueError(f'fx and fy must be positive, and cx and cy finite, not {self}')
 
     @classmethod
     def from_matrix(cls, matrix: ArrayLike) -> Intrinsics:
@@ -43,16 +46,19 @@ class Intrinsics:
             raise ValueError('the last row of a camera matrix must be 0, 0, 1')
         return cls(*k[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
 
-    def points(self, depth: np.ndarray) -> np.ndarray:
-        """A float32 point in the optical frame for each pixel, row by row; NaN where depth is 0."""
-        height, width = depth.shape
+    def check_centred(self, width: int, height: int) -> None:
+        """Numbers that were typed may be in the wrong order, or for another resolution."""
         if not (0.25 < self.cx / width < 0.75 and 0.25 < self.cy / height < 0.75):
             raise ValueError(
                 f'intrinsics centred on ({self.cx:g}, {self.cy:g}) are not those of a '
                 f'{width}×{height} image; their order is fx, fy, cx, cy'
             )
+
+    def points(self, depth: np.ndarray) -> np.ndarray:
+        """A float32 point in the optical frame for each pixel, row by row; NaN for no return."""
+        height, width = depth.shape
         points = np.empty((height, width, 3), np.float32)
-        points[..., 2] = z = np.where(depth > 0, depth.astype(np.float32), np.float32('nan'))
+        points[..., 2] = z = np.where((depth > 0) & (depth < 1e9), depth, np.float32('nan'))
         points[..., 0] = z * ((np.arange(width, dtype=np.float32) - self.cx) / self.fx)
         points[..., 1] = z * ((np.arange(height, dtype=np.float32) - self.cy) / self.fy)[:, None]
         return points.reshape(-1, 3)
@@ -70,15 +76,7 @@ def read_depth(
     """The points of a 16-bit PNG whose values are `scale` to the metre."""
     if scale is not None and not 0 < scale < math.inf:
         raise ValueError(f'the depth scale must be positive, not {scale}')
-    try:
-        with Image.open(path) as image:
-            check_count(image.width * image.height)
-            if not image.mode.startswith('I'):
-                raise ValueError(f'a depth image has one 16-bit channel; this one is {image.mode}')
-            depth = np.asarray(image)
-    except (OSError, SyntaxError, Image.DecompressionBombError):
-        raise ValueError(DAMAGED) from None
-
+    depth = read_picture(path, 'I')
     nearby = path.absolute().parents[:2]
     is_tum = any((folder / 'depth.txt').is_file() for folder in nearby)
     intrinsics = intrinsics or _intrinsics_in(nearby) or (TUM_INTRINSICS if is_tum else None)
@@ -87,7 +85,32 @@ def read_depth(
             'a depth image needs intrinsics: give fx,fy,cx,cy with --intrinsics, '
             'or put them in intrinsics.txt beside it'
         )
+    intrinsics.check_centred(*depth.shape[::-1])
     return intrinsics.points(depth / np.float32(scale or (TUM_SCALE if is_tum else MILLIMETRES)))
+
+
+def read_picture(file: Path | BinaryIO, mode: Literal['I', 'RGB']) -> np.ndarray:
+    """The pixels of a PNG or a JPEG: 16-bit depths, or colours."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter('ignore', Image.DecompressionBombWarning)
+            image = Image.open(file, formats=('PNG', 'JPEG'))
+        with image:
+            check_size(image.width, image.height)
+            if mode == 'I' and not image.mode.startswith('I'):
+                raise ValueError(f'a depth image has one 16-bit channel; this one is {image.mode}')
+            return np.asarray(image, np.uint16) if mode == 'I' else np.asarray(image.convert(mode))
+    except Image.DecompressionBombError:
+        raise ValueError(f'the image has more than the limit of {MAX_POINTS:,} pixels') from None
+    except (OSError, SyntaxError):
+        raise ValueError('the image is truncated or damaged') from None
+
+
+def check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_POINTS:
+        raise ValueError(
+            f'the image has {width:,}×{height:,} pixels; the limit is from 1 to {MAX_POINTS:,}'
+        )
 
 
 def read_intrinsics(given: str | Path) -> Intrinsics:

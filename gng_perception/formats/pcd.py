@@ -6,6 +6,7 @@ Open3D crashes on some and turns float64 into zeros, and rosdep does not provide
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -14,12 +15,15 @@ from typing import BinaryIO
 import numpy as np
 
 from gng_perception.formats.checks import DAMAGED, check_complete, check_count, reading
+from gng_perception.formats.mesh import Mesh
 from gng_perception.formats.optional import require
+from gng_perception.formats.point_layout import COLOUR_FIELDS, unpacked
 
 # x, y, z and the quaternion w, x, y, z. Writers that know no viewpoint write this one.
 DEFAULT_VIEWPOINT = (0, 0, 0, 1, 0, 0, 0)
 
 _MAX_HEADER_LINES = 1000
+_Column = Callable[[int], np.ndarray]  # the values of the field with this index
 
 
 @dataclass(frozen=True)
@@ -41,18 +45,24 @@ class _Header:
         return [kind.itemsize * count for kind, count in zip(self.types, self.counts, strict=True)]
 
 
-def read_pcd(path: Path) -> np.ndarray:
+def read_pcd(path: Path) -> Mesh:
     with path.open('rb') as file:
         header = _read_header(file)
         check_count(header.points)
         match header.encoding:
             case 'ascii':
-                return _read_text(file, header)
+                column = _read_text(file, header)
             case 'binary':
-                return _read_binary(file.read(), header)
+                column = _read_binary(file.read(), header)
             case 'binary_compressed':
-                return _read_compressed(file.read(), header)
-    raise ValueError(f'DATA must be ascii, binary or binary_compressed, not {header.encoding!r}')
+                column = _read_compressed(file.read(), header)
+            case other:
+                raise ValueError(f'DATA must be ascii, binary or binary_compressed, not {other!r}')
+    packed = [
+        i for i, name in enumerate(header.names) if name in COLOUR_FIELDS and header.counts[i]
+    ]
+    colours = unpacked(column(packed[0])) if packed else None
+    return Mesh(np.column_stack([column(axis) for axis in header.axes]), colours=colours)
 
 
 def read_viewpoint(path: Path) -> np.ndarray | None:
@@ -93,7 +103,7 @@ def _read_header(file: BinaryIO) -> _Header:
     return header
 
 
-def _read_text(file: BinaryIO, header: _Header) -> np.ndarray:
+def _read_text(file: BinaryIO, header: _Header) -> _Column:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter('ignore', UserWarning)  # that there are no rows
@@ -104,18 +114,16 @@ def _read_text(file: BinaryIO, header: _Header) -> np.ndarray:
     if len(rows) > header.points:
         raise ValueError(f'it has {len(rows):,} rows, but its header says {header.points:,}')
     *columns, _ = 0, *accumulate(_without_padding(header, header.counts, rows.shape[1]))
-    return rows[:, [columns[axis] for axis in header.axes]]
+    return lambda i: rows[:, columns[i]]
 
 
-def _read_binary(data: bytes, header: _Header) -> np.ndarray:
+def _read_binary(data: bytes, header: _Header) -> _Column:
     *offsets, step = 0, *accumulate(header.sizes)
     check_complete(len(data) // step, header.points)
-    return np.column_stack(
-        [np.ndarray(header.points, header.types[i], data, offsets[i], step) for i in header.axes]
-    )
+    return lambda i: np.ndarray(header.points, header.types[i], data, offsets[i], step)
 
 
-def _read_compressed(data: bytes, header: _Header) -> np.ndarray:
+def _read_compressed(data: bytes, header: _Header) -> _Column:
     """Two sizes, then one LZF block that holds each field's column in turn."""
     lzf = require('lzf', 'reading a compressed PCD file', package='python-lzf')
     packed_size, size = (int.from_bytes(data[at : at + 4], 'little') for at in (0, 4))
@@ -128,12 +136,7 @@ def _read_compressed(data: bytes, header: _Header) -> np.ndarray:
     if columns is None or len(columns) != size:
         raise ValueError(f'{DAMAGED}: its data does not decompress')
     starts = [header.points * offset for offset in (0, *accumulate(sizes))]
-    return np.column_stack(
-        [
-            np.ndarray(header.points, header.types[i], columns, starts[i], sizes[i])
-            for i in header.axes
-        ]
-    )
+    return lambda i: np.ndarray(header.points, header.types[i], columns, starts[i], sizes[i])
 
 
 def _without_padding(header: _Header, widths: list[int], total: float) -> list[int]:

@@ -19,8 +19,10 @@ from typing import Any
 import numpy as np
 
 from gng_perception.formats.checks import DAMAGED, check_complete, check_count
+from gng_perception.formats.mesh import Mesh, as_bytes
 from gng_perception.formats.optional import require
-from gng_perception.formats.polygons import Polygons, triangulate
+from gng_perception.formats.point_layout import COLOUR_FIELDS, unpacked
+from gng_perception.formats.polygons import triangulate
 
 _HEADER = re.compile(rb'(.*?)[\r\n]\s*end_header[ \t]*(?:\r*\n|\r|\Z)', re.S | re.I)
 _BYTE_ORDERS = {'binary_little_endian': '<', 'binary_big_endian': '>'}
@@ -62,7 +64,7 @@ class _Element:
         return next((index for index, name in enumerate(self.names) if name in names), None)
 
 
-def read_ply(path: Path) -> Polygons:
+def read_ply(path: Path) -> Mesh:
     data = path.read_bytes()
     header = _HEADER.match(data)
     encoding, elements = _parse_header(header[1] if header else b'')
@@ -84,7 +86,17 @@ def read_ply(path: Path) -> Polygons:
         )
     vertices = np.column_stack([columns['vertex'][vertex.names.index(axis)] for axis in 'xyz'])
     corners = face.column(*_FACE_LISTS) if face else None
-    return vertices, triangulate([] if corners is None else columns['face'][corners], vertices)
+    triangles = triangulate([] if corners is None else columns['face'][corners], vertices)
+    return Mesh(vertices, triangles, _colours(vertex, columns['vertex']))
+
+
+def _colours(vertex: _Element, columns: list[Any]) -> np.ndarray | None:
+    found = [vertex.column(name, f'diffuse_{name}', name[0]) for name in ('red', 'green', 'blue')]
+    channels = [columns[index] for index in found if index is not None]
+    if len(channels) == 3 and not vertex.has_lists:
+        return as_bytes(np.column_stack(channels))
+    packed = vertex.column(*COLOUR_FIELDS)
+    return None if packed is None or vertex.has_lists else unpacked(columns[packed].ravel())
 
 
 def _parse_header(header: bytes) -> tuple[str, list[_Element]]:

@@ -13,6 +13,7 @@ MAX_POINTS = 20_000_000
 
 # PointField.datatype
 DATATYPES = dict(enumerate(['i1', 'u1', 'i2', 'u2', 'i4', 'u4', 'f4', 'f8', 'i8', 'u8'], start=1))
+COLOUR_FIELDS = 'rgb', 'rgba'
 
 
 def xyz_of(message: Any) -> np.ndarray:
@@ -30,6 +31,34 @@ def field_of(message: Any, name: str) -> np.ndarray:
     field = _field(message, name)
     values = _view(message, field, max(field.count, 1))
     return values if field.count > 1 else values[:, 0]
+
+
+def colours_of(message: Any) -> np.ndarray | None:
+    """Every point's red, green and blue, if the cloud has a field for them. Usually a view."""
+    for field in message.fields:
+        if field.name.lower() in COLOUR_FIELDS and _dtype(message, field).itemsize == 4:
+            return unpacked(_view(message, field, 1)[:, 0])
+    return None
+
+
+def unpacked(values: np.ndarray) -> np.ndarray:
+    """(n, 3) uint8 RGB, from values whose four bytes are blue, green, red and alpha.
+
+    Text has either the whole number that those make, or the float with the same bytes.
+    """
+    if values.itemsize != 4:
+        with np.errstate(invalid='ignore', over='ignore'):
+            whole = (values == np.round(values)) & (np.abs(values) < 2**32)
+            values = np.where(
+                whole, values.astype('i8').astype('u4'), values.astype('f4').view('u4')
+            )
+    return values[:, None].view(np.uint8)[:, 2::-1]
+
+
+def packed(colours: np.ndarray) -> np.ndarray:
+    """The way back, as PCL and RViz take an `rgb` field."""
+    red, green, blue = colours.T.astype(np.uint32)
+    return (red << 16 | green << 8 | blue).view(np.float32)
 
 
 def _floats(values: np.ndarray) -> np.ndarray:

@@ -11,15 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from gng_perception.formats.checks import DAMAGED
+from gng_perception.formats.mesh import Mesh, as_bytes
 from gng_perception.formats.optional import require
 from gng_perception.geometry import dot
-
-Polygons = tuple[np.ndarray, np.ndarray]  # vertices, and triangles as rows of them
 
 _STL_HEADER_BYTES, _STL_FACET_BYTES = 84, 50
 
 
-def read_stl(path: Path) -> Polygons:
+def read_stl(path: Path) -> Mesh:
     stl = require('trimesh.exchange.stl', 'reading an STL file')
     data = path.read_bytes()
     stored = (len(data) - _STL_HEADER_BYTES) // _STL_FACET_BYTES
@@ -42,18 +41,19 @@ def read_stl(path: Path) -> Polygons:
     vertices = np.vstack([np.empty((0, 3)), *(solid['vertices'] for solid in solids)])
     if len(vertices) != 3 * count:
         raise ValueError(f'{DAMAGED}: its {count:,} facets have {len(vertices):,} corners')
-    return vertices, np.arange(len(vertices)).reshape(-1, 3)
+    return Mesh(vertices, np.arange(len(vertices)).reshape(-1, 3))
 
 
-def read_obj(path: Path) -> Polygons:
+def read_obj(path: Path) -> Mesh:
     """trimesh's reader reorders vertices and fills in concave faces; Open3D's drops quads."""
-    points, faces = [], []
+    points, colours, faces = [], [], []
     lines = path.read_text('utf-8-sig', 'replace').replace('\\\n', ' ').split('\n')
     for number, line in enumerate(lines, start=1):
         try:
             match line.partition('#')[0].split():
-                case ['v', x, y, z, *_]:
+                case ['v', x, y, z, *rest]:
                     points.append((float(x), float(y), float(z)))
+                    colours += [[*map(float, rest[:3])]] if len(rest) >= 3 else []
                 case ['f', *corners] if len(corners) >= 3 or number < len(lines):
                     indices = [int(corner.partition('/')[0]) for corner in corners]
                     faces.append([i - 1 if i >= 0 else len(points) + i for i in indices])
@@ -62,7 +62,8 @@ def read_obj(path: Path) -> Polygons:
         except ValueError:
             raise ValueError(f'{DAMAGED} at line {number}') from None
     vertices = np.array(points).reshape(-1, 3)
-    return vertices, triangulate(faces, vertices)
+    painted = as_bytes(np.array(colours)) if len(colours) == len(points) else None
+    return Mesh(vertices, triangulate(faces, vertices), painted)
 
 
 def triangulate(faces: Sequence[Sequence[int]] | np.ndarray, vertices: np.ndarray) -> np.ndarray:

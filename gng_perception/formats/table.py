@@ -7,7 +7,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from gng_perception.formats.checks import check_complete, check_count
 from gng_perception.formats.decimals import decimal_mark, is_number, to_number
+from gng_perception.formats.mesh import Mesh, as_bytes
 from gng_perception.formats.point_layout import MAX_POINTS
 
 SUFFIXES = ('.csv', '.tsv', '.txt', '.asc', '.pts', '.xyz', '.xyzi', '.xyzn', '.xyzrgb')
@@ -41,9 +42,10 @@ class _Layout:
     axes: list[int]  # the columns of x, y and, if there is one, z
     widths: range  # how many cells a row may have
     named: bool
+    channels: list[int] = field(default_factory=list)  # the columns of red, green and blue
 
 
-def read_table(path: Path) -> np.ndarray:
+def read_table(path: Path) -> Mesh:
     lines = path.read_text('utf-8-sig', 'replace').split('\n')
     if len(lines) > MAX_POINTS:
         check_count(sum(map(bool, lines)) - 1)
@@ -55,7 +57,13 @@ def read_table(path: Path) -> np.ndarray:
     check_complete(len(points), announced)
     if not layout.named and _starts_with_point_numbers(points, layout.widths.start):
         raise ValueError(f'the first column may be x or a row number: {_ASK_FOR_HEADER}')
-    return points
+    is_xyzrgb = path.suffix.lower() == '.xyzrgb' and layout.widths.start == 6
+    channels = layout.channels or [3, 4, 5] * (is_xyzrgb and not layout.named)
+    with suppress(ValueError):  # points are of use without their colours
+        if channels:
+            values = np.frombuffer(_values(lines, replace(layout, axes=channels)))
+            return Mesh(points, colours=as_bytes(values.reshape(-1, 3)))
+    return Mesh(points)
 
 
 def _take_counts(lines: list[str]) -> int:
@@ -106,7 +114,7 @@ def _find_layout(lines: list[str]) -> _Layout:
                 raise ValueError(f'line {start + 1} has {width} values under {len(names)} names')
             if len(axes) == 2:
                 _check_no_third_axis(names, axes, _split(top[start], separator))
-            return _Layout(start, separator, axes, widths, named=True)
+            return _Layout(start, separator, axes, widths, True, _channels_among(names[:width]))
 
     above = _split(top[start - 1], separator) if start else []
     if width > 3 and len(_trimmed(above)) == width and not _is_comment(top[start - 1]):
@@ -182,6 +190,12 @@ def _axes_among(names: list[str]) -> list[int]:
     if x is None or y is None or x == y:
         return []
     return [x, y] if z is None else [x, y, z]
+
+
+def _channels_among(names: list[str]) -> list[int]:
+    names = [name.strip().lower() for name in names]
+    found = [each for each in (['red', 'green', 'blue'], [*'rgb']) if set(each) <= set(names)]
+    return [names.index(name) for name in found[0]] if found else []
 
 
 def _column_of(axis: str, names: list[str]) -> int | None:

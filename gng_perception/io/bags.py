@@ -1,20 +1,20 @@
-"""Clouds from a ROS 2 or ROS 1 bag, with their poses from its TF. Needs no ROS."""
+"""Clouds or depth images from a ROS 2 or ROS 1 bag, with their poses from its TF. Needs no ROS."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from gng_perception.formats.bag_files import TF_TYPES, Message, Topic, open_bag_file
-from gng_perception.formats.point_layout import xyz_of
+from gng_perception.formats.point_layout import colours_of, xyz_of
 from gng_perception.geometry import quaternion_of
+from gng_perception.io.bag_images import DepthReader, ImageOptions, ImageTopics, header_of
 from gng_perception.io.frames import POINTS, Frame, Inputs, Source
 from gng_perception.io.transforms import NoTransformError, TransformTree
 
@@ -27,15 +27,35 @@ class BagSource(Source):
     """The `files` of one recording, read one after another."""
 
     def __init__(
-        self, path: Path, files: Sequence[Path], topic: str, target_frame: str, inputs: Inputs
+        self,
+        path: Path,
+        files: Sequence[Path],
+        topic: str,
+        target_frame: str,
+        inputs: Inputs,
+        images: ImageOptions,
     ) -> None:
         super().__init__(path, target_frame.lstrip('/'))
         self._files, self._inputs = [open_bag_file(file) for file in files], inputs
         self._counts = sum((file.counts() for file in self._files), Counter[Topic]())
-        self._clouds = {t.name: count for t, count in self._counts.items() if t.type == CLOUD_TYPE}
+        self._images = ImageTopics(self._counts, self._messages, images)
+        clouds = [each for each in self._counts if each.type == CLOUD_TYPE]
+        # Depth images are read if there are no clouds, or if they are asked for.
+        asked = images.camera_info or images.colour
+        depths = [
+            each
+            for each in self._images.depths
+            if not clouds
+            or asked
+            or each.name.strip('/') == topic.strip('/')
+            or inputs.named(each.name) != POINTS
+        ]
+        self._usable = {each.name: each for each in (depths if asked else clouds + depths)}
+        self._clouds = {name: self._counts[each] for name, each in self._usable.items()}
         if not self._clouds:
             others = ', '.join(sorted({each.name for each in self._counts})) or 'none'
-            raise ValueError(f'{self.path}: no PointCloud2 was recorded; its topics are: {others}')
+            wanted = 'depth image' if asked else 'PointCloud2 or depth image'
+            raise ValueError(f'{self.path}: no {wanted} was recorded; its topics are: {others}')
         self._topics = self._choose(topic)
 
     def __len__(self) -> int:
@@ -75,26 +95,48 @@ class BagSource(Source):
         return ValueError(f'{self.path}: {problem}; choose the topic from: {choices}')
 
     def _frames(self) -> Iterator[Frame]:
-        with closing(self._messages(_tf_topics(self._topics, self._counts))) as transforms:
-            poses = _Poses(transforms)
-            for message in self._messages([Topic(name, CLOUD_TYPE) for name in self._topics]):
+        with ExitStack() as stack:
+            transforms = self._messages(_tf_topics(self._topics, self._counts))
+            poses = _Poses(stack.enter_context(closing(transforms)))
+            topics = [self._usable[name] for name in self._topics]
+            depths = {
+                topic: stack.enter_context(closing(self._depth_reader(topic)))
+                for topic in topics
+                if topic.type != CLOUD_TYPE
+            }
+            for message in self._messages(topics):
                 try:
-                    yield self._frame(message, poses)
+                    yield self._frame(message, poses, depths.get(message.topic))
                 except (ValueError, NoTransformError) as error:
                     self.skipped[str(error)] += 1
+
+    def _depth_reader(self, topic: Topic) -> DepthReader:
+        try:
+            return self._images.reader(topic)
+        except ValueError as error:
+            raise ValueError(f'{self.path}: {error}') from None
 
     def _messages(self, topics: Collection[Topic]) -> Generator[Message, None, None]:
         for file in self._files:
             yield from file.messages(topics)
 
-    def _frame(self, message: Message, poses: _Poses) -> Frame:
+    def _frame(self, message: Message, poses: _Poses, depth: DepthReader | None) -> Frame:
         cloud, received_ns = message.decode(), message.received_ns
-        frame_id, stamp_ns = cloud.header.frame_id.lstrip('/'), _nanoseconds(cloud.header)
+        header = header_of(cloud)
+        frame_id, stamp_ns = header.frame_id, header.nanoseconds
+        if depth:
+            pixels = depth.cloud(cloud, received_ns)
+            points, colours = pixels.points, pixels.colours
+            self.notices.update(filter(None, [depth.camera.problem]))
+        else:
+            points, colours = xyz_of(cloud), colours_of(cloud)
         find = partial(poses.find, stamp=stamp_ns / 10**9, received_ns=received_ns)
         pose = find(frame_id, self.target_frame) if self.target_frame else None
         # Some drivers never set the stamp, and tracking needs a clock.
         stamp, topic = (stamp_ns or received_ns) / 10**9, self._topics[message.topic.name]
-        frame = Frame(xyz_of(cloud), stamp, frame_id, pose, stamp_ns, received_ns, topic=topic)
+        frame = Frame(
+            points, stamp, frame_id, pose, stamp_ns, received_ns, topic=topic, colours=colours
+        )
         if sensor_frame := self._inputs.sensor_frame(topic, frame_id):
             mount = find(sensor_frame, frame_id)
             return replace(frame, origin=mount[:3, 3], orientation=quaternion_of(mount))
@@ -134,7 +176,7 @@ class _Poses:
             self._tree.add(
                 link.header.frame_id.lstrip('/'),
                 link.child_frame_id.lstrip('/'),
-                None if is_static else _nanoseconds(link.header) / 10**9,
+                None if is_static else header_of(link).nanoseconds / 10**9,
                 np.array([t.x, t.y, t.z, q.x, q.y, q.z, q.w]),
             )
         return True
@@ -152,7 +194,3 @@ def _tf_topics(cloud_topics: Collection[str], topics: Collection[Topic]) -> list
             ):
                 own.append(topic)
     return own or found
-
-
-def _nanoseconds(header: Any) -> int:
-    return header.stamp.sec * 1_000_000_000 + header.stamp.nanosec

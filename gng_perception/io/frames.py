@@ -47,6 +47,7 @@ class Frame:
     sent_in: str | None = None  # the frame that it came in, if it was moved to its sensor's
     topic: str = POINTS  # of `Inputs.topics`, the one that it came on
     body: PlacedBody | None = None  # the robot at that stamp, placed in the frame `frame_id`
+    colours: np.ndarray | None = None  # (n, 3) uint8 RGB
 
     @property
     def nanoseconds(self) -> int:
@@ -87,6 +88,7 @@ class Source(ABC):
         self.target_frame = target_frame  # where the poses lead; empty if frames have none
         self.absent_topics: list[str] = []  # those of its `Inputs` that it has no clouds for
         self.skipped: Counter[str] = Counter()  # how many the latest pass left out, and why
+        self.notices: Counter[str] = Counter()  # how many lost their colour, and why
 
     @abstractmethod
     def __len__(self) -> int:
@@ -97,6 +99,7 @@ class Source(ABC):
 
     def __iter__(self) -> Iterator[Frame]:
         self.skipped.clear()
+        self.notices.clear()
         usable = False
         for frame in self._frames():
             usable = True
@@ -105,11 +108,13 @@ class Source(ABC):
             raise self.nothing_usable()
 
     def skipped_lines(self) -> list[str]:
-        """How many frames the latest pass left out, for each of the commonest causes."""
+        """How many frames the latest pass left out or read without colour, for the commonest causes."""
         causes = self.skipped.most_common(_MAX_CAUSES)
         if others := self.skipped.total() - sum(count for _, count in causes):
             causes.append(('other causes', others))
-        return [f'skipped {n:,} cloud{"s" * (n > 1)}: {cause}' for cause, n in causes]
+        lines = [f'skipped {n:,} cloud{"s" * (n > 1)}: {cause}' for cause, n in causes]
+        notices = self.notices.most_common(_MAX_CAUSES)
+        return lines + [f'in {n:,} cloud{"s" * (n > 1)}, {text}' for text, n in notices]
 
     def nothing_usable(self) -> ValueError:
         """The error for a pass that skipped every frame. It names the commonest cause."""

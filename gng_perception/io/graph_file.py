@@ -54,6 +54,8 @@ def save_graph(path: str | Path, graph: Graph, frame_id: str = '') -> None:
         graph = SceneGraph(positions, graph.edges, graph.ids, normals, none, none, none)
     arrays = {name: getattr(graph, name).astype(dtype) for name, dtype in _ARRAYS.items()}
     arrays |= objects_to(graph.objects)
+    if graph.colours is not None:
+        arrays['colours'] = graph.colours.astype(np.uint8)
     with replacing(path) as scratch, scratch.open('wb') as file:
         np.savez_compressed(file, format=FORMAT, version=VERSION, frame_id=frame_id, **arrays)
 
@@ -91,6 +93,7 @@ def _read(archive: np.lib.npyio.NpzFile) -> SavedGraph:
     graph = SceneGraph(
         **{name: arrays[name].astype(_ARRAYS[name], casting='safe') for name in names},
         objects=objects_from(arrays) if version >= 4 else [],
+        colours=arrays['colours'].astype(np.uint8, casting='safe') if 'colours' in arrays else None,
     )
     count, edges = len(graph.ids), graph.edges
     sound = (
@@ -98,6 +101,7 @@ def _read(archive: np.lib.npyio.NpzFile) -> SavedGraph:
         and graph.ids.shape == graph.surfaces.shape == graph.labels.shape == (count,)
         and graph.ground.shape == graph.log_odds.shape == graph.weights.shape == (count,)
         and graph.steps.shape == (count,)
+        and (graph.colours is None or graph.colours.shape == (count, 3))
         and graph.holes.shape[1:] == (3,)
         and (np.abs(graph.holes) < 1e100).all()
         and ((graph.log_odds > 0) & (graph.weights >= 0) & (graph.weights < 1e9)).all()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gng_perception.formats.point_layout import field_of, xyz_of
+from gng_perception.formats.point_layout import colours_of, field_of, packed, unpacked, xyz_of
 from gng_perception.mapping.nodes import rows_of
 from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.scene import SceneGraph, SceneModel
@@ -37,6 +37,7 @@ def graph_message(header: Header, graph: SceneGraph) -> bytes:
         'ground': graph.ground.astype(np.uint32),
         'step': np.minimum(graph.steps, UNMEASURED),
         'neighbours': neighbours,
+        **rgb_field(graph.colours),
     }
     if marks := len(graph.holes):
         fields = {n: np.insert(v, [len(v)] * marks, 0, axis=0) for n, v in fields.items()}
@@ -46,7 +47,8 @@ def graph_message(header: Header, graph: SceneGraph) -> bytes:
 
 def graph_from_message(message: Any) -> SceneGraph:
     """The arrays in a `~/graph` message."""
-    return _graph(xyz_of(message), partial(field_of, message), field_of(message, 'neighbours'))
+    field = partial(field_of, message)
+    return _graph(xyz_of(message), field, field('neighbours'), colours_of(message))
 
 
 def graph_from_records(records: np.ndarray) -> SceneGraph:
@@ -55,11 +57,15 @@ def graph_from_records(records: np.ndarray) -> SceneGraph:
     if not names:
         raise ValueError("the cloud has no field 'neighbours', so it is no graph")
     positions, neighbours = (np.column_stack([records[n] for n in each]) for each in ('xyz', names))
-    return _graph(positions, records.__getitem__, neighbours)
+    colours = unpacked(records['rgb']) if 'rgb' in (records.dtype.names or ()) else None
+    return _graph(positions, records.__getitem__, neighbours, colours)
 
 
 def _graph(
-    positions: np.ndarray, field: Callable[[str], np.ndarray], neighbours: np.ndarray
+    positions: np.ndarray,
+    field: Callable[[str], np.ndarray],
+    neighbours: np.ndarray,
+    colours: np.ndarray | None,
 ) -> SceneGraph:
     nodes = field('surface') != HOLE
     ids, neighbours = field('id')[nodes], neighbours[nodes]
@@ -77,17 +83,24 @@ def _graph(
         ground=field('ground')[nodes] > 0,
         steps=field('step')[nodes],
         holes=positions[~nodes].astype(float),
+        colours=None if colours is None else colours[nodes],
     )
+
+
+def rgb_field(colours: np.ndarray | None, rows: np.ndarray | slice = slice(None)) -> dict[str, Any]:
+    """The `fields` that give a cloud these colours, if there are any."""
+    return {} if colours is None else {'rgb': packed(colours[rows])}
 
 
 def segments_message(header: Header, scene: SceneModel) -> bytes:
     points, labels = scene.samples
-    return point_cloud(header, points, {'label': labels})
+    return point_cloud(header, points, {'label': labels, **rgb_field(scene.sample_colours)})
 
 
 def ground_message(header: Header, scene: SceneModel) -> bytes:
     segments = scene.segments
-    return point_cloud(header, segments.points[segments.ground])
+    ground = segments.ground
+    return point_cloud(header, segments.points[ground], rgb_field(segments.colours, ground))
 
 
 def obstacles_message(header: Header, scene: SceneModel) -> bytes:

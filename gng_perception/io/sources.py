@@ -12,20 +12,24 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from gng_perception.formats import bag_files, meshes
 from gng_perception.formats.checks import DAMAGED, reading
-from gng_perception.formats.depth import INTRINSICS_FILE, Intrinsics
+from gng_perception.formats.depth import INTRINSICS_FILE, Intrinsics, read_picture
+from gng_perception.formats.mesh import Mesh
 from gng_perception.formats.pcd import read_viewpoint
+from gng_perception.io.bag_images import ImageOptions
 from gng_perception.io.bags import BagSource
-from gng_perception.io.clouds import read_cloud
 from gng_perception.io.frames import Frame, Inputs, Source
+from gng_perception.io.rgbd import MAX_SKEW, resampled
 from gng_perception.io.transforms import Trajectory
 
 SENSOR_FRAME = 'sensor'
 WORLD_FRAME = 'world'
 # Seconds. Poses are not interpolated across a longer gap in the ground truth.
 MAX_TRAJECTORY_GAP = 0.5
+_PICTURES = '.png', '.jpg', '.jpeg'
 
 
 def open_source(
@@ -38,6 +42,8 @@ def open_source(
     intrinsics: Intrinsics | None = None,
     depth_scale: float | None = None,
     inputs: Inputs | None = None,
+    camera_info: str = '',
+    colour: str = '',
 ) -> Source:
     """A bag, a folder of clouds or depth images, or one such file.
 
@@ -48,6 +54,9 @@ def open_source(
 
     With `inputs`, a bag gives the clouds of all their topics, each with its sensor's pose as
     `origin` and `orientation`. `topic` then stands for `points`, or picks one of the others.
+
+    `camera_info` and `colour` are the topics that go with a bag's depth images, if it has several.
+    For depth images in files, `colour` is a picture, or a folder with one for each.
     """
     path, inputs = Path(path).expanduser(), inputs or Inputs()
     path.stat()
@@ -59,8 +68,13 @@ def open_source(
     else:
         files = (bag_files.listed_files(path) or _files_in(path)) if path.is_dir() else [path]
         if bag_files.is_bag_file(files[0]):
-            return BagSource(path, files, topic, target_frame, inputs)
+            images = ImageOptions(camera_info, colour, intrinsics)
+            return BagSource(path, files, topic, target_frame, inputs, images)
         entries = _timed(files, rate)
+    if colour:
+        entries = _with_pictures(entries, Path(colour).expanduser())
+    elif (path / 'depth.txt').is_file() and (path / 'rgb.txt').is_file():
+        entries = _with_nearest(entries, _tum_entries(path / 'rgb.txt'))
 
     name = inputs.named(topic)
     if (sensor_frame := inputs.sensor_frame(name, frame_id)) not in ('', frame_id):
@@ -69,7 +83,7 @@ def open_source(
             "are in the sensor's frame or have a VIEWPOINT, leave it empty"
         )
 
-    read = partial(read_cloud, intrinsics=intrinsics, depth_scale=depth_scale)
+    read = partial(meshes.read_mesh, intrinsics=intrinsics, depth_scale=depth_scale)
     files_of = partial(FileSource, path, entries, read, frame_id, name)
     if target_frame != frame_id and (path / 'groundtruth.txt').is_file():
         trajectory = _tum_trajectory(path / 'groundtruth.txt')
@@ -87,6 +101,7 @@ def open_source(
 class _Entry:
     stamp: float
     file: Path
+    picture: Path | None = None  # the colours of a depth image
 
 
 class FileSource(Source):
@@ -94,7 +109,7 @@ class FileSource(Source):
         self,
         path: Path,
         entries: Sequence[_Entry],
-        read: Callable[[Path], np.ndarray],
+        read: Callable[[Path], Mesh],
         frame_id: str,
         topic: str,
         target_frame: str = '',
@@ -124,14 +139,50 @@ class FileSource(Source):
             pose = self._trajectory.at(entry.stamp, MAX_TRAJECTORY_GAP)
             if pose is None:
                 raise ValueError('groundtruth.txt has no pose at that time')
-        points = self._read(entry.file)
-        if points.shape[1] != 3:
+        cloud = self._read(entry.file)
+        if cloud.vertices.shape[1] != 3:
             raise ValueError(f'{entry.file}: the points are 2-D, and a scene needs x, y and z')
-        frame = Frame(points, entry.stamp, self._frame_id, pose, topic=self._topic)
+        colours = self._colours(entry.file, entry.picture) if entry.picture else cloud.colours
+        frame = Frame(
+            cloud.vertices, entry.stamp, self._frame_id, pose, topic=self._topic, colours=colours
+        )
         viewpoint = _viewpoint(entry.file)
         if viewpoint is None:
             return frame
         return replace(frame, origin=viewpoint[:3], orientation=np.roll(viewpoint[3:], -1))
+
+    def _colours(self, depth: Path, picture: Path) -> np.ndarray | None:
+        try:
+            with Image.open(depth) as image, reading(picture):
+                return resampled(read_picture(picture, 'RGB'), (image.height, image.width))
+        except (ValueError, OSError) as error:
+            self.notices[f'the colour is left out: {error}'] += 1
+            return None
+
+
+def _with_pictures(entries: list[_Entry], path: Path) -> list[_Entry]:
+    """Each depth image with the picture that has the same place in a folder, or with one file."""
+    if any(entry.file.suffix.lower() != '.png' for entry in entries):
+        raise ValueError(f'{path}: only a depth image takes its colours from a picture')
+    path.stat()
+    files = (file for file in path.glob('[!.]*') if file.suffix.lower() in _PICTURES)
+    pictures = sorted(files, key=_natural_order) if path.is_dir() else [path]
+    if len(pictures) != len(entries):
+        raise ValueError(
+            f'{path}: there are {len(pictures)} pictures for {len(entries)} depth images'
+        )
+    return [replace(entry, picture=file) for entry, file in zip(entries, pictures, strict=True)]
+
+
+def _with_nearest(entries: list[_Entry], pictures: list[_Entry]) -> list[_Entry]:
+    stamps = np.array([picture.stamp for picture in pictures])
+    nearest = [pictures[np.abs(stamps - entry.stamp).argmin()] for entry in entries]
+    return [
+        replace(entry, picture=each.file)
+        if abs(each.stamp - entry.stamp) < MAX_SKEW / 1e9
+        else entry
+        for entry, each in zip(entries, nearest, strict=True)
+    ]
 
 
 def _viewpoint(file: Path) -> np.ndarray | None:

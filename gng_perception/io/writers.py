@@ -17,6 +17,7 @@ LABELLED_SUFFIXES = ('.ply', '.pcd', '.csv')
 
 # Metres. Below it, float32 rounds a coordinate by less than 0.01 mm.
 _FLOAT32_RANGE = 256.0
+_CHANNELS = 'red', 'green', 'blue'
 _PLY_TYPES = {'<f4': 'float', '<f8': 'double', '<i4': 'int', '|u1': 'uchar'}
 
 
@@ -31,11 +32,14 @@ def write_graph(path: str | Path, graph: Graph, frame_id: str = '') -> None:
 def write_graph_ply(path: str | Path, graph: Graph) -> None:
     """Nodes as PLY's `vertex` and edges as its `edge`. A 2-D graph lies at z = 0.
 
-    The nodes of a scene have `label` and `ground`, as the points of a labelled cloud do.
+    The nodes of a scene have `label` and `ground`, as the points of a labelled cloud do, and their
+    true colours.
     """
     nodes = _axes(graph.positions)
     if isinstance(graph, SceneGraph):
         nodes |= {'label': graph.labels.astype('<i4'), 'ground': graph.ground.astype('u1')}
+        if graph.colours is not None:
+            nodes |= dict(zip(_CHANNELS, graph.colours.T, strict=True))
     ends = dict(zip(('vertex1', 'vertex2'), graph.edges.T.astype('<i4'), strict=True))
     _write_ply(path, vertex=_records(nodes), edge=_records(ends))
 
@@ -63,7 +67,7 @@ def write_labelled_cloud(
             columns['label'] = labels.astype('<i4')  # Open3D skips an unsigned one
             if colours is not None:
                 channels = (colours[:, :3].T * 255).round().astype('u1')
-                columns.update(zip(('red', 'green', 'blue'), channels, strict=True))
+                columns.update(zip(_CHANNELS, channels, strict=True))
             _write_ply(path, vertex=_records(columns))
         case '.pcd':
             position = DEFAULT_VIEWPOINT[:3] if origin is None else origin

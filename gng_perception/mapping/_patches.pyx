@@ -186,6 +186,25 @@ def smoothed(
     return means.base
 
 
+def paint(
+    const uint8_t[:, ::1] samples, const int64_t[::1] owners, uint8_t[:, ::1] colours, float rate
+):
+    """Move each node's colour by this share of the way to the mean of its samples' colours."""
+    cdef float[:, ::1] sums = np.zeros((colours.shape[0], 4), np.float32)
+    cdef Py_ssize_t i, k
+    cdef float share
+    for i in range(owners.shape[0]):
+        if owners[i] >= 0:
+            sums[owners[i], 3] += 1
+            for k in range(3):
+                sums[owners[i], k] += samples[i, k]
+    for i in range(colours.shape[0]):
+        if sums[i, 3]:
+            share, colours[i, 3] = rate if colours[i, 3] else 1, 255
+            for k in range(3):
+                colours[i, k] = <int>(share * sums[i, k] / sums[i, 3] + (1 - share) * colours[i, k] + 0.5)
+
+
 def steps(
     const double[:, ::1] centroids,
     const int64_t[:, ::1] edges,

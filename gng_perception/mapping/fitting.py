@@ -25,8 +25,8 @@ SPACING_A_RADIUS = 2.15
 COMMON_EDGES, LEAST_COVERAGE = 4, 0.25
 # Ground resolved more coarsely than this many metres takes this share of that. More bends it.
 FINE, GROUND_RATE = 0.02, 0.45
-# The share of a node's step that each scan replaces.
-STEP_RATE = 0.3
+# The share of a node's step, and of its colour, that each scan replaces.
+STEP_RATE, COLOUR_RATE = 0.3, 0.5
 # The most weight that other nodes keep once the sensor has moved, as its pose errs anew. More
 # lags behind each view, and less keeps more of its noise.
 MOVED_WEIGHT = 0.35
@@ -100,6 +100,8 @@ def fit_patches(local: LocalGraph, seen: ScanObservation, ownership: Ownership) 
     ):
         np.copyto(column, values, 'unsafe', fitted)
     local.viewpoints[fitted] = scan.origin
+    if scan.colours is not None:
+        _patches.paint(scan.colours, ownership.owners, local.colours, COLOUR_RATE)
     return flat & ~ring
 
 

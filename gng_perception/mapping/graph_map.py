@@ -48,6 +48,7 @@ _SAVED = (
     'log_odds',
     'weights',
     'steps',
+    'colours',
 )
 
 

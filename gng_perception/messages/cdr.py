@@ -17,7 +17,7 @@ from gng_perception.formats.point_layout import DATATYPES
 from gng_perception.geometry import FLOAT32_RANGE, make_pose, quaternion_of
 
 _DATATYPE_OF = {np.dtype(code): datatype for datatype, code in DATATYPES.items()}
-_SIZES = {'?': 1, 'B': 1, 'i': 4, 'I': 4, 'f': 4, 'd': 8}
+_SIZES = {'?': 1, 'B': 1, 'H': 2, 'i': 4, 'I': 4, 'f': 4, 'd': 8}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -18,17 +19,23 @@ _POSITION_DIAGONAL = np.diag([1.0, 1, 1, 0, 0, 0]).ravel()  # an orientation's i
 
 
 def objects_message(header: Header, objects: Sequence[WorldObject]) -> bytes:
-    """A vision_msgs/Detection3DArray. Each detection has its own stamp, and one result."""
+    """A vision_msgs/Detection3DArray. Each detection has its own stamp, and one result.
+
+    One with a detector's class and no name has that first, and then `unknown`.
+    """
     writer = Writer()
     writer.header(header)
     writer.pack('I', len(objects))
     poses = np.array([pose for each in objects for pose in (each.pose, each.box.pose)])
     for each, (pose, centre) in zip(objects, _as_values(poses).reshape(-1, 2, 7), strict=True):
         writer.header(Header(header.frame_id, each.nanoseconds))
-        writer.pack('I', 1)
-        writer.string(each.name or UNKNOWN)
-        writer.pack('d', each.score)
-        writer.pack('d', *pose, *each.position_variance * _POSITION_DIAGONAL)
+        results = [(each.name or UNKNOWN, each.score)]
+        if each.category and not each.name:
+            results = [(each.category, each.category_score), (UNKNOWN, 1 - each.category_score)]
+        writer.pack('I', len(results))
+        for name, score in results:
+            writer.string(name)
+            writer.pack('d', score, *pose, *each.position_variance * _POSITION_DIAGONAL)
         writer.pack('d', *centre, *each.box.size)
         writer.string(str(each.id))
     return writer.finish()
@@ -58,7 +65,10 @@ def objects_from_message(serialised: bytes) -> tuple[Header, list[WorldObject]]:
         unknown = UNKNOWN, 1.0, box.pose, 0.0
         name, score, pose, variance = max(results, key=lambda each: each[1], default=unknown)
         given = None if name == UNKNOWN else name
-        objects.append(WorldObject(int(key), nanoseconds, box, pose, given, score, variance))
+        found = WorldObject(int(key), nanoseconds, box, pose, given, score, variance)
+        if given and results[-1][0] == UNKNOWN:
+            found = replace(found, name=None, score=1.0, category=given, category_score=score)
+        objects.append(found)
     return header, objects
 
 

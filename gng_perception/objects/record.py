@@ -31,6 +31,8 @@ class TrackedObject:
     _: KW_ONLY
     position_variance: float = 0.0  # along each axis
     velocity_variance: float = 0.0
+    category: str | None = None  # the class that a 2-D detector gives it
+    category_score: float = 0.0  # from 0.5 to 1, if it has one
 
     @property
     def centre(self) -> np.ndarray:
@@ -92,6 +94,7 @@ class Record:
     sightings: int = 0
     diameter: float = 0.0  # the largest that it has lately had
     recognition: Recognition | None = None
+    votes: dict[str, float] = field(default_factory=dict)  # for each of a detector's classes
 
     log_odds: float = 0.0  # that it is in its box; it is listed above 0
     confirmed: bool = False  # its log-odds have reached SURE
@@ -135,7 +138,13 @@ class Record:
         if known := self.recognition:
             self.recognition = replace(known, pose=motion @ known.pose)
 
+    def _category(self) -> tuple[str | None, float]:
+        """The class with the most votes, once they are more than one box can give."""
+        name, votes = max(self.votes.items(), key=lambda each: each[1], default=(None, 0))
+        return (name, 1 - 0.5**votes) if votes > 1 else (None, 0.0)
+
     def tracked(self) -> TrackedObject:
+        category, score = self._category()
         return TrackedObject(
             self.id,
             self.seen.pose,
@@ -143,12 +152,15 @@ class Record:
             self.velocity * self.moving,
             position_variance=self.position_variance,
             velocity_variance=self.velocity_variance,
+            category=category,
+            category_score=score,
         )
 
     def remembered(self, in_view: bool, now: float) -> RememberedObject:
         """A thing that was last seen moving may since have gone on."""
         box = self.seen if self.moving or not self.count else self.box
         gone = self.velocity @ self.velocity * (now - self.last_seen) ** 2 if self.moving else 0
+        category, score = self._category()
         return RememberedObject(
             self.id,
             box.pose,
@@ -160,4 +172,6 @@ class Record:
             self.surface,
             position_variance=self.position_variance + float(gone),
             velocity_variance=self.velocity_variance if in_view else UNKNOWN_VARIANCE,
+            category=category,
+            category_score=score,
         )

@@ -260,6 +260,7 @@ def _loaded(stored: RememberedObject) -> Record:
         stamp=stored.last_seen,
         diameter=float(length(stored.size)),
         recognition=stored.recognition,
+        votes={stored.category: -math.log2(1 - stored.category_score)} if stored.category else {},
         log_odds=CERTAIN,
         confirmed=True,
         position_variance=stored.position_variance,

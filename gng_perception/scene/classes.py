@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,7 @@ class Segments:
     labels: np.ndarray  # an object's id, or 0
     ground: np.ndarray  # whether each point is
     body: np.ndarray  # whether it is on the robot, which hides things; the others are obstacles
+    colours: np.ndarray | None = None  # uint8 RGB, if the cloud had them
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,8 @@ class SampleClasses:
     def segments(self) -> Segments:
         points, labels = (each.copy() for each in self.samples)
         ground = np.append(self.ground, np.zeros(len(self.scan.body_points), bool))
-        return Segments(points, labels, ground, np.arange(len(points)) >= len(self.labels))
+        body = np.arange(len(points)) >= len(self.labels)
+        return Segments(points, labels, ground, body, copy(self.scan.colours))
 
     def labels_of(self, cloud: np.ndarray) -> np.ndarray:
         """For each of the cloud's points. Those with no sample get 0."""

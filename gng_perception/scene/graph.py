@@ -14,6 +14,8 @@ from gng_perception.mapping.graph_map import Snapshot
 from gng_perception.mapping.nodes import CERTAIN, MOST_WEIGHT
 from gng_perception.objects.record import RememberedObject
 
+GREY = np.uint8(128)
+
 
 class Surface(IntEnum):
     """What a node lies on."""
@@ -36,6 +38,7 @@ class SceneGraph(Graph):
     # (h, 3) places, 10 cm apart, where the ground should have returned and did not
     holes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     objects: Sequence[RememberedObject] = ()  # whose ids are in `labels`
+    colours: np.ndarray | None = None  # (k, 3) uint8 RGB, if any node has one; the others are grey
 
     def __post_init__(self) -> None:
         for name, highest in ('log_odds', CERTAIN), ('weights', MOST_WEIGHT), ('steps', np.inf):
@@ -47,6 +50,7 @@ class SceneGraph(Graph):
         nodes, edges = snapshot.assemble()
         unmeasured = np.flatnonzero(length(nodes.normals) == 0)
         nodes.normals[unmeasured] = unit(nodes.viewpoints[unmeasured] - nodes.positions[unmeasured])
+        painted = nodes.colours[:, 3:] > 0
         return cls(
             nodes.positions,
             edges,
@@ -60,4 +64,5 @@ class SceneGraph(Graph):
             nodes.steps,
             snapshot.holes,
             objects,
+            np.where(painted, nodes.colours[:, :3], GREY) if painted.any() else None,
         )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gng_perception.formats.images import Camera
 from gng_perception.geometry import inverse, transform
 from gng_perception.mapping.covering import cover
 from gng_perception.mapping.evidence import weigh_hits, weigh_misses
@@ -19,6 +20,7 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.nodes import Nodes, rows_of
 from gng_perception.mapping.observation import ScanObservation
+from gng_perception.objects.categories import Classifier, ImageBox
 from gng_perception.objects.record import (
     FrameInfo,
     Recognition,
@@ -37,6 +39,7 @@ from gng_perception.sensing.body import PlacedBody
 from gng_perception.sensing.filters import (
     FilterParameters,
     PointCounts,
+    as_colours,
     as_origin,
     as_points,
     as_pose,
@@ -70,6 +73,7 @@ class SceneModel:
         self._reader = SceneReader(self._tracker, self.parameters.seed)
         self._tracker.load([])
         self._last: SampleClasses | None = None
+        self._classifier = Classifier()
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
     def load(self, graph: SceneGraph) -> None:
@@ -83,6 +87,8 @@ class SceneModel:
         self.reset()
         nodes = Nodes.of(**{name: getattr(graph, name) for name in names})
         nodes.labels[:] = graph.labels * np.isin(graph.labels, [each.id for each in graph.objects])
+        if graph.colours is not None:
+            nodes.colours[:, :3], nodes.colours[:, 3] = graph.colours, 255
         self._map.load(nodes, graph.edges, graph.holes)
         self._tracker.load(graph.objects)
 
@@ -95,6 +101,7 @@ class SceneModel:
         sensor: str = '',
         sensor_origin: ArrayLike | None = None,
         body: PlacedBody | None = None,
+        colours: ArrayLike | None = None,
     ) -> None:
         """Learn one cloud: metres, with NaN, inf or zero for no return.
 
@@ -102,15 +109,17 @@ class SceneModel:
         up. `sensor` tells several sensors apart. `sensor_origin` is where the rays start, in the
         cloud's frame; without it, they start at that frame's origin if the cloud bears that out.
         `body`, from `RobotBody.at`, marks the robot's own points, which are not learned.
+        `colours` are RGB from 0 to 255, in the order of the points.
         """
         stamp, source = None if stamp is None else float(stamp), self._sensors.named(sensor)
         scan = source.model.measure(
-            as_points(points),
+            cloud := as_points(points),
             None if sensor_pose is None else as_pose(sensor_pose),
             None if sensor_origin is None else as_origin(sensor_origin),
             self.filters.get(sensor, self.parameters).within(self.parameters),
             self.parameters.least_samples,
             body,
+            as_colours(colours, len(cloud)),
         )
         time = self._clock.advance(stamp)
         info = source.take(scan, stamp, time, self._reader.needs_key_frame(time))
@@ -128,6 +137,21 @@ class SceneModel:
             for record in in_view:
                 record.stamp = info.stamp if record.id in source.view.object_ids else record.stamp
             self._tracker.weigh(scan, self._last.labels, in_view, info, self.parameters)
+            self._classifier.keep(sensor, info.stamp, scan.pose, scan.points, self._last.labels)
+
+    def classify(
+        self,
+        boxes: Sequence[ImageBox],
+        camera: Camera,
+        stamp: float | None = None,
+        camera_pose: ArrayLike | None = None,
+    ) -> None:
+        """Weigh a 2-D detector's boxes in the image of this stamp, or of the last cloud.
+
+        `camera_pose` leads from its optical frame to the graph's. Without, that is the cloud's.
+        """
+        pose = None if camera_pose is None else as_pose(camera_pose, 'camera_pose')
+        self._classifier.vote(self._tracker.records, boxes, camera, stamp, pose)
 
     def recognise(self, recognitions: Mapping[int, Recognition | None]) -> None:
         """Keep with the objects of these ids what recall took them for, or that it could not say.
@@ -305,6 +329,11 @@ class SceneModel:
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
         """Only the points and labels of `segments`, to be read only. That takes less time."""
         return self._last.samples if self._last else (self.segments.points, self.segments.labels)
+
+    @property
+    def sample_colours(self) -> np.ndarray | None:
+        """And their colours, to be read only."""
+        return self._last.scan.colours if self._last else None
 
     @property
     def sensor_positions(self) -> dict[str, np.ndarray]:

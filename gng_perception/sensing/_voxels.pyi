@@ -2,6 +2,10 @@ import numpy as np
 
 class VoxelGrid:
     def thin(
-        self, points: np.ndarray, origin: np.ndarray, angle: float
-    ) -> tuple[np.ndarray, np.ndarray]: ...
+        self,
+        points: np.ndarray,
+        origin: np.ndarray,
+        angle: float,
+        colours: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]: ...
     def rows_of(self, points: np.ndarray) -> np.ndarray: ...

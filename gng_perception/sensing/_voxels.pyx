@@ -4,7 +4,7 @@ cimport cython
 import numpy as np
 
 from libc.math cimport sqrtf
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from gng_perception.geometry._vectors cimport Point
@@ -27,6 +27,9 @@ cdef struct Voxel:
     uint64_t key
     double x, y, z, count
 
+cdef struct Colour:
+    float red, green, blue
+
 cdef struct Batch:  # in columns, so that the compiler works on four points at a time
     float x[BATCH]
     float y[BATCH]
@@ -36,6 +39,7 @@ cdef struct Batch:  # in columns, so that the compiler works on four points at a
     int count  # of the points with a return, and then their rows and keys
     int rows[BATCH]
     uint64_t keys[BATCH]
+    int voxels[BATCH]
 
 
 @cython.final
@@ -43,13 +47,14 @@ cdef class VoxelGrid:
     """Thins clouds to the centroids of voxels that grow with the range. It reuses its memory."""
 
     cdef vector[Voxel] voxels
+    cdef vector[Colour] colours  # the sums, of each voxel
     cdef vector[int] table  # open addressing: rows of `voxels`, or -1
     cdef int shift
     cdef Point origin
     cdef float per_radian
 
-    def thin(self, points, const double[::1] origin, double angle):
-        """Return centroids, relative to the origin, and their point counts.
+    def thin(self, points, const double[::1] origin, double angle, const uint8_t[:, :] colours=None):
+        """Return centroids, relative to the origin; their point counts; and their mean colours.
 
         A voxel spans about `angle` as seen from the origin. Points with no return are left out.
         """
@@ -59,13 +64,16 @@ cdef class VoxelGrid:
         cdef Batch batch
         self.origin, self.per_radian = Point(origin[0], origin[1], origin[2]), 2**-0.25 / angle
         self.voxels.clear()
+        self.colours.clear()
         self.make_room(before)
         with nogil:
             while start < total:
                 self.locate(singles, doubles, start, min(total - start, BATCH), &batch)
                 self.merge(&batch)
+                if colours is not None:
+                    self.add_colours(colours, start, &batch)
                 start += BATCH
-        return self.centroids()
+        return *self.centroids(), None if colours is None else self.mean_colours()
 
     def rows_of(self, points):
         """For each point, the row of its voxel in what `thin` last returned, or -1."""
@@ -125,7 +133,7 @@ cdef class VoxelGrid:
             found += batch.high[i] != 0
         batch.count = found
 
-    cdef void merge(self, const Batch* batch) noexcept nogil:
+    cdef void merge(self, Batch* batch) noexcept nogil:
         cdef int i, row
         cdef int* slot
         cdef Voxel* voxel
@@ -140,8 +148,21 @@ cdef class VoxelGrid:
                 voxel.y += batch.y[row]
                 voxel.z += batch.z[row]
                 voxel.count += 1
+            batch.voxels[i] = slot[0]
         if 3 * self.voxels.size() > self.table.size():
             self.make_room(self.voxels.size())
+
+    cdef void add_colours(
+        self, const uint8_t[:, :] colours, Py_ssize_t start, const Batch* batch
+    ) noexcept nogil:
+        cdef Py_ssize_t i, row
+        cdef Colour* colour
+        self.colours.resize(self.voxels.size())
+        for i in range(batch.count):
+            row, colour = start + batch.rows[i], &self.colours[batch.voxels[i]]
+            colour.red += colours[row, 0]
+            colour.green += colours[row, 1]
+            colour.blue += colours[row, 2]
 
     cdef inline int* slot_of(self, uint64_t key) noexcept nogil:
         cdef size_t slot = key >> self.shift
@@ -173,3 +194,14 @@ cdef class VoxelGrid:
             centres[row, 2] = voxel.z * share
             counts[row] = voxel.count
         return centres.base, counts.base
+
+    cdef mean_colours(self):
+        cdef uint8_t[:, ::1] means = np.empty((self.voxels.size(), 3), np.uint8)
+        cdef Py_ssize_t row
+        cdef float share
+        for row in range(means.shape[0]):
+            share = 1.0 / self.voxels[row].count
+            means[row, 0] = <int>(self.colours[row].red * share + 0.5)
+            means[row, 1] = <int>(self.colours[row].green * share + 0.5)
+            means[row, 2] = <int>(self.colours[row].blue * share + 0.5)
+        return means.base

@@ -92,6 +92,25 @@ def as_points(points: ArrayLike) -> np.ndarray:
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
 
+def as_colours(colours: ArrayLike | None, count: int) -> np.ndarray | None:
+    """The (n, 3) uint8 array that the compiled code takes, for a cloud of `count` points."""
+    if colours is None:
+        return None
+    array = np.asarray(colours)
+    if array.shape[-1:] != (3,) or array.size != 3 * count:
+        raise ValueError(
+            f'colours must have red, green and blue for each of the {count:,} points, '
+            f'not the shape {array.shape}'
+        )
+    whole = array.dtype.kind in 'iu'
+    if array.dtype != np.uint8 and not (whole and ((array >= 0) & (array < 256)).all()):
+        raise ValueError(
+            'colours must be whole numbers from 0 to 255; for floats from 0 to 1, pass '
+            "(255 * colours).astype('uint8')"
+        )
+    return array.reshape(-1, 3).astype(np.uint8, copy=False)
+
+
 def as_pose(pose: ArrayLike, name: str = 'sensor_pose') -> np.ndarray:
     matrix = np.array(pose, float)
     if matrix.shape != (4, 4) or not np.abs(matrix).max() < 1e9:

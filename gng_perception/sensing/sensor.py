@@ -51,6 +51,7 @@ class SensorModel:
         filters: FilterParameters,
         least_samples: int = 0,
         body: BodyFilter | None = None,
+        colours: np.ndarray | None = None,
     ) -> Scan:
         """`origin` is where the rays start, in the cloud's frame, if that is known."""
         probes = subsample_returns(cloud, 300)
@@ -60,7 +61,7 @@ class SensorModel:
         _check_unit(length(rays))
 
         angle = self._angle
-        local, weights = self._voxels.thin(cloud, origin, angle)
+        local, weights, colours = self._voxels.thin(cloud, origin, angle, colours)
         self._angle = _next_angle(angle, len(local), least_samples)
         image = _image_for(rays, self._images[0])
         self._images = self._images[1], image
@@ -93,6 +94,7 @@ class SensorModel:
         return Scan(
             points=points.take(rows, axis=0),
             weights=weights[rows],
+            colours=None if colours is None else colours.take(np.append(rows, on_body), axis=0),
             ranges=ranges[rows],
             bins=bins.take(rows, axis=0),
             body_points=local[on_body] + origin,

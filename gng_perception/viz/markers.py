@@ -59,6 +59,7 @@ class Overlay:
     radius: float = 0.0  # 0 if no sensor has seen anything
     objects: Sequence[TrackedObject] = ()
     trails: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)  # to each sensor
+    true_colour: bool = False  # the graph is drawn as the camera saw it, and not by object
 
 
 class OverlayRecorder:
@@ -66,7 +67,7 @@ class OverlayRecorder:
         self._scale = Scale()
         self._trails: dict[str, deque[np.ndarray]] = {}
 
-    def next(self, scene: SceneModel) -> Overlay:
+    def next(self, scene: SceneModel, true_colour: bool = False) -> Overlay:
         """After each cloud."""
         radius, places = self._scale.update(scene.samples[0]), scene.sensor_positions
         self._trails = {name: self._trails.get(name, deque(maxlen=TRAIL_POINTS)) for name in places}
@@ -74,22 +75,24 @@ class OverlayRecorder:
             if not trail or length(places[name] - trail[-1]) > TRAIL_STEP * radius:
                 trail.append(places[name])
         trails = {name: [*trail, places[name]] for name, trail in self._trails.items()}
-        return Overlay(radius, scene.objects, trails)
+        return Overlay(radius, scene.objects, trails, true_colour)
 
 
 def scene_markers(graph: SceneGraph, overlay: Overlay) -> list[Marker]:
     """All of `gng_node`'s."""
     radius = overlay.radius or scene_radius(graph.positions)
     return [
-        *graph_markers(graph, radius),
+        *graph_markers(graph, radius, overlay.true_colour),
         *(marker for found in overlay.objects for marker in _object_markers(found, radius)),
         *_sensor_markers([np.array(trail) for trail in overlay.trails.values()], radius),
     ]
 
 
-def graph_markers(graph: SceneGraph, radius: float) -> list[Marker]:
-    """The namespaces `nodes` and `edges`, coloured by object."""
+def graph_markers(graph: SceneGraph, radius: float, true_colour: bool = False) -> list[Marker]:
+    """The namespaces `nodes` and `edges`."""
     ends, colours = graph.edges.ravel(), node_colours(graph)
+    if true_colour and graph.colours is not None:
+        colours[:, :3] = graph.colours / 255
     size, width = (NODE * radius,) * 3, (EDGE * radius, 0, 0)
     lines, line_colours = graph.positions.take(ends, axis=0), colours.take(ends, axis=0)
     return [
@@ -104,9 +107,10 @@ def _object_markers(found: TrackedObject, radius: float) -> list[Marker]:
     red, green, blue, _ = colour = tuple(object_colours(found.id).tolist())
     # With no pose, whose quaternion would take longer than all the rest.
     corners, dim = transform(found.pose, WIREFRAME * found.size), (red, green, blue, DIM)
+    text = '\n'.join([*(found.category or '').split(), str(found.id)])
     markers = [
         Marker('boxes', key, Shape.LINE_LIST, (DIM_LINE * radius, 0, 0), dim, points=corners),
-        _label('ids', key, str(found.id), box, found.pose[:3, 2], ID_HEIGHT * radius, PALE),
+        _label('ids', key, text, box, found.pose[:3, 2], ID_HEIGHT * radius, PALE),
     ]
     if found.velocity.any():
         way, width = np.array([found.centre, found.centre + found.velocity]), 2 * LINE * radius

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gng_perception.formats.point_layout import packed
+
 if TYPE_CHECKING:
     from gng_perception.scene import SceneGraph
 
@@ -29,9 +31,8 @@ def object_colours(ids: np.ndarray | int) -> np.ndarray:
 
 def packed_rgb(labels: np.ndarray) -> np.ndarray:
     """Each object's colour, and grey for 0, as PCL and RViz pack an `rgb` field."""
-    red, green, blue, _ = (255 * np.vstack([_OBJECTS, _SURFACES[0]])).round().astype(np.uint32).T
-    rows = np.where(labels, labels % len(_OBJECTS), len(_OBJECTS))
-    return (red << 16 | green << 8 | blue).take(rows).view(np.float32)
+    colours = packed((255 * np.vstack([_OBJECTS, _SURFACES[0]])[:, :3]).round())
+    return colours.take(np.where(labels, labels % len(_OBJECTS), len(_OBJECTS)))
 
 
 def node_colours(graph: SceneGraph) -> np.ndarray:

@@ -140,8 +140,14 @@ class NamedObjects:
         # Recall may skip the last clouds that showed it, and it may have moved in those.
         current = listed.id in self._in_view or listed.nanoseconds == last.nanoseconds
         if current or lies_in(listed.box, found.box, OVERHANG * found.box.size.max()):
-            named = WorldObject.of(found, last.nanoseconds)
-            return replace(named, position_variance=listed.position_variance)
+            return replace(
+                listed,
+                nanoseconds=last.nanoseconds,
+                box=found.box,
+                pose=found.pose,
+                name=found.name,
+                score=found.score,
+            )
         return unnamed
 
     def _down_to_support(self, listed: WorldObject, found: Detection) -> Box:

@@ -26,6 +26,8 @@ class WorldObject:
     name: str | None = None
     score: float = 1.0  # the confidence in that name, or in its having none
     position_variance: float = 0.0  # m², along each axis; 0 if it is not known
+    category: str | None = None  # from a 2-D detector
+    category_score: float = 0.0
 
     @classmethod
     def of(cls, found: Detection, nanoseconds: int) -> WorldObject:
@@ -35,10 +37,11 @@ class WorldObject:
     @classmethod
     def remembered(cls, each: RememberedObject, nanoseconds: int) -> WorldObject:
         """With the scene's box, and the name and the pose that recall last gave it."""
-        box, variance = Box(each.pose, each.size), each.position_variance
-        if known := each.recognition:
-            return cls(each.id, nanoseconds, box, known.pose, known.name, known.score, variance)
-        return cls(each.id, nanoseconds, box, each.pose, position_variance=variance)
+        box, known = Box(each.pose, each.size), each.recognition
+        rest = each.position_variance, each.category, each.category_score
+        if known:
+            return cls(each.id, nanoseconds, box, known.pose, known.name, known.score, *rest)
+        return cls(each.id, nanoseconds, box, each.pose, None, 1.0, *rest)
 
     @property
     def recognition(self) -> Recognition | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 import tempfile
 from collections import defaultdict
@@ -28,6 +29,8 @@ from gng_perception.io.share import share_directory
 from gng_perception.ros.runtime.transport import large_cloud_environment
 
 PACKAGE = 'gng_perception'
+# The arguments that say where a robot's topics are.
+INPUTS = 'points', 'depth', 'camera_info', 'colour', 'detections_2d', 'robot_description'
 # The remappings of a simulation or a recording, which has its own time and frames.
 OWN_TF = {'/tf': 'tf', '/tf_static': 'tf_static'}
 OWN_CLOCK_AND_TF = {'/clock': 'clock', **OWN_TF}
@@ -38,6 +41,10 @@ _RVIZ = _SCREEN if 'rviz2' in get_packages_with_prefixes() else 'false'
 # An empty default means "not given": the parameter files decide.
 _ARGUMENTS = {
     'points': ('points', 'The PointCloud2 topic.'),
+    'depth': ('depth', 'Or a topic of depth images, raw or .../compressedDepth.'),
+    'camera_info': ('', "Their CameraInfo, or a detector's. Empty: the one beside depth."),
+    'colour': ('colour', 'The colour images that they are aligned to, raw or .../compressed.'),
+    'detections_2d': ('detections_2d', "A 2-D detector's Detection2DArray, to class objects by."),
     'source': ('', 'A cloud file, a folder or a bag to play. Empty: the built-in scene.'),
     'topic': ('', "The bag's cloud topic, if it has several."),
     'target_frame': ('', 'A fixed frame with z up to learn in, for a sensor that moves.'),
@@ -80,7 +87,9 @@ def declare(*names: str, **defaults: str) -> list[Action]:
 def on_robot(context: LaunchContext) -> Instance:
     """For a launch file that takes the topics and the time of a running robot."""
     given = context.launch_configurations
-    topics = {name: given[name] for name in ('points', 'robot_description')}
+    topics = {name: given[name] for name in INPUTS}
+    image = re.sub('/compressed(Depth)?$', '', topics['depth'])
+    topics['camera_info'] = topics['camera_info'] or re.sub('[^/]*$', 'camera_info', image, count=1)
     for topic in topics.values():
         validate_topic_name(topic)
     if parse_bool('namespaced_tf', given['namespaced_tf']):

@@ -17,6 +17,7 @@ from sensor_msgs.msg import PointCloud2
 from gng_perception.geometry import quaternion_of
 from gng_perception.io import tabletop
 from gng_perception.io.frames import Frame, Source
+from gng_perception.io.scene_messages import rgb_field
 from gng_perception.io.sources import open_source
 from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.ros.parameters.gng import CloudPlayerParameters
@@ -88,7 +89,8 @@ class CloudPlayer(ConfiguredNode[CloudPlayerParameters]):
         now = self.now()
         if self._broadcaster and frame.pose is not None:
             self._broadcaster.sendTransform(self._transform(frame, now))
-        self._publisher.publish(point_cloud(Header(frame.frame_id, now.nanoseconds), frame.points))
+        header = Header(frame.frame_id, now.nanoseconds)
+        self._publisher.publish(point_cloud(header, frame.points, rgb_field(frame.colours)))
 
     def _transform(self, frame: Frame, now: Time) -> TransformStamped:
         assert frame.pose is not None

@@ -1,4 +1,4 @@
-"""`gng_node`: clouds in; the graph, the objects and the labelled clouds out."""
+"""`gng_node`: clouds or depth images in; the graph, the objects and the labelled clouds out."""
 
 from __future__ import annotations
 
@@ -9,27 +9,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sensor_msgs.msg import PointCloud2
 
-from gng_perception.formats.point_layout import xyz_of
+from gng_perception.formats.images import Camera
+from gng_perception.formats.point_layout import colours_of, xyz_of
 from gng_perception.io import scene_messages
 from gng_perception.io.frames import Frame
 from gng_perception.io.graph_file import load_graph
 from gng_perception.io.graph_store import GraphStore, digest
+from gng_perception.io.rgbd import PixelCloud
 from gng_perception.messages import objects as object_messages
 from gng_perception.messages.cdr import Header
 from gng_perception.messages.cloud_view import CloudView
 from gng_perception.pipeline import Pipeline
+from gng_perception.ros.nodes.camera_input import CameraInput
 from gng_perception.ros.nodes.map_publisher import MapPublisher, MapState
 from gng_perception.ros.nodes.robot_description import RobotDescription
 from gng_perception.ros.nodes.sensor_publisher import SensorPublisher
-from gng_perception.ros.parameters.gng import GngNodeParameters
+from gng_perception.ros.parameters.gng import CAMERA_INFO, GngNodeParameters
 from gng_perception.ros.runtime.diagnostics import publish_diagnostics
 from gng_perception.ros.runtime.node import ConfiguredNode, run
 from gng_perception.ros.runtime.output import POLL_PERIOD, Output
 from gng_perception.ros.runtime.poses import PoseLookup
 from gng_perception.ros.runtime.subscription import LatestSubscription
-from gng_perception.scene import SceneGraph, SceneModel, SceneParameters
+from gng_perception.scene import ImageBox, SceneGraph, SceneModel, SceneParameters
 from gng_perception.shapes.store import home_folder
 from gng_perception.viz.markers import OverlayRecorder
 
@@ -57,11 +61,14 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         ]
         self._map, self._overlays = MapPublisher(self), OverlayRecorder()
         self._sensors = SensorPublisher(self, self.settings.sensors)
+        self._cameras = {CAMERA_INFO: CameraInput(self, CAMERA_INFO)}
         self._lists = [Output(self, PointCloud2, '~/tracks', self._build_tracks)]
         try:
             from vision_msgs.msg import Detection3DArray as Objects
         except ImportError:
-            self.get_logger().info('vision_msgs is not installed, so there is no ~/objects')
+            self.get_logger().info(
+                'vision_msgs is not installed, so there is no ~/objects or detections_2d'
+            )
         else:
             self._lists.append(
                 Output(self, Objects, '~/objects', self._build_objects, latched=True)
@@ -69,6 +76,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             LatestSubscription(
                 self, Objects, 'shape_recall/objects', self._keep_names, lambda: NAMES_RATE
             )
+            self._cameras[CAMERA_INFO].detections(self._classify)
         for output in self._lists:
             self.every(POLL_PERIOD, output.republish)
         self._show()
@@ -76,14 +84,25 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         self.offer('~/save', self._save)
         self.offer('~/load', self._load)
 
-        self._inputs = {
-            topic: LatestSubscription(
-                self, PointCloud2, topic, partial(self._learn, topic), slot=_frame_id
-            )
-            for topic in self.settings.topics
-        }
-        first, *self._other_topics = self._inputs
-        publish_diagnostics(self, self._inputs[first], self._figures, self._all_problems)
+        self._inputs = self._subscribe()
+        publish_diagnostics(self, lambda: self._used[0][1], self._figures, self._all_problems)
+
+    def _subscribe(self) -> dict[str, LatestSubscription]:
+        cameras, inputs = self.settings.cameras, {}
+        for topic in (each for each in self.settings.topics if each not in cameras):
+            take = partial(self._take_cloud, topic)
+            inputs[topic] = LatestSubscription(self, PointCloud2, topic, take, slot=_frame_id)
+        for topic, (info, colour) in cameras.items():
+            if info not in self._cameras:
+                self._cameras[info] = CameraInput(self, info)
+            inputs[topic] = self._cameras[info].images(topic, colour, partial(self._learn, topic))
+        return inputs
+
+    @property
+    def _used(self) -> list[tuple[str, LatestSubscription]]:
+        """The inputs that should have messages: all named sensors, or `points` or `depth`."""
+        inputs = list(self._inputs.items())
+        return [each for each in inputs if self.settings.sensors or each[1].in_use] or inputs[:1]
 
     def apply(self, settings: GngNodeParameters) -> None:
         if settings.needs_transforms:
@@ -103,19 +122,24 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         self._poses = self._poses or PoseLookup(self)
         return self._poses
 
-    def _learn(self, topic: str, serialised: bytes) -> None:
-        cloud, settings = CloudView(serialised), self.settings
-        header, received = cloud.header, self.now().nanoseconds
+    def _take_cloud(self, topic: str, serialised: bytes) -> None:
+        cloud = CloudView(serialised)
+        shape = cloud.height, cloud.width
+        self._learn(topic, cloud.header, PixelCloud(xyz_of(cloud), colours_of(cloud), shape))
+
+    def _learn(self, topic: str, header: Header, cloud: PixelCloud) -> None:
+        settings, received = self.settings, self.now().nanoseconds
         if not header.frame_id:
             self.warn('the clouds have no frame_id, so RViz cannot show the graph')
         name, sensor = settings.sensor_for(topic, header.frame_id)
         frame = Frame(
-            xyz_of(cloud),
+            cloud.points,
             header.nanoseconds / 1e9,
             header.frame_id,
             self._pose(settings.target_frame, header) if settings.target_frame else None,
             header.nanoseconds,
             received,
+            colours=cloud.colours,
         )
         if sensor.sensor_frame:
             mount = self._pose(header.frame_id, Header(sensor.sensor_frame, header.nanoseconds))
@@ -134,12 +158,21 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
                 self.warn(f'new graph: the frame has changed to {self._pipeline.frame_id!r}')
             if self._scene.counts.returned:
                 learned = Header(self._pipeline.frame_id, header.nanoseconds)
-                self._sensors.show(learned, self._scene, frame, name, (cloud.height, cloud.width))
+                self._sensors.show(learned, self._scene, frame, name, cloud.shape)
             for output in self._clouds:
                 output.publish()
             self._show()
             if why := self._scene.counts.why_empty:
                 raise ValueError(why)
+
+    def _classify(self, header: Header, boxes: list[ImageBox], camera: Camera) -> None:
+        if not (frame_id := self._pipeline.frame_id):
+            return
+        pose = np.eye(4)
+        if header.frame_id != frame_id:
+            pose = self._lookup().pose(frame_id, header, self.settings.transform_timeout)
+        with self._lock:
+            self._scene.classify(boxes, camera, header.nanoseconds / 1e9 or None, pose)
 
     def _keep_names(self, serialised: bytes) -> None:
         header, named = object_messages.objects_from_message(serialised)
@@ -169,7 +202,8 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         pipeline, scene, objects = self._pipeline, self._scene, self._scene.objects
         if pipeline.frame_id or pipeline.frame.points.size:
             header = Header(pipeline.frame_id, pipeline.frame.nanoseconds)
-            self._map.show(MapState(header, scene.snapshot(), self._overlays.next(scene)))
+            overlay = self._overlays.next(scene, self.settings.true_colour)
+            self._map.show(MapState(header, scene.snapshot(), overlay))
             self._listed = header, pipeline.objects, scene.remembered_objects
             for output in self._lists:
                 output.publish()
@@ -230,12 +264,13 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
     def _figures(self) -> dict[str, object]:
         return self._counts | {
             f'{topic}: {name}': value
-            for topic in self._other_topics
-            for name, value in self._inputs[topic].figures().items()
+            for topic, subscription in self._used[1:]
+            for name, value in subscription.figures().items()
         }
 
     def _all_problems(self) -> list[str]:
-        others = [self._inputs[topic].problem() for topic in self._other_topics]
+        others = [subscription.problem() for _, subscription in self._used[1:]]
+        others += [problem for camera in self._cameras.values() for problem in camera.problems]
         body = self._robot.problems if self._robot else []
         return [*others, self._sensors.problem(), self._load_failure, *self._problems, *body]
 

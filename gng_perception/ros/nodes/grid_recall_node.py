@@ -26,7 +26,7 @@ class GridRecallNode(ConfiguredNode[GridRecallNodeParameters]):
         self._grids = self.create_publisher(OccupancyGrid, '~/grid', 2)
         self._labels = self.create_publisher(String, '~/label', 2)
         self._input = LatestSubscription(self, OccupancyGrid, 'grid', self._recall)
-        publish_diagnostics(self, self._input, lambda: self._figures)
+        publish_diagnostics(self, lambda: self._input, lambda: self._figures)
 
     def apply(self, settings: GridRecallNodeParameters) -> None:
         patterns = read_patterns(settings.patterns) if settings.patterns else digits()

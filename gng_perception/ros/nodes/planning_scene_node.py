@@ -61,7 +61,7 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         self.every(PERIOD, self._send)
         self.every(REPORT_PERIOD, self._ask)
         self.every(1.0, self._refresh)
-        publish_diagnostics(self, self._lists, self._figures, self._problems)
+        publish_diagnostics(self, lambda: self._lists, self._figures, self._problems)
 
     def cleanup(self) -> None:
         self._scene = PlanningScene(self._library.memory, self.settings.id_prefix)

@@ -56,7 +56,7 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
             self.get_logger().info('nav2_msgs is not installed, so there is no planner for Nav2')
         else:
             PlannerAction(self, '~/compute_path_to_pose', self._compute_path)
-        publish_diagnostics(self, self._maps.graphs, self._maps.figures, self._problems)
+        publish_diagnostics(self, lambda: self._maps.graphs, self._maps.figures, self._problems)
 
     def cleanup(self) -> None:
         self._maps.forget()

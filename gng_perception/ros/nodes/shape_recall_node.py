@@ -59,7 +59,9 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         self._input = LatestSubscription(
             self, PointCloud2, 'gng/segments', self._name_objects, self._max_rate
         )
-        publish_diagnostics(self, self._input, self._figures, lambda: self._library.problems)
+        publish_diagnostics(
+            self, lambda: self._input, self._figures, lambda: self._library.problems
+        )
 
     def apply(self, settings: ShapeRecallNodeParameters) -> None:
         if settings.target_frame and not self._poses:

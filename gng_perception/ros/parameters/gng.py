@@ -16,6 +16,8 @@ from gng_perception.scene import SceneParameters
 from gng_perception.sensing.body import PADDING
 from gng_perception.sensing.filters import FilterParameters
 
+CAMERA_INFO = 'camera_info'
+
 
 @dataclass(frozen=True)
 class _Sensing(FilterParameters):
@@ -38,6 +40,10 @@ class SensorParameters(_Sensing):
     """NAME.topic and the rest, for each name in `sensors`."""
 
     topic: str = parameter(POINTS, 'The topic of its clouds.', read_only=True)
+    camera_info: str = parameter(
+        '', 'With this topic, its topic has depth images instead.', read_only=True
+    )
+    colour: str = parameter('', 'The topic of the colour for those.', read_only=True)
     frame_id: str = parameter(
         '',
         'The frame of its clouds, to tell it from other sensors on that topic. Empty: any.',
@@ -68,6 +74,9 @@ class GngNodeParameters(LifecycleParameters, SceneParameters, _Sensing):
         low=0,
         high=1,
     )
+    true_colour: bool = parameter(
+        False, 'Draw the graph in the colours that the camera saw, and not by object and surface.'
+    )
     graph_file: str = parameter(
         '', 'The file for ~/save and ~/load. Empty: ~/.ros/gng_perception/graphs/NODE.npz.'
     )
@@ -75,7 +84,7 @@ class GngNodeParameters(LifecycleParameters, SceneParameters, _Sensing):
     sensors: tuple[str, ...] = parameter(
         (),
         'The names of several sensors, each with NAME.topic and filters of its own. Empty: only '
-        'points, where each frame_id counts as a sensor.',
+        'points and depth, where each frame_id counts as a sensor.',
         read_only=True,
     )
     # What was given as NAME.KEY. A sensor takes the rest from the node's own values.
@@ -131,6 +140,14 @@ class GngNodeParameters(LifecycleParameters, SceneParameters, _Sensing):
     @property
     def topics(self) -> list[str]:
         return list(dict.fromkeys(sensor.topic for sensor in self.by_sensor.values())) or [POINTS]
+
+    @property
+    def cameras(self) -> dict[str, tuple[str, str]]:
+        """The topics of depth images, each with those of its camera_info and its colour."""
+        named = {
+            s.topic: (s.camera_info, s.colour) for s in self.by_sensor.values() if s.camera_info
+        }
+        return named if self.sensors else {'depth': (CAMERA_INFO, 'colour')}
 
     @property
     def needs_transforms(self) -> bool:

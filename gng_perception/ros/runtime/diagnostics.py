@@ -12,17 +12,18 @@ from gng_perception.ros.runtime.subscription import LatestSubscription
 
 def publish_diagnostics(
     node: ConfiguredNode,
-    subscription: LatestSubscription,
+    main_input: Callable[[], LatestSubscription],
     figures: Callable[[], Mapping[str, object]],
     problems: Callable[[], Sequence[str]] = tuple,
 ) -> None:
-    """Publish the subscription's and the node's figures once a second from now on.
+    """Publish the main input's and the node's figures once a second from now on.
 
-    Each problem, the subscription's or the node's, is logged and raises the level to WARN.
+    Each problem, the input's or the node's, is logged and raises the level to WARN.
     """
     publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
 
     def report() -> None:
+        subscription = main_input()
         texts = list(filter(None, [subscription.problem(), *problems()] if node.active else []))
         for text in texts:
             node.warn(text)

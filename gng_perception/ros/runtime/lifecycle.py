@@ -25,6 +25,7 @@ class ManagedNode(LifecycleNode):
         super().__init__(name, **options)
         self.active = False
         self._activities: list[tuple[Callable[[], object], Callable[[], object]]] = []
+        self._periodic: dict[tuple[float, bool], list[Callable[[], object]]] = {}
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         service = next(each for each in self.services if each.srv_type is ChangeState)
         service.callback = partial(self._change_state, service.callback)
@@ -59,7 +60,14 @@ class ManagedNode(LifecycleNode):
 
     def every(self, seconds: float, callback: Callable[[], object], always: bool = False) -> None:
         """A timer that also runs while simulated time stands still; `always`, even if inactive."""
-        timer = self.create_timer(seconds, callback, clock=self._steady_clock)
+        # Callbacks share a timer, since each wake-up of rclpy's executor costs more than most do.
+        if callbacks := self._periodic.get((seconds, always)):
+            callbacks.append(callback)
+            return
+        self._periodic[seconds, always] = shared = [callback]
+        timer = self.create_timer(
+            seconds, lambda: [each() for each in shared], clock=self._steady_clock
+        )
         if not always:
             timer.cancel()
             self.while_active(timer.reset, timer.cancel)

@@ -98,6 +98,12 @@ class LatestSubscription:
             self._change.notify()
         self._worker.join()
 
+    @property
+    def in_use(self) -> bool:
+        """Whether the topic was remapped, or has had a message."""
+        unmapped = self._node.resolve_topic_name(self._topic, only_expand=True)
+        return bool(self.received) or self._topic_name != unmapped
+
     def problem(self) -> str:
         """Why messages are not being processed, if that is so."""
         if time.monotonic() - self._heard >= SILENCE_TIMEOUT:

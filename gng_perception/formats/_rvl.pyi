@@ -1,0 +1,3 @@
+import numpy as np
+
+def decode(words: np.ndarray, count: int) -> np.ndarray | None: ...
