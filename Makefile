@@ -9,7 +9,7 @@ export GNG_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gng_perception
 export GNG_CYTHON_CACHE := $(GNG_CACHE)/cython
 export PATH := /usr/lib/ccache:$(PATH)
 
-.PHONY: setup demo test test-bounds test-gazebo test-nav2 test-install lint bench config lock
+.PHONY: setup demo test test-bounds test-gazebo test-nav2 test-install lint bench config lock weights
 
 setup:
 	@scripts/setup.sh
@@ -49,3 +49,7 @@ config: setup
 lock:
 	$(LOCK) requirements/dev.in --output-file requirements/dev.txt
 	$(LOCK) requirements/demo.in --output-file requirements/demo.txt -c requirements/dev.txt
+
+# Fits the scores of segmentation anew, to ray-cast clutter.
+weights: setup
+	OMP_NUM_THREADS=1 $(BIN)/python -m training

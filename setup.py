@@ -69,7 +69,7 @@ setup(
     license='Apache-2.0',
     python_requires='>=3.10',
     packages=find_packages(include=[PACKAGE, f'{PACKAGE}.*']),
-    package_data={'': ['py.typed', '*.pyi', '*.yaml', '*.txt']},
+    package_data={'': ['py.typed', '*.pyi', '*.json', '*.txt', '*.yaml']},
     ext_modules=[
         compiled(source) for source in sorted(glob(f'{PACKAGE}/**/*.pyx', recursive=True))
     ],

@@ -131,6 +131,7 @@ class Pipeline:
                 frame.pose,
                 sensor=frame.frame_id,
                 sensor_origin=frame.origin,
+                colours=self.scene.sample_colours,
             )
             self.named_objects = self._named.listed(self.objects)
             self.keep_names(self.named_objects)

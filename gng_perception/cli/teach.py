@@ -108,7 +108,7 @@ def _segmented(source: Path, index: int, **options: Any) -> LabelledCloud:
     run = Run(source=source, frame=None, recalling=False, **options)
     run.repeat_frame(index)
     segments = run.scene.segments
-    return LabelledCloud(segments.points, segments.labels, run.frame.origin)
+    return LabelledCloud(segments.points, segments.labels, run.frame.origin, segments.colours)
 
 
 def _add_view(

@@ -90,6 +90,7 @@ class LocalGraph(Nodes):
 
     def view(self, seen: np.ndarray, visible: np.ndarray) -> GraphView:
         return GraphView(
+            self.ids,
             self.positions,
             self.normals,
             self.edges,
@@ -101,4 +102,7 @@ class LocalGraph(Nodes):
             self.planes,
             self.local_planes,
             self.labels,
+            self.surfaces > 0,
+            self.colours,
+            self.backdrops[:, 3] > 0,
         )

@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from gng_perception.geometry import dot
+from gng_perception.geometry import dot, length
 from gng_perception.mapping import _patches
 from gng_perception.mapping._matcher import Matcher
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.nodes import DISPROVED, PRIOR
 from gng_perception.mapping.observation import FACING, ScanObservation
 from gng_perception.sensing._range_image import SORTING_GRID
+from gng_perception.sensing.colour import opponent
 
 # A node is matched with the samples within this many of its spacings. More finds more runners-up,
 # and takes longer.
@@ -69,8 +70,15 @@ class Matches:
     def assign(self) -> Ownership:
         """Find each sample's owner. They must all have a winner."""
         scan = self._seen.scan
-        found = self._assign(scan.points, self.pairs)
-        self.ownership = Ownership(*found, self.pairs[:, 0], scan.weights, len(self._local))
+        (owners, on_plane), winners = self._assign(scan.points, self.pairs), self.pairs[:, 0]
+        backdrops = self._local.backdrops
+        if (flat := backdrops[:, 3] > 0).any() and scan.colours is not None:
+            owners[on_plane & flat.take(owners)] = -1
+            rows = np.flatnonzero(on_plane & flat.take(winners))
+            plain = backdrops.take(winners[rows], axis=0)
+            rows = rows[length(opponent(scan.colours[rows]) - plain[:, :3]) > plain[:, 3]]
+            owners[rows], on_plane[rows] = winners[rows], False
+        self.ownership = Ownership(owners, on_plane, winners, scan.weights, len(self._local))
         return self.ownership
 
     def owners_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

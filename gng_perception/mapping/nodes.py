@@ -37,6 +37,8 @@ class Nodes:
     weights: np.ndarray = column(np.float32)  # how many scans its position is the mean of
     steps: np.ndarray = column(np.float32)  # of the ground around it, within a scan; inf if unknown
     colours: np.ndarray = column(np.uint8, 4)  # RGB, and 255 once a scan has given it one
+    # On a flat thing: its support's opponent colour, and the contrast to that of its own samples.
+    backdrops: np.ndarray = column(np.float32, 4)
 
     # From the scan that resolved it best, which alone may move it.
     sensors: np.ndarray = column(np.uint16)

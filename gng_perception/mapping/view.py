@@ -18,6 +18,7 @@ MAX_SENSORS = 32
 class GraphView:
     """The graph within reach of the sensors, to be read only."""
 
+    ids: np.ndarray
     positions: np.ndarray
     normals: np.ndarray  # zero where none has been measured
     edges: np.ndarray
@@ -29,6 +30,9 @@ class GraphView:
     planes: np.ndarray  # the id of the large plane that a node was last found on; 0 for none
     local_planes: np.ndarray  # (k, 4) normal and offset of the plane it is on or next to, or zero
     labels: np.ndarray  # the id of the object that it was last part of; 0 for none
+    background: np.ndarray  # it was last a support or a wall, on a plane or not
+    colours: np.ndarray  # as in `Nodes`
+    flat: np.ndarray  # on a thing that only its colour tells from its support
 
     def __len__(self) -> int:
         return len(self.positions)

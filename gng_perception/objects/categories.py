@@ -14,7 +14,7 @@ from gng_perception.geometry import inverse, transform
 from gng_perception.geometry.boxes import group_bounds
 from gng_perception.objects.record import Record
 
-# Seconds for which clouds are kept for a late detector, and the most between an image and its cloud.
+# Seconds: how late a detector may be, and the most between an image and its cloud.
 LONGEST_DELAY, MAX_SKEW = 1.0, 0.15
 # The intersection over union from which a box is an object's. Less lets a hand or a chair take the
 # class of the person.
@@ -91,15 +91,16 @@ class Classifier:
     def _clouds_at(self, stamp: float) -> list[_Cloud]:
         """Each sensor's nearest in time, the nearest of those first."""
         nearest: dict[str, _Cloud] = {}
-        for cloud in sorted([*self._clouds][::-1], key=lambda each: abs(each.stamp - stamp)):
+        for cloud in sorted(self._clouds, key=lambda each: -abs(each.stamp - stamp)):
             if abs(cloud.stamp - stamp) <= MAX_SKEW:
-                nearest.setdefault(cloud.sensor, cloud)
+                nearest.pop(cloud.sensor, None)
+                nearest[cloud.sensor] = cloud
         if not nearest:
             raise ValueError(
                 f'the detections are stamped {stamp - self._clouds[-1].stamp:+.2f} s from the last '
                 f"cloud: they need their image's stamp, and may be up to {LONGEST_DELAY:g} s late"
             )
-        return list(nearest.values())
+        return list(nearest.values())[::-1]
 
 
 def _outlines(

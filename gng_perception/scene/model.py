@@ -231,6 +231,8 @@ class SceneModel:
         for rounds in range(1, ROUNDS + 1):
             born = local.born
             cover(local, seen, matches)
+            if info.key and self.parameters.find_objects:
+                self._reader.seek_flat_things(local, seen, matches)
             learn(local, seen, matches, info.key, info.since_key)
             added = (local.born - born) / max(int(np.sum(local.last_seen == seen.time)), 1)
             if self.parameters.find_objects:

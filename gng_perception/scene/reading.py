@@ -26,6 +26,7 @@ from gng_perception.scene.classes import SampleClasses
 from gng_perception.scene.graph import Surface
 from gng_perception.scene.sensors import LastView, with_others
 from gng_perception.surfaces.finder import SurfaceFinder, Surfaces
+from gng_perception.surfaces.flat_things import mark_flat_things
 
 # Seconds after a largely new view for which every frame is cut, as its nodes are still finding
 # their places.
@@ -55,6 +56,10 @@ class SceneReader:
     def has_cut(self, time: float) -> bool:
         """Whether `surfaces` has begun a cut in the frame of this time."""
         return self._last_cut == time
+
+    def seek_flat_things(self, local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
+        if seen.scan.colours is not None and seen.scan.is_close_up:
+            mark_flat_things(local, seen, matches, self._finder.supports)
 
     def surfaces(
         self, local: LocalGraph, seen: ScanObservation, size: float, added: float, key: bool
@@ -95,7 +100,9 @@ class SceneReader:
         blended = flying_nodes(local, seen, ownership, BLENDED)
         solid = replace(graph, visible=graph.visible & ~blended)
         if cut:
-            found = segment(solid, surfaces, scan, samples)
+            found = segment(
+                solid, surfaces, scan, samples, np.where(ownership.on_plane, -1, ownership.owners)
+            )
             ids = self._tracker.update(
                 graph, found.objects, samples, surfaces.up, info, occlusion_time
             )

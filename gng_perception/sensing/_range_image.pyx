@@ -3,7 +3,7 @@
 cimport cython
 import numpy as np
 
-from libc.math cimport INFINITY, M_PI, copysignf, fabs, fabsf, sqrtf
+from libc.math cimport INFINITY, M_PI, NAN, copysignf, fabs, fabsf, sqrtf
 from libcpp.vector cimport vector
 
 from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot
@@ -27,24 +27,6 @@ cdef float SAME_SURFACE = 0.012
 # A flying pixel's surface has less than this share of the points of the one before or behind it.
 cdef float FLYING_SHARE = 0.4
 
-cdef struct Ray:
-    int row, column
-    float range
-
-cdef struct Bin:
-    int first  # of its rays
-    float farthest
-
-cdef struct Cell:  # a bin of the coarsest level
-    Point first, direction
-    Moments moments  # about the first point
-    double farthest
-    const Point* far_point  # while it is being filled
-
-cdef struct Window:
-    float nearest, farthest
-    bint surrounded  # there are returns on all sides
-
 
 @cython.final
 cdef class RangeImage:
@@ -53,18 +35,6 @@ cdef class RangeImage:
     The rows of `axes` are the directions of azimuth 0, of azimuth 90° and of the pole. A `planar`
     sensor has no rays off the equator. All points are relative to the sensor.
     """
-
-    cdef readonly object axes
-    cdef readonly bint planar
-    cdef Point ahead, aside, pole
-    cdef vector[vector[float]] nearest
-    cdef vector[Ray] rays
-    cdef vector[Cell] cells
-    cdef vector[Bin] bins
-    cdef vector[int] following  # for each ray, the next in its bin
-    cdef vector[int] field  # for each bin of EMPTY_LEVEL, the frames left in the field of view
-    cdef vector[float] rates  # for each bin of level 1, the share of recent frames with a return
-    cdef int frames
 
     def __cinit__(self, const double[:, ::1] axes, bint planar):
         self.axes, self.planar = np.array(axes), planar
@@ -138,6 +108,21 @@ cdef class RangeImage:
         for i in range(points.shape[0]):
             bins[i, 0], bins[i, 1] = rays[i].row >> 1, rays[i].column >> 1
         return bins.base
+
+    def depths_beyond(self, const double[:, ::1] points):
+        """`beyond`, for each."""
+        cdef double[::1] depths = np.empty(points.shape[0])
+        cdef Py_ssize_t i
+        for i in range(points.shape[0]):
+            depths[i] = self.beyond(at(points, i)[0])
+        return depths.base
+
+    cdef float beyond(self, Point point) noexcept nogil:
+        """How far behind a point the return in its bin is, or else that right around it; or NaN."""
+        cdef Ray ray = ray_to(&point, &self.ahead, &self.aside, &self.pole)
+        cdef float end = self.nearest[0][bin_of(ray, 0)]
+        end = end if end < INFINITY else self.window(ray, 0).nearest
+        return end - ray.range if end < INFINITY else NAN
 
     def look(self, const double[:, ::1] points):
         """What the sensor saw around the direction of each point, for `Scan.ray_test`."""
@@ -297,21 +282,25 @@ cdef class RangeImage:
     cdef void cast(self, const double[:, ::1] points, vector[Ray]& rays) noexcept nogil:
         """A loop of its own, with no branch, so that the divisions of several points overlap."""
         cdef Point ahead = self.ahead, aside = self.aside, pole = self.pole
-        cdef float x, y, z, distance, slant, turns, tiny = 1e-12, quarter = 0.25
         cdef Py_ssize_t i
-        cdef int column
         rays.resize(points.shape[0])
         cdef Ray* ray = rays.data()
         for i in range(points.shape[0]):
-            x, y, z = dot(at(points, i), &ahead), dot(at(points, i), &aside), dot(at(points, i), &pole)
-            distance = sqrtf(x * x + y * y + z * z) + tiny
-            # Close to atan2 and much quicker; any smooth warp serves, if it is always the same.
-            slant = (fabsf(y) - fabsf(x)) / (fabsf(y) + fabsf(x) + tiny)
-            turns = <float>0.125 + slant * (<float>0.15624 - <float>0.03124 * slant * slant)
-            turns = copysignf(quarter - copysignf(quarter - turns, x), y)
-            column = <int>(COLUMNS * (turns + 2 * quarter))
-            ray[i].row = <int>(<float>(ROWS / 2 + 0.5) + z / distance * <float>(ROWS / 2 - RIM))
-            ray[i].column, ray[i].range = column * (column < COLUMNS), distance
+            ray[i] = ray_to(at(points, i), &ahead, &aside, &pole)
+
+
+cdef inline Ray ray_to(
+    const Point* point, const Point* ahead, const Point* aside, const Point* pole
+) noexcept nogil:
+    cdef float x = dot(point, ahead), y = dot(point, aside), z = dot(point, pole)
+    cdef float tiny = 1e-12, quarter = 0.25, distance = sqrtf(x * x + y * y + z * z) + tiny
+    # Close to atan2 and much quicker; any smooth warp serves, if it is always the same.
+    cdef float slant = (fabsf(y) - fabsf(x)) / (fabsf(y) + fabsf(x) + tiny)
+    cdef float turns = <float>0.125 + slant * (<float>0.15624 - <float>0.03124 * slant * slant)
+    turns = copysignf(quarter - copysignf(quarter - turns, x), y)
+    cdef int column = <int>(COLUMNS * (turns + 2 * quarter))
+    cdef int row = <int>(<float>(ROWS / 2 + 0.5) + z / distance * <float>(ROWS / 2 - RIM))
+    return Ray(row, column * (column < COLUMNS), distance)
 
 
 def gaps(const int[:, ::1] image, int rim):

@@ -18,6 +18,7 @@ cdef enum:
     # ranges from a millimetre to 10^8 metres.
     FIRST_SHELL = 127 - 20
     SHELLS = 73
+    WHITE = 3 * 255
 
 cdef union Bits:
     float value
@@ -29,6 +30,7 @@ cdef struct Voxel:
 
 cdef struct Colour:
     float red, green, blue
+    uint64_t darkest  # of its points: how far the sum of the three is under WHITE, and then the row
 
 cdef struct Batch:  # in columns, so that the compiler works on four points at a time
     float x[BATCH]
@@ -54,7 +56,7 @@ cdef class VoxelGrid:
     cdef float per_radian
 
     def thin(self, points, const double[::1] origin, double angle, const uint8_t[:, :] colours=None):
-        """Return centroids, relative to the origin; their point counts; and their mean colours.
+        """Return centroids, relative to the origin; their point counts; and `colour_means`.
 
         A voxel spans about `angle` as seen from the origin. Points with no return are left out.
         """
@@ -73,7 +75,7 @@ cdef class VoxelGrid:
                 if colours is not None:
                     self.add_colours(colours, start, &batch)
                 start += BATCH
-        return *self.centroids(), None if colours is None else self.mean_colours()
+        return *self.centroids(), None if colours is None else self.colour_means(singles, doubles)
 
     def rows_of(self, points):
         """For each point, the row of its voxel in what `thin` last returned, or -1."""
@@ -156,13 +158,16 @@ cdef class VoxelGrid:
         self, const uint8_t[:, :] colours, Py_ssize_t start, const Batch* batch
     ) noexcept nogil:
         cdef Py_ssize_t i, row
+        cdef int red, green, blue
         cdef Colour* colour
         self.colours.resize(self.voxels.size())
         for i in range(batch.count):
             row, colour = start + batch.rows[i], &self.colours[batch.voxels[i]]
-            colour.red += colours[row, 0]
-            colour.green += colours[row, 1]
-            colour.blue += colours[row, 2]
+            red, green, blue = colours[row, 0], colours[row, 1], colours[row, 2]
+            colour.red += red
+            colour.green += green
+            colour.blue += blue
+            colour.darkest = max(colour.darkest, <uint64_t>(WHITE - red - green - blue) << 32 | row)
 
     cdef inline int* slot_of(self, uint64_t key) noexcept nogil:
         cdef size_t slot = key >> self.shift
@@ -195,13 +200,17 @@ cdef class VoxelGrid:
             counts[row] = voxel.count
         return centres.base, counts.base
 
-    cdef mean_colours(self):
+    cdef colour_means(self, const float[:, :] singles, const double[:, :] doubles):
+        """Each voxel's mean colour; and its darkest point's offset from the centroid, and brightness."""
         cdef uint8_t[:, ::1] means = np.empty((self.voxels.size(), 3), np.uint8)
-        cdef Py_ssize_t row
-        cdef float share
+        cdef float[:, ::1] darkest = np.empty((self.voxels.size(), 4), np.float32)
+        cdef Py_ssize_t row, point, k
+        cdef double share, value
         for row in range(means.shape[0]):
-            share = 1.0 / self.voxels[row].count
-            means[row, 0] = <int>(self.colours[row].red * share + 0.5)
-            means[row, 1] = <int>(self.colours[row].green * share + 0.5)
-            means[row, 2] = <int>(self.colours[row].blue * share + 0.5)
-        return means.base
+            share, point = 1.0 / self.voxels[row].count, <uint32_t>self.colours[row].darkest
+            darkest[row, 3] = WHITE - <int>(self.colours[row].darkest >> 32)
+            for k in range(3):
+                means[row, k] = <int>((&self.colours[row].red)[k] * share + 0.5)
+                value = doubles[point, k] if singles is None else singles[point, k]
+                darkest[row, k] = value - (&self.origin.x)[k] - (&self.voxels[row].x)[k] * share
+        return means.base, darkest.base

@@ -61,7 +61,7 @@ class SensorModel:
         _check_unit(length(rays))
 
         angle = self._angle
-        local, weights, colours = self._voxels.thin(cloud, origin, angle, colours)
+        local, weights, shades = self._voxels.thin(cloud, origin, angle, colours)
         self._angle = _next_angle(angle, len(local), least_samples)
         image = _image_for(rays, self._images[0])
         self._images = self._images[1], image
@@ -94,7 +94,8 @@ class SensorModel:
         return Scan(
             points=points.take(rows, axis=0),
             weights=weights[rows],
-            colours=None if colours is None else colours.take(np.append(rows, on_body), axis=0),
+            colours=shades[0].take(np.append(rows, on_body), axis=0) if shades else None,
+            darkest=shades[1].take(rows, axis=0) if shades else None,
             ranges=ranges[rows],
             bins=bins.take(rows, axis=0),
             body_points=local[on_body] + origin,

@@ -67,6 +67,8 @@ def _digest(template: Template) -> str:
         ]
     else:
         arrays = list(template.mesh())
+    sources = template.views if isinstance(template, Taught) else [template]
+    arrays += [each for source in sources if (each := getattr(source, 'colours', None)) is not None]
     for array in arrays:
         digest.update(f'{np.shape(array)}'.encode() + np.asarray(array, float).tobytes())
     return digest.hexdigest()[:NAME_DIGITS]
@@ -79,7 +81,7 @@ def _code_digest() -> bytes:
     # Compiled modules stand for their sources, which an installed package need not have.
     paths = [
         path
-        for folder in (package / 'geometry', package / 'shapes')
+        for folder in (package / 'geometry', package / 'sensing', package / 'shapes')
         for path in sorted(folder.iterdir())
         if path.suffix in ('.py', '.so')
     ]

@@ -12,6 +12,7 @@ import yaml
 
 from gng_perception.formats.atomic import replacing
 from gng_perception.geometry.planes import Plane
+from gng_perception.sensing.filters import as_colours
 from gng_perception.shapes.primitives import Primitive
 from gng_perception.shapes.support import MIN_POINTS, Support
 from gng_perception.shapes.templates import (
@@ -77,11 +78,13 @@ def read_file(path: Path) -> tuple[str, Template]:
 
 
 def _scan(scan: ScannedShape) -> tuple[dict[str, Any], dict[str, Any]]:
-    return {'kind': 'scan'}, {'vertices': scan.vertices, 'triangles': scan.triangles.astype('<i4')}
+    arrays = {'vertices': scan.vertices, 'triangles': scan.triangles.astype('<i4')}
+    return {'kind': 'scan'}, arrays | ({} if scan.colours is None else {'colours': scan.colours})
 
 
 def _read_scan(header: dict[str, Any], arrays: Any) -> Template:
-    return ScannedShape(arrays['vertices'].astype(float), arrays['triangles'].astype(int))
+    vertices, triangles = arrays['vertices'].astype(float), arrays['triangles'].astype(int)
+    return ScannedShape(vertices, triangles, as_colours(arrays.get('colours'), len(vertices)))
 
 
 def _taught(taught: Taught) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -93,6 +96,8 @@ def _taught(taught: Taught) -> tuple[dict[str, Any], dict[str, Any]]:
         arrays[f'backdrop_{index}'] = view.backdrop.astype('<f4')
         arrays[f'support_{index}'] = np.append(support.plane.normal, -support.plane.offset)
         arrays[f'pose_{index}'] = view.pose
+        if view.colours is not None:
+            arrays[f'colours_{index}'] = view.colours
     return {'kind': 'taught', 'views': views}, arrays
 
 
@@ -112,7 +117,8 @@ def _read_taught(header: dict[str, Any], arrays: Any) -> Template:
         support = Support(
             Plane(plane[:3], -plane[3]), float(view['noise']), float(view['waviness'])
         )
-        views.append(View(points, backdrop, support, pose, int(view['part'])))
+        colours = as_colours(arrays.get(f'colours_{index}'), len(points))
+        views.append(View(points, backdrop, support, pose, int(view['part']), colours))
     return Taught(tuple(views))
 
 

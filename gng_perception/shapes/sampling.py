@@ -40,8 +40,8 @@ def voxel_ids(points: np.ndarray, size: float) -> np.ndarray:
 
 
 def voxel_centroids(points: np.ndarray, size: float) -> np.ndarray:
-    """The mean of the points in each occupied cube."""
-    voxels = voxel_ids(points, size)
+    """The mean of the points in each occupied cube. Further columns are averaged too."""
+    voxels = voxel_ids(points[:, :3], size)
     sums = np.column_stack([np.bincount(voxels, column) for column in points.T])
     return sums / np.bincount(voxels)[:, None]
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gng_perception.geometry import frame_around, length, make_pose, unit
+from gng_perception.shapes.colours import colour_cues
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import centroid, voxel_ids
 
@@ -26,6 +27,7 @@ class Segment:
     backdrop: np.ndarray  # the other points in about the same direction
     backdrop_labels: np.ndarray
     has_rays: bool = True  # if not, the viewpoint is made up and no space is known to be free
+    colours: np.ndarray | None = None  # uint8 RGB of the points
 
     @classmethod
     def seen_from(
@@ -35,14 +37,14 @@ class Segment:
         backdrop: np.ndarray,
         labels: np.ndarray,
         has_rays: bool = True,
+        colours: np.ndarray | None = None,
     ) -> Segment:
         """From points in the cloud's frame."""
         pose = make_pose(viewpoint)
         ahead = centroid(points) - viewpoint
         pose[:3, :3] = axes = frame_around(unit(ahead)) if ahead.any() else np.eye(3)
-        return cls(
-            pose, (points - viewpoint) @ axes, (backdrop - viewpoint) @ axes, labels, has_rays
-        )
+        points, backdrop = (points - viewpoint) @ axes, (backdrop - viewpoint) @ axes
+        return cls(pose, points, backdrop, labels, has_rays, colours)
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -85,6 +87,10 @@ class Segment:
         return (self.solid_angle / len(self.points)) ** 0.5
 
     @cached_property
+    def colour_cues(self) -> np.ndarray | None:
+        return None if self.colours is None else colour_cues(self.colours)
+
+    @cached_property
     def image(self) -> DepthImage:
         """All that was measured. The object's own rays have the first indices."""
         pixel = max(self.ray_spacing * 0.7, self.reach / 60)
@@ -115,6 +121,7 @@ class Segment:
             self.backdrop.take(others, axis=0),
             self.backdrop_labels.take(others),
             self.has_rays,
+            None if self.colours is None else self.colours.take(own, axis=0),
         )
 
     def keeping(self, kept: np.ndarray) -> Segment:
@@ -126,6 +133,7 @@ class Segment:
             np.vstack([self.backdrop, dropped]),
             np.append(self.backdrop_labels, np.zeros(len(dropped), self.backdrop_labels.dtype)),
             self.has_rays,
+            None if self.colours is None else self.colours.compress(kept, axis=0),
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class TemplateSurface:
     nearest: np.ndarray  # the nearest disc at each node of a grid
     centre: np.ndarray  # in the template's frame
     spacing: float
+    colours: np.ndarray  # uint8 RGB of the observed discs; empty if the template has none
 
     @classmethod
     def of_discs(
@@ -47,7 +48,15 @@ class TemplateSurface:
             sides, _opposite_discs(places, discs[:, 3:], nearest), np.arange(len(discs))
         )
         observed = len(discs) if observed is None else observed
-        return cls(discs, observed, opposite.astype(np.uint16), nearest, centre, spacing)
+        return cls(
+            discs,
+            observed,
+            opposite.astype(np.uint16),
+            nearest,
+            centre,
+            spacing,
+            np.empty((0, 3), np.uint8),
+        )
 
     @classmethod
     def of_mesh(cls, vertices: np.ndarray, triangles: np.ndarray) -> TemplateSurface:
@@ -69,6 +78,11 @@ class TemplateSurface:
     @classmethod
     def of_scan(cls, points: np.ndarray) -> TemplateSurface:
         return cls.of_discs(*scan_discs(points))
+
+    def painted(self, points: np.ndarray, colours: np.ndarray) -> TemplateSurface:
+        """With the colour of the nearest of these points, in the template's frame, on each disc."""
+        rows = cKDTree(points).query(self.points[: self.observed] + self.centre)[1]
+        return replace(self, colours=colours[rows])
 
     @property
     def is_whole(self) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 import yaml
 
 from gng_perception.geometry.boxes import fit_box
+from gng_perception.sensing.filters import as_colours
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.primitives import UNITS, Primitive, metres_in
 from gng_perception.shapes.sampling import subsample
@@ -34,6 +35,7 @@ class ScannedShape:
 
     vertices: np.ndarray
     triangles: np.ndarray
+    colours: np.ndarray | None = None  # uint8 RGB of the vertices
 
     def __post_init__(self) -> None:
         vertices, triangles = self.vertices, self.triangles
@@ -49,6 +51,7 @@ class ScannedShape:
             raise ValueError(f'a scan needs {MIN_SCAN_POINTS} points, and it has {len(vertices)}')
         if len(triangles) and not 0 <= triangles.min() <= triangles.max() < len(vertices):
             raise ValueError('its triangles name vertices that it does not have')
+        object.__setattr__(self, 'colours', as_colours(self.colours, len(vertices)))
         spread = np.linalg.eigvalsh(np.cov(vertices.T))
         if spread[0] <= 1e-8 * spread[2]:
             raise ValueError('it is flat, and a template needs some thickness')
@@ -85,6 +88,11 @@ def build_models(template: Template) -> list[Model]:
         if len(triangles)
         else TemplateSurface.of_scan(vertices)
     )
+    if isinstance(template, ScannedShape) and (colours := template.colours) is not None:
+        # The corners of a large triangle may be farther from its middle than another's are.
+        points = np.vstack([vertices, vertices[triangles].mean(axis=1)])
+        means = colours[triangles].mean(axis=1).astype(np.uint8)
+        surface = surface.painted(points, np.vstack([colours, means]))
     return [Model.of(surface)]
 
 
@@ -158,12 +166,11 @@ def read_template(path: str | Path, unit: str = 'm', up: str = 'z') -> Primitive
             return read_primitive(path, unit)[1]
         used, triangles = np.unique(mesh.triangles, return_inverse=True)
         finite = np.flatnonzero(np.isfinite(mesh.vertices).all(axis=1))
-        vertices = mesh.vertices[used if len(used) else subsample(finite, MAX_SCAN_POINTS)].astype(
-            float
-        )
-        scan = ScannedShape(
-            np.roll(vertices, 2 - 'xyz'.index(up), axis=1) * scale, triangles.reshape(-1, 3)
-        )
+        rows = used if len(used) else subsample(finite, MAX_SCAN_POINTS)
+        vertices = np.roll(mesh.vertices[rows].astype(float), 2 - 'xyz'.index(up), axis=1) * scale
+        # Exporters give one flat grey to a mesh that has none.
+        colours = mesh.colours[rows] if mesh.colours is not None and np.ptp(mesh.colours) else None
+        scan = ScannedShape(vertices, triangles.reshape(-1, 3), colours)
         check_size(scan, unit, '--unit ')
     except ValueError as error:
         raise ValueError(f'{path}: {error}') from None

@@ -8,6 +8,7 @@ import numpy as np
 
 from gng_perception.geometry import frame_around, make_pose, upright_pose
 from gng_perception.shapes._raster import splat
+from gng_perception.shapes.colours import colour_pattern
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import centroid, sphere_directions, subsample
 from gng_perception.shapes.surface import TemplateSurface
@@ -36,6 +37,9 @@ class ViewPatterns:
     used: np.ndarray  # the cells that any pattern occupies
     basis: np.ndarray  # (used cells, DIMENSIONS)
     patterns: np.ndarray  # (views × ROLLS, DIMENSIONS)
+    colour_grids: (
+        np.ndarray
+    )  # the rest of each view's pattern, which is alike at all rolls; or empty
 
     @classmethod
     def of(cls, surface: TemplateSurface) -> ViewPatterns:
@@ -53,7 +57,11 @@ class ViewPatterns:
         used = np.flatnonzero(sum(grid.sum(axis=0) for grid in grids) > 0.002 * len(grids))
         patterns = np.vstack([grid.take(used, axis=1) for grid in grids])
         basis = _principal_axes(patterns)
-        return cls(cell, views, np.array(centroids), used, basis, patterns @ basis)
+        known = (discs[discs < surface.observed] for discs in map(visible.__getitem__, views))
+        colours = [colour_pattern(surface.colours[d]) for d in known if len(surface.colours)]
+        return cls(
+            cell, views, np.array(centroids), used, basis, patterns @ basis, np.array(colours)
+        )
 
     def uprightness(self, up: np.ndarray) -> np.ndarray:
         """For each pattern, the cosine between the surface's z axis and `up` in the view frame."""

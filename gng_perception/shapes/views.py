@@ -29,11 +29,17 @@ class View:
     support: Support
     pose: np.ndarray  # from that frame to the part's
     part: int = 0
+    colours: np.ndarray | None = None  # uint8 RGB of the points
 
     @classmethod
     def of(cls, segment: Segment, support: Support) -> View:
         """Its part's origin is on the support under the points, with x away from the sensor."""
-        points, up = voxel_centroids(segment.points, VOXEL * segment.distance), support.plane.normal
+        columns = [each for each in (segment.points, segment.colours) if each is not None]
+        means, up = (
+            voxel_centroids(np.hstack(columns), VOXEL * segment.distance),
+            support.plane.normal,
+        )
+        points, colours = means[:, :3].copy(), np.rint(means[:, 3:]).astype(np.uint8)
         away = segment.centre - up * (up @ segment.centre)
         away = unit(away) if length(away) > 1e-6 else frame_around(up)[:, 0]
         pose = np.eye(4)
@@ -41,7 +47,7 @@ class View:
         across = points @ pose[:2, :3].T
         pose[:3, 3] = *(-(across.min(axis=0) + across.max(axis=0)) / 2), -support.plane.offset
         backdrop = segment.thinned().backdrop if segment.has_rays else points[:0]
-        return cls(points, backdrop, support, pose)
+        return cls(points, backdrop, support, pose, colours=colours if colours.size else None)
 
     @property
     def placed(self) -> np.ndarray:
@@ -70,7 +76,11 @@ def surface_of(views: Sequence[View]) -> TemplateSurface:
     discs, spacing = scan_discs(np.vstack([view.placed for view in views]), 2500)
     guessed = _hidden_boundary(discs[:, :3], spacing, views)
     guessed = np.vstack([guessed, discs[0, :3] * (1, 1, 0)])  # at least one, on the support
-    return TemplateSurface.of_discs(np.vstack([discs, with_normals(guessed)]), spacing, len(discs))
+    surface = TemplateSurface.of_discs(
+        np.vstack([discs, with_normals(guessed)]), spacing, len(discs)
+    )
+    painted = [(view.placed, view.colours) for view in views if view.colours is not None]
+    return surface.painted(*map(np.vstack, zip(*painted, strict=True))) if painted else surface
 
 
 def _hidden_boundary(points: np.ndarray, spacing: float, views: Sequence[View]) -> np.ndarray:

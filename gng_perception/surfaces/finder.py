@@ -58,6 +58,11 @@ class SurfaceFinder:
         """After the map has moved. They are taken up again from their nodes."""
         self._planes = {}
 
+    @property
+    def supports(self) -> list[Plane]:
+        """The level planes of the last frame."""
+        return [plane for plane in self._planes.values() if plane.normal @ self._up > LEVEL]
+
     def update(self, graph: GraphView, scan: Scan, min_size: float, thorough: bool) -> Surfaces:
         """`thorough` is for a view that is largely new."""
         self._frames += 1

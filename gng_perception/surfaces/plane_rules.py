@@ -13,11 +13,8 @@ from gng_perception.surfaces.outline import Outline, flat_size
 LEAST_NODES = 8
 # A plane must be this much larger if it is upright or has sides: it may be a monitor or a box.
 UPRIGHT_FACTOR = 1.6
-# A smaller plane is a support if things stand on it, it is this many metres wide, and its length
-# and height come to this share of the least size. Less makes a support of a book under a mug.
-NARROWEST_SUPPORT, FURNITURE = 0.15, 0.75
-# The cosine of the most that such a plane may be tilted while up is only a guess.
-GUESSED_LEVEL = np.cos(np.radians(65))
+# Metres. A smaller plane that is this wide is a support if it is background, and carries things.
+NARROWEST_SUPPORT = 0.15
 # Metres: what the least size grows to in a street, where the side of a car is no wall.
 STREET_SIZE = 4.0
 # Metres: the most length, width and height of a bus.
@@ -48,7 +45,7 @@ class PlaneRules:
                 over = support.heights(outline.points) > 0
                 if 0.3 < over.mean() < 0.8 and over.sum() >= LEAST_NODES:
                     size = min(size, self._size(*flat_size(outline.points[over])) / leniency)
-        if size > least * UPRIGHT_FACTOR or self._holds_things(plane, outline, leniency):
+        if size > least * UPRIGHT_FACTOR or self._holds_things(outline, leniency):
             return True
         if level and size > least:
             return not outline.has_sides(outline.drop(self.supports))
@@ -76,19 +73,11 @@ class PlaneRules:
         rays = self.scan.ray_test(outline.points + rises[:, None] * up)
         return bool(np.mean(rays.passed | np.isinf(rays.column)) > 0.8)
 
-    def _holds_things(self, plane: Plane, outline: Outline, leniency: float) -> bool:
-        """Whether things stand on it, and it is no mere object with another on top."""
-        if self.up is None or outline.width < leniency * NARROWEST_SUPPORT:
-            return False
-        if self.graph.coarse[outline.nodes].mean() > 0.5:
-            return False
-        # Until a support has been found, up is only a guess.
-        tilt = plane.normal @ self.up
-        level = tilt > (LEVEL if self.supports or self.scan.has_pose else GUESSED_LEVEL)
-        if outline.is_backdrop:
-            return bool(level or not self.scan.has_pose) and outline.carries
-        body = np.hypot(outline.extent, outline.drop(self.supports))
-        return bool(level and body > leniency * FURNITURE * self.min_size) and outline.carries
+    def _holds_things(self, outline: Outline, leniency: float) -> bool:
+        """Whether things stand on it, and the last cut scored it as background."""
+        graph, wide = self.graph, outline.width > leniency * NARROWEST_SUPPORT
+        fine = wide and graph.coarse[outline.nodes].mean() < 0.5
+        return bool(fine and graph.background[outline.nodes].mean() > 0.5) and outline.carries
 
     def _size(self, width: float, extent: float) -> float:
         """Its length, or less if it is narrow: a row of box tops is no table."""

@@ -191,6 +191,7 @@ class _Search:
         return things
 
     def result(self, found: dict[int, Plane], things: np.ndarray) -> Planes:
+        things = things | self.graph.flat
         self.ids[things] = 0
         normals = np.array([np.zeros(3), *(plane.normal for plane in found.values())])
         return Planes(found, self.ids, normals.take(plane_numbers(self.ids, found), axis=0), things)

@@ -57,11 +57,12 @@ class NamedObjects:
         *,
         sensor: str = '',
         sensor_origin: ArrayLike | None = None,
+        colours: ArrayLike | None = None,
     ) -> list[Detection]:
         """As `SteadyRecall.update`, so the results are in the cloud's frame."""
         pose = np.eye(4) if sensor_pose is None else as_pose(sensor_pose)
         recall = self._recalls.get(sensor) or SteadyRecall(self.memory)
-        cloud = recall.read(points, labels, sensor_origin).moved(pose)
+        cloud = recall.read(points, labels, sensor_origin, colours).moved(pose)
         others = [item for item in self._recalls.items() if item[0] != sensor]
         self._recalls = dict([*others, (sensor, recall)][-MAX_SENSORS:])
 

@@ -24,7 +24,7 @@ from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 
-from gng_perception.formats.point_layout import field_of, xyz_of
+from gng_perception.formats.point_layout import colours_of, field_of, xyz_of
 from gng_perception.geometry import transform
 from gng_perception.ros.runtime.poses import STATIC_QOS, matrix_of
 from gng_perception.shapes.recall.cloud import LabelledCloud
@@ -66,7 +66,7 @@ class RunningNodes:
             )
         cloud = self._clouds[0]
         self._frame_id = cloud.header.frame_id
-        return LabelledCloud(xyz_of(cloud), field_of(cloud, 'label'))
+        return LabelledCloud(xyz_of(cloud), field_of(cloud, 'label'), None, colours_of(cloud))
 
     def has_rviz(self) -> bool:
         return self._wait(lambda: self.node.count_publishers(CLICKS), DISCOVERY)

@@ -8,7 +8,7 @@ from typing import Any
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from gng_perception.formats.point_layout import field_of, xyz_of
+from gng_perception.formats.point_layout import colours_of, field_of, xyz_of
 from gng_perception.messages import objects as object_messages
 from gng_perception.messages import recall as recall_messages
 from gng_perception.messages.cdr import Header
@@ -94,7 +94,12 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
                 self._named, self._target = NamedObjects(self._library.memory), target
             self._library.memory.parameters = settings
             self._detections = self._named.update(
-                points, labels, header.nanoseconds, pose, sensor=header.frame_id
+                points,
+                labels,
+                header.nanoseconds,
+                pose,
+                sensor=header.frame_id,
+                colours=colours_of(cloud),
             )
             self._header = header
             self._scale.update(points)

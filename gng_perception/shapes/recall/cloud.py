@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gng_perception.geometry import frame_around, length, transform, unit
-from gng_perception.sensing.filters import as_origin
+from gng_perception.sensing.filters import as_colours, as_origin
 from gng_perception.sensing.viewpoint import estimate_origin
 from gng_perception.shapes.sampling import (
     centroid,
@@ -49,6 +49,7 @@ class LabelledCloud:
         points: np.ndarray,
         labels: np.ndarray,
         sensor_origin: ArrayLike | Viewpoint | None = None,
+        colours: ArrayLike | None = None,
     ) -> None:
         points, labels = np.asarray(points), np.asarray(labels)
         if points.shape[-1:] != (3,) or points.ndim < 2 or labels.size != points.size // 3:
@@ -58,6 +59,7 @@ class LabelledCloud:
         if labels.size and labels.dtype.kind not in 'iub':
             raise ValueError(f'labels must be whole numbers, not {labels.dtype}')
         points, labels = points.reshape(-1, 3), labels.ravel()
+        self._colours = as_colours(colours, len(points))
         self.viewpoint = (
             sensor_origin
             if isinstance(sensor_origin, Viewpoint)
@@ -75,6 +77,7 @@ class LabelledCloud:
             valid &= points.any(axis=1)
         if not valid.all():
             columns, ranges, labels = columns.compress(valid, axis=1), ranges[valid], labels[valid]
+            self._colours = None if self._colours is None else self._colours.compress(valid, axis=0)
         self._columns, self._ranges, self._labels = columns, ranges, labels
 
         labelled = np.flatnonzero(labels > 0)
@@ -88,7 +91,9 @@ class LabelledCloud:
         An estimated viewpoint may be wrong for it, as in a merged cloud, so the two sides that its
         own shape suggests then follow.
         """
-        points = _without_outliers(self.points_of(object_id, limit))
+        own = subsample(self.members[object_id], limit)
+        own = own[_inliers(self._take(own))]
+        points, colours = self._take(own), None if self._colours is None else self._colours[own]
         centre = centroid(points)
         radius, offset = float(length(points - centre).max()), centre - self.origin
         if self.has_rays:
@@ -102,7 +107,10 @@ class LabelledCloud:
             viewpoints = [self.origin, centre + step, centre - step]
         rows = subsample(np.flatnonzero(around & (self._labels != object_id)), MAX_BACKDROP)
         backdrop, labels = self._take(rows), self._labels.take(rows)
-        return [Segment.seen_from(at, points, backdrop, labels, self.has_rays) for at in viewpoints]
+        return [
+            Segment.seen_from(at, points, backdrop, labels, self.has_rays, colours)
+            for at in viewpoints
+        ]
 
     def points_of(self, object_id: int, limit: int = sys.maxsize) -> np.ndarray:
         return self._take(subsample(self.members[object_id], limit))
@@ -139,10 +147,10 @@ class LabelledCloud:
         return self._columns.take(indices, axis=1).T.astype(float, order='C') + self.origin
 
 
-def _without_outliers(points: np.ndarray) -> np.ndarray:
+def _inliers(points: np.ndarray) -> np.ndarray:
     """A few points far from the rest, as depth edges leave, must not set an object's size."""
     distances = length(points - centroid(points))
-    return points.compress(distances <= 1.5 * quantile(distances, 0.9), axis=0)
+    return distances <= 1.5 * quantile(distances, 0.9)
 
 
 def _widest_view(offsets: np.ndarray, radius: float) -> np.ndarray:

@@ -29,9 +29,8 @@ from gng_perception.shapes.templates import (
     read_template,
 )
 
-# Every other name must be contradicted more than the best, by this cost or by this share of the
-# best's cost, whichever is more. Closer than that is a toss-up.
-CLEAR_LEAD, LEAD_SHARE = 0.15, 0.5
+# Another name's odds count this many times, since a wrong name is worse than none.
+RIVALRY = 3.0
 
 
 @dataclass(frozen=True)
@@ -110,6 +109,7 @@ class ShapeMemory:
         *ids: int,
         new_pose: bool = False,
         sensor_origin: ArrayLike | None = None,
+        colours: ArrayLike | None = None,
     ) -> None:
         """Store an object of a cloud as a template, or as a further view of a taught one.
 
@@ -118,7 +118,7 @@ class ShapeMemory:
         """
         known = self._templates.get(clean_name(name))
         template = taught(
-            known, LabelledCloud(points, labels, sensor_origin), *ids, new_pose=new_pose
+            known, LabelledCloud(points, labels, sensor_origin, colours), *ids, new_pose=new_pose
         )
         self.add(name, template, replace=True)
 
@@ -129,18 +129,24 @@ class ShapeMemory:
         self._models = {key: entry for key, entry in self._models.items() if entry[0] != name}
 
     def recall(
-        self, points: np.ndarray, labels: np.ndarray, sensor_origin: ArrayLike | None = None
+        self,
+        points: np.ndarray,
+        labels: np.ndarray,
+        sensor_origin: ArrayLike | None = None,
+        *,
+        colours: ArrayLike | None = None,
     ) -> list[Detection]:
         """A detection for each object, by id. `points` are in metres, in any frame.
 
         `labels` holds an object id for each point, and 0 for the background, which shows what is
         free. `sensor_origin` is where the rays start; without it, that is inferred from the cloud.
+        `colours` count for the templates that have them.
         """
 
         def detect(cloud: LabelledCloud, object_id: int, _gap: float) -> Detection:
             return self.decide(self.examine(cloud, object_id))
 
-        return detect_all(LabelledCloud(points, labels, sensor_origin), detect)
+        return detect_all(LabelledCloud(points, labels, sensor_origin, colours), detect)
 
     def examine(
         self,
@@ -178,7 +184,7 @@ class ShapeMemory:
         best: dict[str, Match] = {}
         for match in sorted(self._preferred(matches) or matches, key=lambda m: m.preference):
             best.setdefault(self._models[match.surface][0], match)
-        best = dict(sorted(best.items(), key=lambda item: item[1].evidence.cost))
+        best = dict(sorted(best.items(), key=lambda item: -item[1].evidence.odds))
         return Findings(object_id, observations[0], best)
 
     def _preferred(self, matches: list[Match]) -> list[Match]:
@@ -187,7 +193,7 @@ class ShapeMemory:
         return own if any(m.evidence.score >= self.parameters.min_score for m in own) else []
 
     def decide(self, findings: Findings) -> Detection:
-        """Name the object only if one template fits it well, and clearly better than any other."""
+        """Name the object by the chance that it is the best template: not another, nor a stranger."""
         unknown = partial(Detection.unknown, findings.object_id, findings.observation)
         if len(findings.observation.segment.points) < MIN_POINTS:
             return unknown(0.0, 'too few points')
@@ -195,15 +201,17 @@ class ShapeMemory:
             return unknown(
                 0.0, 'no template is of its size' if self._models else 'there are no templates'
             )
-        (name, best), *rivals = findings.matches.items()
-        score = best.evidence.score
-        if score < self.parameters.min_score:
-            return unknown(score, f'most like {name}, but {best.evidence.objection}')
-        lead = max(CLEAR_LEAD, LEAD_SHARE * best.evidence.cost)
-        for rival, other in rivals:
-            if other.evidence.contradiction < best.evidence.contradiction + lead:
-                return unknown(score, f'as like {name} as {rival}')
-        return self.detection(findings.object_id, best, score)
+        (name, best), *others = findings.matches.items()
+        # What could not be seen is a doubt about all alike, so it does not tell names apart.
+        seen = best.evidence.of_the_seen.odds
+        rivals = {rival: match.evidence.of_the_seen.odds / seen for rival, match in others}
+        stranger = 1 / best.evidence.odds
+        score = 1 / (1 + stranger + RIVALRY * sum(rivals.values()))
+        if score >= self.parameters.min_score:
+            return self.detection(findings.object_id, best, score)
+        if RIVALRY * sum(rivals.values()) > stranger:
+            return unknown(score, f'as like {name} as {max(rivals, key=rivals.__getitem__)}')
+        return unknown(score, f'most like {name}, but {best.evidence.objection}')
 
     def detection(self, object_id: int, match: Match, score: float) -> Detection:
         name, model = self._models[match.surface]

@@ -10,18 +10,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gng_perception.memory import boltzmann_weights
+from gng_perception.shapes.colours import USUAL_LIKENESS, likeness
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.segment import Segment
 from gng_perception.shapes.support import UPRIGHT, Observation
 from gng_perception.shapes.surface import TemplateSurface
-from gng_perception.shapes.view_patterns import SIDE, occupancy
+from gng_perception.shapes.view_patterns import ROLLS, SIDE, occupancy
 
 # The cue. Occlusion moves a segment's centroid, so it is tried at shifts of up to two cells.
 MAX_SHIFT = 2
 FREE_WEIGHT = 0.15  # of a cell seen to be free, against an occupied one
 SIZE_RATIOS = 0.3, 1.7  # of the segment to a template that it may be
+COLOUR_ENERGY = 1.0  # of wholly other colours
 
 # On a support, a template is likelier upright than not, and one that was taught so much likelier.
 TILT_ENERGY, TAUGHT_TILT_ENERGY = 0.02, 0.15
@@ -62,6 +64,9 @@ def retrieve(
         reduced = cues(stored.cell).take(stored.used, axis=0).T @ stored.basis
         overlaps = reduced @ stored.patterns.T
         energies = 1 - overlaps.max(axis=0)
+        if len(stored.colour_grids) and segment.colour_cues is not None:
+            likenesses = likeness(segment.colour_cues, stored.colour_grids)
+            energies += COLOUR_ENERGY * (USUAL_LIKENESS - likenesses).repeat(ROLLS)
         if observation.resting_on:
             tilted = stored.uprightness(up) < UPRIGHT
             energies += tilted * (TILT_ENERGY if surface.is_whole else TAUGHT_TILT_ENERGY)

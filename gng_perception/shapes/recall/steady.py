@@ -107,24 +107,31 @@ class SteadyRecall:
         labels: np.ndarray,
         sensor_origin: ArrayLike | None = None,
         sensor_pose: ArrayLike | None = None,
+        *,
+        colours: ArrayLike | None = None,
     ) -> list[Detection]:
         """As `ShapeMemory.recall`, for the next frame.
 
         A sensor that moves should give `sensor_pose`, from the cloud's frame to a fixed one. The
         results are still in the cloud's frame.
         """
+        cloud = self.read(points, labels, sensor_origin, colours)
         if sensor_pose is None:
-            return self.detect(self.read(points, labels, sensor_origin))
+            return self.detect(cloud)
         pose = as_pose(sensor_pose)
-        detections = self.detect(self.read(points, labels, sensor_origin).moved(pose))
+        detections = self.detect(cloud.moved(pose))
         return [found.moved(inverse(pose)) for found in detections]
 
     def read(
-        self, points: np.ndarray, labels: np.ndarray, sensor_origin: ArrayLike | None
+        self,
+        points: np.ndarray,
+        labels: np.ndarray,
+        sensor_origin: ArrayLike | None,
+        colours: ArrayLike | None,
     ) -> LabelledCloud:
         # Inferring the viewpoint takes as long as following ten objects, so it is seldom repeated.
         reuse = sensor_origin is None and self._frames % LONG_PERIOD
-        cloud = LabelledCloud(points, labels, self._viewpoint if reuse else sensor_origin)
+        cloud = LabelledCloud(points, labels, self._viewpoint if reuse else sensor_origin, colours)
         self._viewpoint = cloud.viewpoint if sensor_origin is None and cloud.members else None
         self._frames += 1
         return cloud

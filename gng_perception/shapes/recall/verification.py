@@ -9,8 +9,10 @@ import numpy as np
 
 from gng_perception.geometry import inverse
 from gng_perception.shapes._raster import signed_distances
+from gng_perception.shapes.colours import USUAL_LIKENESS, colour_pattern, likeness
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import quantile, subsample
+from gng_perception.shapes.segment import Segment
 from gng_perception.shapes.support import UPRIGHT, Observation, split_error
 from gng_perception.shapes.surface import TemplateSurface
 
@@ -75,7 +77,14 @@ FOOT = 0.008  # metres; points lower than this may be the support's, however the
 UNCERTAIN = 0.2  # what a ray counts for if it passes through a thin or guessed part
 HOLLOW_DEPTH = 0.015  # metres
 
+# The odds of a match are 1 at a cost of 1, and fall with this power of its cost plus this floor.
+ODDS_POWER, FLOOR = 2.0, 0.2
+# Colour scales that sum, by e for this much likeness. It speaks fully for a template only if the
+# colours fill this many cells of their pattern: many things are of one plain colour.
+LIKENESS_SCALE, VARIED = 0.12, 20
+
 EXTRA_PARTS = 'it has parts that the template lacks'
+COLOUR = 'its colour differs'
 HEIGHT = 'its height differs'
 EMBEDDED = 'it may be part of something larger'
 HIDDEN = 'too little of it is in view'
@@ -87,27 +96,38 @@ class Evidence:
     """What speaks against a match: a cost for each objection, of which 1 halves the score."""
 
     costs: dict[str, float]
+    tint: float = 1.0  # the factor that the colours give
 
     @property
     def cost(self) -> float:
-        return sum(self.costs.values())
+        return max(self._total - FLOOR, 0)
 
     @property
     def score(self) -> float:
         return 0.5**self.cost
 
     @property
-    def objection(self) -> str:
-        """The strongest one."""
-        return max(self.costs, key=self.costs.__getitem__)
+    def odds(self) -> float:
+        """That this is the object, and not a stranger."""
+        return ((1 + FLOOR) / self._total) ** ODDS_POWER
 
     @property
-    def contradiction(self) -> float:
-        """The cost of what was seen to differ, without that of what could not be seen."""
-        return self.without(EMBEDDED, HIDDEN, TOO_SMALL).cost
+    def objection(self) -> str:
+        """The strongest one."""
+        costs = self.costs | {COLOUR: self.cost - sum(self.costs.values())}
+        return max(costs, key=costs.__getitem__)
+
+    @property
+    def of_the_seen(self) -> Evidence:
+        """Without the doubts about what could not be seen."""
+        return self.without(EMBEDDED, HIDDEN, TOO_SMALL)
 
     def without(self, *objections: str) -> Evidence:
-        return Evidence(self.costs | dict.fromkeys(objections, 0.0))
+        return Evidence(self.costs | dict.fromkeys(objections, 0.0), self.tint)
+
+    @property
+    def _total(self) -> float:
+        return (sum(self.costs.values()) + FLOOR) * self.tint
 
 
 def expected_error(observation: Observation, surface: TemplateSurface, tolerance: float) -> float:
@@ -164,8 +184,22 @@ def verify(
             'this side was never taught': (_share(guessed) / MAX_GUESSED) ** 4,
             HIDDEN: (hidden / MAX_HIDDEN) ** 4 + (holes / limits.holes) ** 2,
             TOO_SMALL: blurred + (FEW_POINTS / len(offsets)) ** 1.5,
-        }
+        },
+        _tint(segment, surface, rendering.image.visible),
     )
+
+
+def _tint(segment: Segment, surface: TemplateSurface, discs: np.ndarray) -> float:
+    """From the colours of the discs in view, or of all if those were mostly never seen."""
+    if segment.colour_cues is None or not len(surface.colours):
+        return 1.0
+    known = discs[discs < surface.observed]
+    pattern = colour_pattern(
+        surface.colours[known] if 2 * len(known) > len(discs) else surface.colours
+    )
+    lead = float(likeness(segment.colour_cues, pattern)) - USUAL_LIKENESS
+    variety = min(1 / float(np.sum(pattern**4)) / VARIED, 1) ** 0.5
+    return math.exp(-lead * (variety if lead > 0 else 1) / LIKENESS_SCALE)
 
 
 def _lift_cost(

@@ -1,3 +1,0 @@
-import numpy as np
-
-def find(nodes: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...

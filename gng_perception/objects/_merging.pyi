@@ -1,0 +1,16 @@
+from numpy import ndarray as Array
+
+from gng_perception.sensing._range_image import RangeImage
+
+class Merger:
+    def __init__(self, nodes: Array, ids: Array, image: RangeImage, to_image: Array) -> None: ...
+    def connect(self, edges: Array, borders: Array) -> None: ...
+    def merge(
+        self,
+        least: float,
+        hidden_layer: Array | None = None,
+        output_layer: Array | None = None,
+        trace: list[tuple[int, int, Array | None]] | None = None,
+    ) -> Array: ...
+    def set_aside(self, parts: Array) -> None: ...
+    def bridge(self, reach: float) -> None: ...

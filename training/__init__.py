@@ -1,0 +1,1 @@
+"""Fitting the scores of segmentation to ray-cast clutter: `make weights`."""
