@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from labelled import LabelledScene, on_labelled, overlaps, scores, table_scenes
+from labelled import CLUTTER, LabelledScene, on_labelled, overlaps, scores, table_scenes
 from stage import Stage, id_switches
 from steadiness import steadiness
 
@@ -18,16 +18,17 @@ from gng_perception.io.camera import DepthCamera
 from gng_perception.io.sources import open_source
 
 UPDATES = 30  # on the first frame of a sequence; the others get one each
-TABLES = 'ycbv', 'realsense', 'hots', 'bin', 'stereo', 'dexycb'
+TABLES = 'ycbv', 'realsense', 'hots', 'bin', 'stereo', 'dexycb', *CLUTTER
+SEEDS = 3
 
 
 def run(data: Path) -> None:
     rows = []
     for name in TABLES:
-        results = list(measure_set(data / 'tables' / name))
-        f, others, their_f, their_others = np.mean(results, axis=0)
+        results = [list(measure_set(data / 'tables' / name, seed)) for seed in range(SEEDS)]
+        f, others, their_f, their_others = np.mean(results, axis=(0, 1))
         figures = f'{f:.3f}', f'{their_f:.3f}', f'{others:.1f}', f'{their_others:.1f}'
-        rows.append([name, len(results), *figures])
+        rows.append([name, len(results[0]), *figures])
     header = ['set', 'frames', 'overlap F', 'Open3D F', 'other segments', 'with Open3D']
     table('Segmentation on real cameras', header, rows)
     run_osd(data)
@@ -42,15 +43,15 @@ def run(data: Path) -> None:
     table('Tracking five objects, one moving behind another', header, [[300, hidden, switches]])
 
 
-def measure_set(folder: Path) -> Iterator[list[float]]:
+def measure_set(folder: Path, seed: int) -> Iterator[list[float]]:
     """For each frame and both methods, F on the labelled objects, and the other segments."""
     sequence = None
     for scene in table_scenes(folder):
         if sequence != (sequence := scene.category):
-            model = SceneModel()
+            model = SceneModel(seed=seed)
             for _ in range(UPDATES - 1):
-                model.update(scene.points)
-        model.update(scene.points)
+                model.update(scene.points, colours=scene.colours)
+        model.update(scene.points, colours=scene.colours)
         theirs = osd.open3d_pipeline(osd.open3d_cloud(scene.points))
         row = []
         for found in model.labels(scene.points), osd.spread_labels(*theirs, scene.points):

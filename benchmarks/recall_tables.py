@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from labelled import colours_beside
 
 from benchmarks.report import cpu_seconds, table
 from gng_perception.scene import SceneModel
@@ -30,9 +31,10 @@ class Scene:
     names: dict[int, str]  # by true mask
     pieces: dict[int, list[int]]  # the labels that lie mostly on each true mask, the largest first
     teachable: dict[int, int]  # the pixels of each mask that is in the picture and well labelled
+    colours: np.ndarray | None
 
     def answers(self, memory: ShapeMemory) -> list[Answer]:
-        found = memory.recall(self.points, self.labels)
+        found = memory.recall(self.points, self.labels, colours=self.colours)
         return [
             (
                 name,
@@ -43,18 +45,19 @@ class Scene:
 
 
 def run(data: Path) -> None:
-    folder, memory = data / 'tables', ShapeMemory()
-    for path in sorted((folder / 'meshes').glob('*.ply')):
-        memory.add(path.stem, path)
-    rows = []
-    for name in 'ycbv', 'realsense':
+    folder, rows = data / 'tables', []
+    for name, meshes in ('nocs', 'nocs/meshes'), ('ycbv', 'meshes'), ('realsense', 'meshes'):
+        memory = ShapeMemory()
+        for path in sorted((folder / meshes).glob('*.ply')):
+            memory.add(path.stem, path)
         for source, scenes in _read(folder / name).items():
             answers = [answer for scene in scenes for answer in scene.answers(memory)]
             strangers = _left_out(memory, scenes[:: 5 if name == 'ycbv' else 1])
             rows.append([name, 'meshes', source, *_shares(answers, strangers)])
     _times(memory, scenes)
-    for source, scenes in _read(folder / 'hots').items():
-        rows.append(['hots', 'one view', source, *_shares(*_after_teaching(scenes))])
+    for name in 'hots', 'graspnet', 'shelf':
+        for source, scenes in _read(folder / name).items():
+            rows.append([name, 'one view', source, *_shares(*_after_teaching(scenes))])
     header = ['set', 'templates', 'labels', 'objects', 'named', 'misnamed', 'strangers named']
     table('Recall on real cameras', header, rows)
 
@@ -71,16 +74,18 @@ def _read(folder: Path) -> dict[str, list[Scene]]:
         masks = np.where(depth > 0, frame['labels'], 0)
         sizes = np.bincount(masks.ravel())
         keys = np.flatnonzero(sizes >= MIN_PIXELS)[1:].tolist()
-        names = {key: str(frame.get('kinds', frame['names'])[key - 1]) for key in keys}
+        names = {key: str(frame['names'][key - 1]) for key in keys}
         inner = masks[np.ix_(*(np.flatnonzero((depth > 0).any(axis))[3:-3] for axis in (1, 0)))]
         whole = {key: sizes[key] for key in keys if np.count_nonzero(inner == key) == sizes[key]}
-        scenes['true masks'].append(Scene(points, masks, names, {k: [k] for k in keys}, whole))
+        colours = colours_beside(path, depth.shape)
+        pieces = {key: [key] for key in keys}
+        scenes['true masks'].append(Scene(points, masks.ravel(), names, pieces, whole, colours))
 
         if sequence != (sequence := str(frame.get('sequence', path.stem))):
             model = SceneModel()
             for _ in range(UPDATES - 1):
-                model.update(points)
-        model.update(points)
+                model.update(points, colours=colours)
+        model.update(points, colours=colours)
         labels, segments = model.labels(points), model.segments
         totals, pieces, good = np.bincount(labels), {}, {}
         for key in keys:
@@ -89,7 +94,7 @@ def _read(folder: Path) -> dict[str, list[Scene]]:
             f_measures = (2 * shared / (totals + sizes[key]))[pieces[key]]
             if key in whole and f_measures.max(initial=0) >= 0.75:
                 good[key] = whole[key]
-        scenes['own segments'].append(Scene(segments.points, segments.labels, names, pieces, good))
+        scenes['own segments'].append(Scene(segments.points, segments.labels, names, pieces, good, segments.colours))
     return scenes
 
 
@@ -107,13 +112,13 @@ def _left_out(memory: ShapeMemory, scenes: list[Scene]) -> list[Answer]:
 
 
 def _after_teaching(scenes: list[Scene]) -> tuple[list[Answer], list[Answer]]:
-    """Teach each kind from its largest view. The answers for those, and for kinds never taught."""
+    """Teach each thing from its largest view. The answers for those, and for the untaught."""
     memory, taught_in = ShapeMemory(), {}
     views = [(scene, key) for scene in scenes for key in scene.teachable]
     for scene, key in sorted(views, key=lambda view: -view[0].teachable[view[1]]):
         if scene.names[key] not in taught_in:
             with suppress(ValueError):  # too small or flat
-                memory.teach(scene.names[key], scene.points, scene.labels, *scene.pieces[key])
+                memory.teach(scene.names[key], scene.points, scene.labels, *scene.pieces[key], colours=scene.colours)
                 taught_in[scene.names[key]] = scene
     known, strangers = [], []
     for scene in scenes:

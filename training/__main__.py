@@ -12,7 +12,7 @@ from gng_perception.objects.scores import WEIGHTS
 from training.examples import example
 from training.fit import fit_scores
 
-SCENES = 1050
+SCENES = 1100
 
 
 def main() -> None:

@@ -96,7 +96,7 @@ def _waves(shape: tuple[int, int], pixels: float, rng: Rng) -> np.ndarray:
 
 
 def _distorted(depth: np.ndarray, rng: Rng) -> np.ndarray:
-    """Creases and small steps are smoothed over; then come ripples, a warp, and whole disparities."""
+    """With creases and small steps smoothed over, ripples, a warp, and whole disparities."""
     blurred = ndimage.gaussian_filter(depth, rng.uniform(0.4, 3.2))
     step = rng.uniform(0.004, 0.025) * depth
     depth = depth + (blurred - depth) * np.exp(-(((blurred - depth) / step) ** 4))

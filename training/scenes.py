@@ -192,6 +192,28 @@ def on_table(scene: Scene) -> None:
         )
 
 
+def from_afar(scene: Scene) -> None:
+    """A whole table with its legs, and little or nothing on it."""
+    half = scene.rng.uniform((0.25, 0.25), (0.7, 0.6))
+    scene.look((1.1, 2.4), (8, 45), z=-0.1)
+    _table(scene, half)
+    scene.clutter(half, scene.rng.integers(5), ['apart'])
+
+
+def on_stand(scene: Scene) -> None:
+    """A stool or a crate, which is a support since things stand on it."""
+    rng = scene.rng
+    wide, deep, high, leg = rng.uniform((0.28, 0.28, 0.3, 0.025), (0.5, 0.5, 0.6, 0.05))
+    corners = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) * 0.33 * min(wide, deep)
+    legs = [box((leg, leg, high - 0.03), (*corner, -high)) for corner in corners]
+    seat = things.lathe([0, wide / 2, wide / 2, 0], [-0.03, -0.03, 0, 0])
+    tops = [[box((wide, deep, high), (0, 0, -high))], [seat, *legs]]
+    scene.build([*tops, [box((wide, deep, 0.03), (0, 0, -0.03)), *legs]][rng.integers(3)])
+    scene.clutter(np.array([wide, deep]) * 0.42, rng.integers(3, 7), ['apart'])
+    scene.look((0.6, 1.4), (25, 70))
+    _room(scene, -high, 0.5, 1)
+
+
 def in_bin(scene: Scene) -> None:
     rng, half = scene.rng, scene.rng.uniform((0.16, 0.12), (0.33, 0.24))
     high, flare, lip, corner = rng.uniform((0.06, 0, 0.004, 0.002), (0.28, 0.05, 0.04, 0.06))
@@ -338,6 +360,7 @@ KINDS = [
     *[occluded, cut_in_two, in_pieces] * 4,
     *[on_shelf, in_room] * 3,
     *[on_seat] * 2,
+    *[from_afar, on_stand] * 3,
     cropped,
 ]
 

@@ -108,7 +108,7 @@ class Source(ABC):
             raise self.nothing_usable()
 
     def skipped_lines(self) -> list[str]:
-        """How many frames the latest pass left out or read without colour, for the commonest causes."""
+        """How many frames the latest pass left out or read without colour, and why."""
         causes = self.skipped.most_common(_MAX_CAUSES)
         if others := self.skipped.total() - sum(count for _, count in causes):
             causes.append(('other causes', others))

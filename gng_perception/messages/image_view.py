@@ -1,4 +1,4 @@
-"""A camera's serialised messages, read in place, with the attributes that `formats.images` takes."""
+"""A camera's serialised messages, read in place, as `formats.images` takes them."""
 
 from __future__ import annotations
 

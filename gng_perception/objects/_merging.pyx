@@ -3,7 +3,7 @@
 cimport cython
 import numpy as np
 
-from libc.math cimport INFINITY, fabs, logf, sqrt, sqrtf
+from libc.math cimport INFINITY, NAN, fabs, logf, sqrt, sqrtf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
@@ -15,6 +15,7 @@ from gng_perception.sensing._range_image cimport RangeImage
 cdef enum:
     PROBES = 16  # nodes of each part that are compared with those of the other
     PALETTE = 9
+    FRAGMENT = 2  # nodes
     PART_CUES = 12
     CUES = 58
     MOST_UNITS = 128
@@ -34,15 +35,19 @@ cdef struct Part:
     double bulge, level_bulge, colour_squares, edges, top, bottom, lowest
     int probes[PROBES]  # a fair sample: in each place, the node with the lowest hash
     uint32_t hashes[PROBES]
+    double scored  # how many nodes it had when all its links were last scored
     bint aside
     bint described  # the rest is up to date
     float cues[PART_CUES]
     double thickness, axis_x, axis_y
 
 cdef struct Link:
-    int a, b, version
+    int a, b, version  # -1 once it is gone
+    float score  # the network's, or NaN
     Border border
 
+# A part's other borders are scored anew once it has grown by this factor.
+cdef double GROWTH = 1.25
 # How far normals may be wrong, in radians: at the worst, and on a face that is to be continued.
 cdef float WORST_TILT = 0.25, USUAL_TILT = 0.1
 
@@ -61,6 +66,7 @@ cdef class Merger:
     cdef vector[vector[int]] around  # the links of each part
     cdef vector[int] parents, marks
     cdef priority_queue[pair[float, pair[int, int]]] queue  # score, link and version
+    cdef float leniency
     cdef bint by_edges
     cdef list trace
 
@@ -120,34 +126,44 @@ cdef class Merger:
                     self.link(alive[a], alive[b], Border(0, 0, 0, 0, 0))
             self.mark_links(alive[a], False)
 
-    def merge(self, float least, hidden_layer=None, output_layer=None, list trace=None):
-        """Until no score is over `least`. Return each node's part, as the row of one of its nodes.
+    def merge_by_edges(self, float least, float leniency, list trace=None):
+        """While a border's edges have more than these odds on average; for a fragment, so much less."""
+        self.by_edges, self.leniency, self.trace = True, leniency, trace
+        self.run(least)
 
-        The score is that of this network, or else the mean odds of the border's edges. `trace`
-        gets the two parts and the cues of each pair that the network scores, and None for cues
-        when they merge.
+    def merge(self, float least, hidden_layer, output_layer, list trace=None):
+        """Until this network scores no pair over `least`. Return each node's part, as a node's row.
+
+        `trace` gets the two parts and the cues of each pair that is scored, and None for cues when
+        they merge.
         """
-        cdef int i, row, version
-        self.by_edges, self.trace = hidden_layer is None, trace
+        self.by_edges, self.trace = False, trace
         self.hidden_layer, self.output_layer = hidden_layer, output_layer
-        if not self.by_edges and (self.hidden_layer.shape[0] != CUES + 1 or self.hidden_layer.shape[1] > MOST_UNITS):
+        if self.hidden_layer.shape[0] != CUES + 1 or self.hidden_layer.shape[1] > MOST_UNITS:
             raise ValueError('the network does not fit the cues')
+        self.run(least)
+        cdef int64_t[::1] roots = np.empty(self.parts.size(), np.int64)
+        cdef int i
+        for i in range(roots.shape[0]):
+            roots[i] = self.root(i)
+        return roots.base
+
+    cdef run(self, float least):
+        cdef int i, row, version
+        for i in range(<int>self.parts.size()):
+            self.parts[i].scored = self.parts[i].moments.weight
         for i in range(<int>self.links.size()):
-            self.offer(i, least)
+            self.offer(i, least, False)
         while not self.queue.empty():
             row, version = self.queue.top().second.first, self.queue.top().second.second
             self.queue.pop()
             if self.links[row].version == version:
                 self.join(row, least)
-        cdef int64_t[::1] roots = np.empty(self.parts.size(), np.int64)
-        for i in range(roots.shape[0]):
-            roots[i] = self.root(i)
-        return roots.base
 
     cdef void link(self, int a, int b, Border border) noexcept:
         self.around[a].push_back(self.links.size())
         self.around[b].push_back(self.links.size())
-        self.links.push_back(Link(a, b, 0, border))
+        self.links.push_back(Link(a, b, 0, NAN, border))
         self.parts[a].edges += border.edges
         self.parts[b].edges += border.edges
 
@@ -167,7 +183,7 @@ cdef class Merger:
             node = self.parents[node]
         return node
 
-    cdef offer(self, int row, float least):
+    cdef offer(self, int row, float least, bint changed):
         cdef Link* link = &self.links[row]
         cdef float score
         cdef float cues[CUES]
@@ -177,12 +193,14 @@ cdef class Merger:
         if self.parts[link.a].moments.weight < self.parts[link.b].moments.weight:
             link.a, link.b = link.b, link.a
         if self.by_edges:
-            score = link.border.odds / link.border.edges
-        else:
+            score = link.border.odds / link.border.edges + self.leniency * (self.parts[link.b].moments.weight <= FRAGMENT)
+        elif changed or link.score != link.score:
             self.describe(link, cues)
-            score = self.score(cues)
+            score = link.score = self.score(cues)
             if self.trace is not None:
                 self.trace.append((link.a, link.b, np.array(<float[:CUES]>cues)))
+        else:
+            score = link.score
         if score > least:
             self.queue.push(pair[float, pair[int, int]](score, pair[int, int](row, link.version)))
 
@@ -194,6 +212,11 @@ cdef class Merger:
         add_part(&self.parts[keeper], &self.parts[other])
         self.parts[keeper].edges -= 2 * self.links[row].border.edges
         self.parents[other], self.links[row].version = keeper, -1
+        if self.trace is not None:
+            self.trace.append((keeper, other, None))
+        cdef bint grown = not self.by_edges and (
+            self.parts[keeper].moments.weight > GROWTH * self.parts[keeper].scored
+        )
         self.mark_links(keeper, True)
         for each in self.around[other]:
             link = &self.links[each]
@@ -201,19 +224,18 @@ cdef class Merger:
                 continue
             third = link.a + link.b - other
             if self.marks[third] >= 0:
-                add_sums(&self.links[self.marks[third]].border.edges, &link.border.edges, sizeof(Border))
-                link.version = -1
-                if self.by_edges:
-                    self.offer(self.marks[third], least)
+                link.version, each = -1, self.marks[third]
+                add_sums(&self.links[each].border.edges, &link.border.edges, sizeof(Border))
             else:
                 link.a, link.b = keeper, third
                 self.around[keeper].push_back(each)
+            if not grown:
+                self.offer(each, least, True)
         self.mark_links(keeper, False)
-        if self.trace is not None:
-            self.trace.append((keeper, other, None))
-        if not self.by_edges:
+        if grown:
+            self.parts[keeper].scored = self.parts[keeper].moments.weight
             for each in self.around[keeper]:
-                self.offer(each, least)
+                self.offer(each, least, True)
 
     cdef float score(self, const float* cues) noexcept:
         cdef int i, k, units = self.hidden_layer.shape[1]

@@ -15,6 +15,8 @@ from gng_perception.sensing.colour import opponent
 
 # So many nodes stand for the scene, and those count that are within about so many metres.
 PROBES, NEAR = 48, 0.3
+# One node in so many is held against them, and one of each part.
+STRIDE = 4
 # A node is on its part's outline if its neighbours there are off centre by this share of a spacing.
 OUTLINE = 0.3
 # How far outside an outline the rays are looked up, in spacings.
@@ -37,6 +39,8 @@ def background_cues(patches: Patches, parts: np.ndarray) -> np.ndarray:
     moments = means((offsets[:, :, None] * offsets[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)
     spreads = np.sqrt(np.linalg.eigvalsh(moments).clip(0) + mean(areas)[:, None] / 100)
     extents = np.diff(group_bounds(patches.positions, parts + 1, len(counts)), axis=1)[:, 0]
+    some = np.union1d(np.unique(parts, return_index=True)[1], np.arange(0, len(parts), STRIDE))
+    around = _surroundings(patches, some)
     ranges, seen = length(centres), patches.graph.seen
     return np.column_stack(
         [
@@ -53,7 +57,9 @@ def background_cues(patches: Patches, parts: np.ndarray) -> np.ndarray:
             mean(np.isfinite(patches.beside)),
             mean(patches.beside < 0),
             np.full(len(counts), np.mean(patches.graph.planes[seen] > 0)),
-            means(_surroundings(patches)),
+            np.transpose(
+                [np.bincount(parts[some], c) / np.bincount(parts[some]) for c in around.T]
+            ),
             _outlines(patches, parts),
             _contacts(patches, parts, counts),
             mean(patches.coloured),
@@ -62,22 +68,24 @@ def background_cues(patches: Patches, parts: np.ndarray) -> np.ndarray:
     )
 
 
-def _surroundings(patches: Patches) -> np.ndarray:
-    """For each node: how much of the scene, and of what is near, is before its tangent plane and
+def _surroundings(patches: Patches, some: np.ndarray) -> np.ndarray:
+    """For some nodes: how much of the scene, and of what is near, is before the tangent plane and
     behind it; how much is farther from the sensor; how far out it is; how common its colour is."""
     graph = patches.graph
     rows = np.flatnonzero(graph.seen)
     rows = rows[np.argsort(patches.scan.bins_of(graph.positions[rows]) @ (1, 1000), kind='stable')]
     rows = rows[np.arange(PROBES) * len(rows) // PROBES]
     probes = ((graph.positions[rows] - patches.scan.origin) @ patches.axes).astype(np.float32)
-    points, normals = patches.positions.astype(np.float32), patches.normals.astype(np.float32)
+    points, normals = (
+        each[some].astype(np.float32) for each in (patches.positions, patches.normals)
+    )
     squares = dot(points, points)[:, None] - 2 * points @ probes.T + dot(probes, probes)
     heights = normals @ probes.T - dot(normals, points)[:, None]
     margins, near = 0.01 + 0.15 * np.sqrt(squares.clip(0)), 1 / (1 + (squares / NEAR**2) ** 2)
     before, behind = heights > margins, heights < -margins
     rays = unit(points) @ unit(probes).T
     colours = opponent(graph.colours[rows]).astype(np.float32)
-    own = patches.colours.astype(np.float32)
+    own = patches.colours[some].astype(np.float32)
     contrasts = dot(own, own)[:, None] - 2 * own @ colours.T + dot(colours, colours)
     around = (1 - rays).mean(axis=1)
     return np.column_stack(
@@ -88,7 +96,7 @@ def _surroundings(patches: Patches) -> np.ndarray:
             (behind * near).sum(axis=1) / (near.sum(axis=1) + 1),
             (length(probes) > length(points)[:, None]).mean(axis=1),
             np.log(around / around.mean() + 0.1),
-            (contrasts < 0.2**2).mean(axis=1) * patches.coloured,
+            (contrasts < 0.2**2).mean(axis=1) * patches.coloured[some],
         ]
     )
 

@@ -1,7 +1,7 @@
 """Cutting the fine nodes into solids, by merging the parts that most likely belong together.
 
-Things that touch meet in a concave crease, a step or a change of colour, while one thing's own faces
-meet in convex edges. A single edge is too noisy to say which, so whole borders and parts are scored.
+Things that touch meet in a concave crease, a step or a change of colour, while one thing's own
+faces meet in convex edges. A single edge is too noisy to tell, so borders and parts are scored.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ SAME_FACE, SURELY_SAME, SAME_THING = 4.0, 2.0, 0.0
 BACKGROUND = 0.0
 # Parts are also tried across a gap of up to about this many of the larger one's RMS radii.
 REACH = 2.0
+# By how much less a node or two then join a face. That halves the pairs that are scored.
+FRAGMENT_LENIENCY = 1.5
 
 
 def find_solids(
@@ -39,6 +41,8 @@ def find_solids(
     background = np.zeros(len(roots), bool)
     if patches.scan.is_close_up:
         background = scores.background(background_cues(patches, parts)) > BACKGROUND
+    # A flat thing looks like its support in all but colour.
+    background &= np.bincount(parts, patches.graph.flat[patches.rows]) < np.bincount(parts) / 2
     merger.set_aside(roots[background])
     merger.merge(SAME_THING, *layers, trace)
     merger.bridge(REACH)
@@ -53,7 +57,8 @@ def start_merging(patches: Patches, scores: Scores, trace: list | None = None) -
     cues = edge_cues(patches)
     odds = scores.edge(cues).clip(-6, 6)
     merger.connect(patches.edges, np.column_stack([odds, cues[:, :2]]))
-    merger.merge(SAME_FACE, trace=trace)
+    for leniency in 0, FRAGMENT_LENIENCY:
+        merger.merge_by_edges(SAME_FACE, leniency, trace)
     return merger
 
 

@@ -43,7 +43,7 @@ def part_at_seams(graph: GraphView, numbers: np.ndarray, scan: Scan, owners: np.
 
 
 def _seam(scan: Scan, rows: np.ndarray) -> np.ndarray | None:
-    """The normal of the plane through the sensor and a seam among these samples, if there is one."""
+    """The normal of the plane through the sensor and a seam among these samples, or None."""
     assert scan.colours is not None
     assert scan.darkest is not None
     rays, darkest = scan.points.take(rows, axis=0) - scan.origin, scan.darkest.take(rows, axis=0)

@@ -31,6 +31,8 @@ from gng_perception.surfaces.flat_things import mark_flat_things
 # Seconds after a largely new view for which every frame is cut, as its nodes are still finding
 # their places.
 SETTLING = 0.25
+# Seconds between searches for flat things. Each takes half as long as a frame.
+FLAT_PERIOD = 0.35
 # This many connected new nodes off the planes are cut at once.
 NEW_THING = 10
 # A round of learning that adds this share of the nodes needs a thorough search for planes.
@@ -42,7 +44,7 @@ BLENDED = 0.13
 class SceneReader:
     def __init__(self, tracker: Tracker, seed: int) -> None:
         self._finder, self._tracker = SurfaceFinder(np.random.default_rng(seed)), tracker
-        self._last_cut = self._settled = -math.inf
+        self._last_cut = self._settled = self._sought_flat = -math.inf
 
     def warp(self, warp: Warp) -> None:
         """Keep up with the map."""
@@ -58,7 +60,9 @@ class SceneReader:
         return self._last_cut == time
 
     def seek_flat_things(self, local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
-        if seen.scan.colours is not None and seen.scan.is_close_up:
+        due = seen.time > self._sought_flat + FLAT_PERIOD and self._finder.supports
+        if due and seen.scan.colours is not None and seen.scan.is_close_up:
+            self._sought_flat = seen.time
             mark_flat_things(local, seen, matches, self._finder.supports)
 
     def surfaces(

@@ -17,8 +17,8 @@ from gng_perception.sensing.colour import opponent
 
 # A sample differs from the support around it by this contrast, and this many times the usual one.
 CONTRAST, USUAL_CONTRASTS = 0.1, 4.0
-# A patch of such samples is a thing if it has so many, and is on average this many metres higher, and
-# this many times its standard error. For a known thing, this share of that height will do.
+# A patch of so many such samples is a thing if it is on average this many metres higher, and this
+# many times its standard error. For a known thing, this share of that height will do.
 LEAST_SAMPLES, THINNEST, ERRORS, KEPT = 10, 0.001, 2.0, 0.6
 # The support's colour and height are means over this many bins of the scan, or where it does not
 # show there, over this many.

@@ -15,7 +15,7 @@ from gng_perception.sensing.filters import as_pose
 from gng_perception.shapes import Detection, ShapeMemory, SteadyRecall
 from gng_perception.shapes.model import FOOT, UnknownShape
 from gng_perception.shapes.recall.cloud import LabelledCloud
-from gng_perception.shapes.recall.pieces import ON_SURFACE, PIECE_SHARE
+from gng_perception.shapes.recall.pieces import ON_SURFACE, PIECE_SHARE, REST
 from gng_perception.shapes.recall.steady import HOLD
 from gng_perception.shapes.support import Support
 from gng_perception.world.objects import WorldObject, lies_in, overhang
@@ -69,19 +69,19 @@ class NamedObjects:
         detections = []
         for found in recall.detect(cloud):
             key, last = found.object_id, self._sightings.get(found.object_id)
-            now = _Sighting(found, nanoseconds, sensor, len(cloud.members[key]))
+            now = _Sighting(found, nanoseconds, sensor, len(cloud.members.get(key, ())))
             if last and found.name and found.name == last.detection.name:
                 found = found.turned_like(last.detection.pose)
                 count = max(now.count, last.count * (sensor == last.sensor))
                 now = replace(now, detection=found, count=count)
-            elif last and self._stands(last, now, cloud):
+            elif last and key < REST and self._stands(last, now, cloud):
                 now = replace(last, nanoseconds=nanoseconds)
             elif found.name and sensor_pose is not None:
                 found = found.turned_like(np.eye(4))
                 now = replace(now, detection=found)
             self._sightings[key] = now
             detections.append(found.moved(inverse(pose)))
-        self._in_view = list(cloud.members)
+        self._in_view = [found.object_id for found in detections]
         return detections
 
     def listed(self, remembered: Sequence[WorldObject] | None = None) -> list[WorldObject]:
@@ -95,6 +95,10 @@ class NamedObjects:
         if remembered is None:
             seen = (self._sightings[key] for key in self._in_view)
             remembered = [WorldObject.of(each.detection, each.nanoseconds) for each in seen]
+        else:
+            known = {each.id for each in remembered}
+            rests = (self._sightings[key] for key in self._in_view if key - REST in known)
+            remembered = [*remembered, *(WorldObject.of(e.detection, e.nanoseconds) for e in rests)]
         for each in remembered:
             if each.id not in self._sightings and (found := self._restored(each)):
                 self._sightings[each.id] = _Sighting(found, each.nanoseconds, '', 0)

@@ -19,7 +19,7 @@ UPDATES = 8
 def overlap_f(scene, all_labelled=True):
     model = SceneModel()
     for _ in range(UPDATES):
-        model.update(scene.points)
+        model.update(scene.points, colours=scene.colours)
     return scores(model.labels(scene.points), scene.truth, all_labelled)[0]
 
 

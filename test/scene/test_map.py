@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from courses import course
 from graphs import assert_same, assert_sound
 from hypothesis import given
 from hypothesis import strategies as st
@@ -162,3 +163,27 @@ def test_a_long_still_thing_is_not_erased_as_a_camera_pans_along_it():
         scene.update(QVGA.view([beam, SHELL[0]], pose, rng).points, frame / 10, pose)
     _, along, height = scene.graph.positions.T
     assert np.diff(np.sort([-2.5, *along[(height > 0.7) & (np.abs(along) < 2.5)], 2.5])).max() < 0.2
+
+
+def test_a_thin_wall_that_was_seen_from_both_sides_has_nodes_on_both():
+    world = course('narrow_gap', 2)
+    wall, graph = world.blocks[1], world.mapped('16 rings', 2).graph
+    x, y, z = wall.local(graph.positions).T
+    beside_the_gap = (np.abs(x) < 0.1) & (np.abs(y + wall.size[1] / 2 - 0.5) < 0.5) & (z > 0.2)
+    assert min(np.sum(side * x[beside_the_gap] > 0.02) for side in (-1, 1)) >= 5
+
+
+def test_floor_that_a_far_scan_misplaced_is_dropped_when_it_is_seen_from_near():
+    floor, lidar = Solid('box', (400, 40, 0.1), (0, 0, -0.1)), Lidar(32, 720, np.radians(60))
+    scene, rng = SceneModel(), np.random.default_rng(0)
+    for frame in range(12):
+        pose = make_pose((0.1 * frame, 0, 1))
+        scene.update(lidar.view([floor], pose, rng).points, frame / 10, pose)
+        if frame == 3:
+            local = scene._map.local
+            row = np.linalg.norm(local.positions - (3.3, 0, 0), axis=1).argmin()
+            stray = local.take(np.array([row]))
+            stray.ids[:], stray.spacings[:], stray.resolutions[:] = 10**6, 4, 2
+            stray.positions = stray.positions + np.array([0, 0, 0.3])
+            local.extend(stray)
+    assert scene.graph.positions[:, 2].max() < 0.1

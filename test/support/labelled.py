@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy.optimize import linear_sum_assignment
+
+CLUTTER = 'graspnet', 'nocs', 'shelf', 'tote', 'packed', 'phoxi', 'hope'  # bins, shelves and piles
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class LabelledScene:
     category: str  # or the sequence that it is a frame of
     points: np.ndarray  # a whole frame, NaN for no return
     truth: np.ndarray  # an object id for each point; 0 for none
+    colours: np.ndarray | None = None
 
 
 def osd_scenes(data: Path, step: int = 1) -> Iterator[LabelledScene]:
@@ -34,7 +38,15 @@ def table_scenes(folder: Path, step: int = 1) -> Iterator[LabelledScene]:
             depth, labels, intrinsics = file['depth'], file['labels'], file['K']
             sequence = str(file.get('sequence', path.stem))
         truth = np.where(depth > 0, labels, 0).ravel()
-        yield LabelledScene(path.stem, sequence, _points(depth, intrinsics), truth)
+        points = _points(depth, intrinsics)
+        yield LabelledScene(path.stem, sequence, points, truth, colours_beside(path, depth.shape))
+
+
+def colours_beside(frame: Path, shape: tuple[int, ...]) -> np.ndarray | None:
+    """A colour for each pixel of a depth frame, if a JPEG of its name exists."""
+    if not (picture := frame.with_suffix('.jpg')).exists():
+        return None
+    return np.asarray(Image.open(picture).convert('RGB').resize(shape[::-1])).reshape(-1, 3)
 
 
 def _points(millimetres: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:

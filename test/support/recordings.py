@@ -50,6 +50,22 @@ class Bag:
         message = self._new(CLOUD, header, 1, len(points), fields, False, 12, len(data), data, True)
         self._write(topic, CLOUD, stamp if received is None else received, message)
 
+    def camera(self, topic, stamp, message, frame='camera', received=None):
+        """One of the messages that `images` makes."""
+        members = dict(vars(message))
+        kind = (
+            'CameraInfo'
+            if 'roi' in members
+            else 'Image'
+            if 'step' in members
+            else 'CompressedImage'
+        )
+        if 'roi' in members:
+            members['roi'] = self._new('sensor_msgs/RegionOfInterest', *vars(message.roi).values())
+        kind = f'sensor_msgs/msg/{kind}'
+        made = self._new(kind, self._header(stamp, frame), *members.values())
+        self._write(topic, kind, stamp if received is None else received, made)
+
     def transform(self, stamp, parent, child, shift, turn=(0, 0, 0, 1), topic='/tf', received=None):
         transform = self._new(
             'geometry_msgs/Transform',

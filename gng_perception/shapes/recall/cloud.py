@@ -127,12 +127,14 @@ class LabelledCloud:
         cloud.members = {k: v for k, v in self.members.items() if k not in ids} | {ids[0]: rows}
         return cloud
 
-    def reduced(self, object_id: int, kept: np.ndarray) -> LabelledCloud:
-        """The same cloud with the object's other points as background."""
+    def reduced(self, object_id: int, kept: np.ndarray, rest: int = 0) -> LabelledCloud:
+        """The same cloud with the object's other points as background, or as the object `rest`."""
         cloud, rows = copy(self), self.members[object_id]
-        cloud._labels = self._labels.copy()
-        cloud._labels[rows[~kept]] = 0
-        cloud.members = self.members | {object_id: rows[kept]}
+        cloud._labels = self._labels.astype(np.int64)
+        cloud._labels[rows[~kept]] = rest
+        cloud.members = (
+            self.members | {object_id: rows[kept]} | ({rest: rows[~kept]} if rest else {})
+        )
         return cloud
 
     def moved(self, pose: np.ndarray) -> LabelledCloud:

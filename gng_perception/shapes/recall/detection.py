@@ -9,7 +9,7 @@ import numpy as np
 from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.geometry.boxes import Box
 from gng_perception.shapes.model import Model, UnknownShape, cell_size
-from gng_perception.shapes.recall.matching import fitted
+from gng_perception.shapes.recall.matching import Match, fitted
 from gng_perception.shapes.recall.verification import HIDDEN, TOO_SMALL
 from gng_perception.shapes.support import MIN_POINTS, Observation
 from gng_perception.shapes.templates import UNKNOWN
@@ -28,6 +28,7 @@ class Detection:
     reason: str = ''  # why it is unknown
     shape: Model | UnknownShape | None = field(default=None, repr=False)
     part_of: int | None = None  # the id of the named object that it is a piece of
+    part: Match | None = field(default=None, repr=False)  # if unknown, what fits a part of it
 
     @classmethod
     def unknown(

@@ -113,6 +113,17 @@ def follow_held(
     return replace(match, evidence=match.evidence.without(EXTRA_PARTS, EMBEDDED, HEIGHT))
 
 
+def match_part(
+    cloud: LabelledCloud, object_id: int, matches: Sequence[Match], tolerance: float
+) -> Match | None:
+    """The match that is best but for the rest of the segment, if it is good without that."""
+    lead = min(matches, key=lambda match: match.evidence.of_a_part.cost)
+    if lead.evidence.of_a_part.cost > PROMISING:
+        return None
+    part = follow_held(cloud, object_id, lead, tolerance)
+    return part if part and part.evidence.cost < 1 else None
+
+
 def _verified(
     observation: Observation, guesses: list[Guesses], tolerance: float, limit: int = MAX_VERIFIED
 ) -> list[Match]:

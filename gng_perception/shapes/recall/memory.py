@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,14 @@ from gng_perception.shapes.cache import cached_models
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.recall.cloud import LabelledCloud
 from gng_perception.shapes.recall.detection import Detection
-from gng_perception.shapes.recall.matching import CONVINCING, Match, follow, follow_held, search
+from gng_perception.shapes.recall.matching import (
+    CONVINCING,
+    Match,
+    follow,
+    follow_held,
+    match_part,
+    search,
+)
 from gng_perception.shapes.recall.pieces import detect_all
 from gng_perception.shapes.recall.teaching import taught
 from gng_perception.shapes.support import MIN_POINTS, Observation
@@ -62,6 +69,7 @@ class Findings:
     object_id: int
     observation: Observation
     matches: dict[str, Match]  # the best for each name that was verified, the best name first
+    part: Match | None = None  # one that fits a part of it, if none fits the whole
 
 
 class ShapeMemory:
@@ -185,7 +193,10 @@ class ShapeMemory:
         for match in sorted(self._preferred(matches) or matches, key=lambda m: m.preference):
             best.setdefault(self._models[match.surface][0], match)
         best = dict(sorted(best.items(), key=lambda item: -item[1].evidence.odds))
-        return Findings(object_id, observations[0], best)
+        part = None
+        if best and not any(each.evidence.cost < 1 for each in matches):
+            part = match_part(cloud, object_id, matches, settings.tolerance)
+        return Findings(object_id, observations[0], best, part)
 
     def _preferred(self, matches: list[Match]) -> list[Match]:
         """Those of templates that are no fallbacks, if one of them is good enough for a name."""
@@ -193,7 +204,7 @@ class ShapeMemory:
         return own if any(m.evidence.score >= self.parameters.min_score for m in own) else []
 
     def decide(self, findings: Findings) -> Detection:
-        """Name the object by the chance that it is the best template: not another, nor a stranger."""
+        """Name the object by the chance that it is the best template, and no other or stranger."""
         unknown = partial(Detection.unknown, findings.object_id, findings.observation)
         if len(findings.observation.segment.points) < MIN_POINTS:
             return unknown(0.0, 'too few points')
@@ -211,7 +222,8 @@ class ShapeMemory:
             return self.detection(findings.object_id, best, score)
         if RIVALRY * sum(rivals.values()) > stranger:
             return unknown(score, f'as like {name} as {max(rivals, key=rivals.__getitem__)}')
-        return unknown(score, f'most like {name}, but {best.evidence.objection}')
+        found = unknown(score, f'most like {name}, but {best.evidence.objection}')
+        return replace(found, part=findings.part)
 
     def detection(self, object_id: int, match: Match, score: float) -> Detection:
         name, model = self._models[match.surface]

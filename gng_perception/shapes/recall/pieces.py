@@ -18,11 +18,19 @@ from gng_perception.shapes.recall.detection import Detection
 GAPS = 0.015, 0.06
 # A segment is a piece of a named object if this share of it is this near, in that one's diameters.
 PIECE_SHARE, ON_SURFACE = 0.8, 0.03
-Detect = Callable[[LabelledCloud, int, float], Detection]  # for an id, joined over a gap or 0
+# A segment may be two things if a template fits all but a share of it that is between these. The
+# rest gets the segment's id plus this number.
+REST_SHARES, REST = (0.15, 0.75), 2**30
+# The score that each of the two then needs, since a part of a stranger fits many things.
+SURE = 0.8
+# For an id: joined over a gap, as it is for 0, or cut in two for CUT.
+Detect = Callable[[LabelledCloud, int, float], Detection]
+CUT = -1.0
 
 
 def detect_all(cloud: LabelledCloud, detect: Detect) -> list[Detection]:
-    """Each object alone; then unknown ones that are close as one, under the largest one's id."""
+    """Each object alone; then unknown ones that are close as one, under the largest one's id; and
+    then each that is still unknown as two."""
     detections = {object_id: detect(cloud, object_id, 0) for object_id in cloud.members}
     unknown = [key for key, found in detections.items() if not found.name]
     tried = [[key] for key in unknown]
@@ -34,14 +42,39 @@ def detect_all(cloud: LabelledCloud, detect: Detect) -> list[Detection]:
                 unknown = [key for key in unknown if key not in pieces]
             tried.append(pieces)
 
+    for key in unknown:
+        detections |= _as_two(cloud, detections[key], detect)
+
     # One piece may also be enough to recall the whole, which then accounts for the others.
-    order = sorted(detections, key=lambda key: -len(cloud.members[key]))
+    order = sorted(
+        (key for key in cloud.members if key + REST not in detections),
+        key=lambda key: -len(cloud.members[key]),
+    )
     samples = {key: cloud.points_of(key, 60) for key in order}
     for whole in (detections[key] for key in order):
         for key in order if whole.name else ():
             if key != whole.object_id and _lies_on(whole, samples[key]):
                 detections[key] = _part_of(whole, detections[key])
     return list(detections.values())
+
+
+def _as_two(cloud: LabelledCloud, found: Detection, detect: Detect) -> dict[int, Detection]:
+    """Both must get a name, since a can also fits the lower part of any bottle."""
+    if not found.part:
+        return {}
+    key, margin = found.object_id, ON_SURFACE * found.part.surface.size
+    distances = found.part.distances(cloud.points_of(key)) - 2 * found.part.observation.noise
+    kept = distances < margin
+    if not REST_SHARES[0] < 1 - kept.mean() < REST_SHARES[1]:
+        return {}
+    # Where the two touch, a point may be of either.
+    halves = cloud.reduced(key, kept, key + REST).reduced(key, distances[kept] < margin / 4)
+    named = {}
+    for half in key, key + REST:
+        named[half] = detect(halves, half, CUT)
+        if not named[half].name or named[half].score < SURE:
+            return {}
+    return named
 
 
 def _lies_on(whole: Detection, points: np.ndarray) -> bool:

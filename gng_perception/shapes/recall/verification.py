@@ -39,7 +39,7 @@ WHOLE = Limits(
     waviness_gain=4.4,
     misfit=1.3,
     outside=0.013,
-    seen_through=0.016,
+    seen_through=0.02,
     hollow=0.085,
     lift=5,
     max_lift_cost=0.5,
@@ -79,11 +79,12 @@ HOLLOW_DEPTH = 0.015  # metres
 
 # The odds of a match are 1 at a cost of 1, and fall with this power of its cost plus this floor.
 ODDS_POWER, FLOOR = 2.0, 0.2
-# Colour scales that sum, by e for this much likeness. It speaks fully for a template only if the
-# colours fill this many cells of their pattern: many things are of one plain colour.
-LIKENESS_SCALE, VARIED = 0.12, 20
+# Colour scales that sum, by e for this much likeness. It speaks for a template only as far as its
+# colours fill from the first to the second number of cells: many things are of one plain colour.
+LIKENESS_SCALE, VARIED = 0.12, (3, 12)
 
 EXTRA_PARTS = 'it has parts that the template lacks'
+SURFACE = 'its surface differs'
 COLOUR = 'its colour differs'
 HEIGHT = 'its height differs'
 EMBEDDED = 'it may be part of something larger'
@@ -121,6 +122,11 @@ class Evidence:
     def of_the_seen(self) -> Evidence:
         """Without the doubts about what could not be seen."""
         return self.without(EMBEDDED, HIDDEN, TOO_SMALL)
+
+    @property
+    def of_a_part(self) -> Evidence:
+        """Without the objections to the rest of a segment."""
+        return self.without(SURFACE, EXTRA_PARTS, EMBEDDED, HEIGHT)
 
     def without(self, *objections: str) -> Evidence:
         return Evidence(self.costs | dict.fromkeys(objections, 0.0), self.tint)
@@ -174,7 +180,7 @@ def verify(
     return Evidence(
         {
             # The less of a template is seen, the more freely it fits, so the better it must.
-            'its surface differs': (misfit / error / limits.misfit / max(1 - hidden, 0.5)) ** 2
+            SURFACE: (misfit / error / limits.misfit / max(1 - hidden, 0.5)) ** 2
             + (stray / MAX_STRAY) ** 2,
             EXTRA_PARTS: outside,
             EMBEDDED: (embedded / MAX_EMBEDDED) ** 4,
@@ -198,7 +204,7 @@ def _tint(segment: Segment, surface: TemplateSurface, discs: np.ndarray) -> floa
         surface.colours[known] if 2 * len(known) > len(discs) else surface.colours
     )
     lead = float(likeness(segment.colour_cues, pattern)) - USUAL_LIKENESS
-    variety = min(1 / float(np.sum(pattern**4)) / VARIED, 1) ** 0.5
+    variety = float(np.interp(1 / np.sum(pattern**4), VARIED, (0, 1)))
     return math.exp(-lead * (variety if lead > 0 else 1) / LIKENESS_SCALE)
 
 
