@@ -26,13 +26,15 @@ PATIENCE, PATIENT_SCANS = 0.5, 3
 SETTLED, CLEARLY_DENIED, OTHER_SIZE = 2, 2, 0.12
 # The denied points for each confirmed one, above which a thing that is back in view is suspect.
 SUSPECT = 0.1
+# Metres. A point so near behind another object's surface is inside that, and not merely hidden.
+THICKNESS = 0.03
 
 
 class Tally(NamedTuple):
     """What a scan says of one object's surface: how many of its points are in each state."""
 
     through: float
-    denied: float  # seen through, or covered by its own new surface
+    denied: float  # seen through, or covered by its own new surface or inside another object
     confirmed: float
     vacant: float  # on the background
     taken: float  # on another object
@@ -61,9 +63,10 @@ def weigh(scan: Scan, labels: np.ndarray, records: list[Record]) -> list[Tally]:
     found = np.append(labels.astype(np.int64), -1).take(samples)
     hit, own = (found >= 0) & ~covered & comparable, found == np.repeat(ids, counts)
     other, objects = (found > 0) & ~own, np.arange(len(ids)).repeat(counts)
+    engulfed = other & (ranges - returns.straight < THICKNESS)
     states = (
         through,
-        through | (covered & own),
+        through | (covered & (own | engulfed)),
         hit & own,
         hit & (found == 0),
         hit & other,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.gas.graph import at_ends
+from gng_perception.gas.graph import at_ends, edges_among
 from gng_perception.geometry import dot, length, unit
 from gng_perception.objects._merging import Merger
 from gng_perception.objects.background import background_cues
@@ -24,6 +24,8 @@ SAME_FACE, SURELY_SAME, SAME_THING = 4.0, 2.0, 0.0
 BACKGROUND = 0.0
 # Parts are also tried across a gap of up to about this many of the larger one's RMS radii.
 REACH = 2.0
+# A sliver has this many edges to one larger solid for each of its own.
+SLIVER = 1.0
 # By how much less a node or two then join a face. That halves the pairs that are scored.
 FRAGMENT_LENIENCY = 1.5
 
@@ -46,7 +48,23 @@ def find_solids(
     merger.set_aside(roots[background])
     merger.merge(SAME_THING, *layers, trace)
     merger.bridge(REACH)
-    return merger.merge(SAME_THING, *layers, trace), background[parts]
+    solids = merger.merge(SAME_THING, *layers, trace)
+    edges = edges_among(patches.edges, ~background[parts])
+    return _without_slivers(solids, edges), background[parts]
+
+
+def _without_slivers(solids: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """What is mostly border, as the bottom of a crease is, joins the solid that it borders most."""
+    count, sizes, (first, second) = len(solids), np.bincount(solids), at_ends(edges, solids)
+    inner = np.bincount(first[first == second], minlength=count)
+    small, large = np.where(sizes[first] < sizes[second], (first, second), (second, first))
+    pairs = (small * count + large)[sizes[small] < sizes[large]]
+    pairs, borders = np.unique(pairs, return_counts=True)
+    order = np.argsort(borders)
+    pairs = pairs[order][(borders > SLIVER * inner[pairs // count])[order]]
+    targets = np.arange(count)
+    targets[pairs // count] = pairs % count  # the longest border is the last
+    return targets[targets[solids]]
 
 
 def start_merging(patches: Patches, scores: Scores, trace: list | None = None) -> Merger:

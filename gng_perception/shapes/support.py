@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from gng_perception.geometry import inverse, length, unit
 from gng_perception.geometry.planes import Plane, fit_plane, ransac_plane
@@ -21,6 +22,7 @@ MAX_WAVINESS = 0.003  # of the range; more than that is clutter, and not the sen
 # Of the range, where there is no plane to measure them on: those of a common depth camera.
 USUAL_NOISE, USUAL_WAVINESS = 0.0015, 0.0007
 UPRIGHT = 0.96  # the cosine of the most that an upright thing is tilted
+CONTACT = 0.01  # metres between things that touch
 VIEWPOINT = np.zeros(3)
 
 
@@ -48,7 +50,15 @@ class Support:
         # From above, a ball shows nothing lower than the radius of its outline.
         outline = segment.distance * math.sqrt(segment.solid_angle / math.pi)
         unseen = max(0.25 * heights.max(), min(outline, 0.5 * heights.max()))
-        return quantile(heights, 0.01) < self.thickness + 0.01 + unseen
+        lowest = quantile(heights, 0.01)
+        if not self.thickness + CONTACT < lowest < self.thickness + CONTACT + unseen:
+            return lowest <= self.thickness + CONTACT
+        # Nor is it on the plane if other things hold it up, as in a pile.
+        others = segment.backdrop.compress(segment.backdrop_labels > 0, axis=0)
+        others = others.compress(np.abs(self.plane.heights(others) - lowest) < CONTACT, axis=0)
+        foot = subsample(segment.points[heights < lowest + CONTACT], MIN_POINTS)
+        gaps = cdist(foot, others).min(axis=1, initial=math.inf)
+        return bool(np.mean(gaps < 2 * CONTACT) < 0.5)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,9 +32,12 @@ def mark_flat_things(
     scan, sight = seen.scan, seen.of(local)
     assert scan.colours is not None
     winners, was_flat = matches.pairs[:, 0], local.backdrops[:, 3] > 0
-    limits = sight.plane_limits(local.local_planes)[0].take(winners)
+    # The middle of a known thing has no plane beside it.
+    limits = sight.plane_limits(local.local_planes)[0]
+    limits = np.where(was_flat & (limits == 0), local.thicknesses, limits).take(winners)
     local.backdrops[local.last_seen >= seen.previous_time] = 0
     on_plane, found = matches.owners_of(np.arange(len(winners)))[1], []
+    on_plane |= was_flat.take(winners)
     for plane in supports:
         heights = plane.heights(scan.points)
         rows = np.flatnonzero(on_plane & (np.abs(heights) < 3 * limits))
