@@ -94,7 +94,9 @@ def _read(folder: Path) -> dict[str, list[Scene]]:
             f_measures = (2 * shared / (totals + sizes[key]))[pieces[key]]
             if key in whole and f_measures.max(initial=0) >= 0.75:
                 good[key] = whole[key]
-        scenes['own segments'].append(Scene(segments.points, segments.labels, names, pieces, good, segments.colours))
+        scenes['own segments'].append(
+            Scene(segments.points, segments.labels, names, pieces, good, segments.colours)
+        )
     return scenes
 
 
@@ -118,7 +120,13 @@ def _after_teaching(scenes: list[Scene]) -> tuple[list[Answer], list[Answer]]:
     for scene, key in sorted(views, key=lambda view: -view[0].teachable[view[1]]):
         if scene.names[key] not in taught_in:
             with suppress(ValueError):  # too small or flat
-                memory.teach(scene.names[key], scene.points, scene.labels, *scene.pieces[key], colours=scene.colours)
+                memory.teach(
+                    scene.names[key],
+                    scene.points,
+                    scene.labels,
+                    *scene.pieces[key],
+                    colours=scene.colours,
+                )
                 taught_in[scene.names[key]] = scene
     known, strangers = [], []
     for scene in scenes:

@@ -24,8 +24,8 @@ SAME_FACE, SURELY_SAME, SAME_THING = 4.0, 2.0, 0.0
 BACKGROUND = 0.0
 # Parts are also tried across a gap of up to about this many of the larger one's RMS radii.
 REACH = 2.0
-# A sliver has this many edges to one larger solid for each of its own.
-SLIVER = 1.0
+# A sliver has more edges to one larger solid than of its own, and enough nodes to pass for a thing.
+SLIVER_NODES = 6
 # By how much less a node or two then join a face. That halves the pairs that are scored.
 FRAGMENT_LENIENCY = 1.5
 
@@ -58,10 +58,10 @@ def _without_slivers(solids: np.ndarray, edges: np.ndarray) -> np.ndarray:
     count, sizes, (first, second) = len(solids), np.bincount(solids), at_ends(edges, solids)
     inner = np.bincount(first[first == second], minlength=count)
     small, large = np.where(sizes[first] < sizes[second], (first, second), (second, first))
-    pairs = (small * count + large)[sizes[small] < sizes[large]]
+    pairs = (small * count + large)[(sizes[small] < sizes[large]) & (sizes[small] >= SLIVER_NODES)]
     pairs, borders = np.unique(pairs, return_counts=True)
     order = np.argsort(borders)
-    pairs = pairs[order][(borders > SLIVER * inner[pairs // count])[order]]
+    pairs = pairs[order][(borders > inner[pairs // count])[order]]
     targets = np.arange(count)
     targets[pairs // count] = pairs % count  # the longest border is the last
     return targets[targets[solids]]

@@ -16,7 +16,9 @@ from gng_perception.mapping.observation import ScanObservation
 from gng_perception.sensing.colour import opponent
 
 # A sample differs from the support around it by this contrast, and this many times the usual one.
-CONTRAST, USUAL_CONTRASTS = 0.1, 4.0
+CONTRAST, USUAL_CONTRASTS = 0.2, 4.0
+# It is in a shadow if it is darker, and its hue differs by less than this share of that.
+SHADE = 0.5
 # A patch of so many such samples is a thing if it is on average this many metres higher, and this
 # many times its standard error. For a known thing, this share of that height will do.
 LEAST_SAMPLES, THINNEST, ERRORS, KEPT = 10, 0.001, 2.0, 0.6
@@ -64,9 +66,10 @@ def _raised(
         plain = contrasts < max(CONTRAST, USUAL_CONTRASTS * np.median(contrasts[::16])) / 2
         means, shown = _local_means(cells[plain], values[plain], shape)
         means = means.take(cells, axis=0)
-        contrasts = length(colours - means[:, :3])
+        contrasts = length(change := colours - means[:, :3])
     least = max(CONTRAST, USUAL_CONTRASTS * np.median(contrasts[::16]))
-    differs, rises = contrasts > least, heights - means[:, 3]
+    shaded = np.hypot(change[:, 0], change[:, 1]) < -SHADE * change[:, 2]
+    differs, rises = (contrasts > least) & ~shaded, heights - means[:, 3]
 
     image = np.bincount(cells[differs], minlength=len(shown)).reshape(shape)
     patches = ndimage.label(image, np.ones((3, 3)))[0].take(cells) * differs

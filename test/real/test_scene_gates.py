@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from driving import drive
-from labelled import osd_scenes, scores, table_scenes
+from labelled import CLUTTER, osd_scenes, scores, table_scenes
 from steadiness import steadiness
 from street_scans import Scores, scene_method
 from surfaces import fit
@@ -41,6 +41,13 @@ def test_the_objects_of_osd_are_segmented(data):
 def test_the_labelled_objects_on_tables_are_segmented(data, folder, step, least_f):
     scenes = table_scenes(data / 'tables' / folder, step)
     assert np.mean([overlap_f(scene, all_labelled=folder == 'hots') for scene in scenes]) >= least_f
+
+
+def test_things_in_bins_on_shelves_and_in_piles_are_segmented(data):
+    sets = [table_scenes(data / 'tables' / name) for name in CLUTTER]
+    means = [np.mean([overlap_f(scene, all_labelled=False) for scene in each]) for each in sets]
+    assert np.mean(means) >= 0.74
+    assert min(means) >= 0.5
 
 
 @pytest.mark.parametrize(
