@@ -19,11 +19,11 @@ from gng_perception.sensing.colour import palette_shares
 # Log-odds. Parts whose border's edges have the first on average are one face, unasked: less is
 # quicker, and leaks across more creases. Others merge from the second on, and then, once the
 # background is set aside, from the third.
-SAME_FACE, SURELY_SAME, SAME_THING = 4.0, 2.0, 0.0
+SAME_FACE, SURELY_SAME, SAME_THING = 5.0, 2.0, 0.0
 # The log-odds from which a part is background. Less loses more objects.
 BACKGROUND = 0.0
 # Parts are also tried across a gap of up to about this many of the larger one's RMS radii.
-REACH = 2.0
+REACH = 3.5
 # A sliver has more edges to one larger solid than of its own, and enough nodes to pass for a thing.
 SLIVER_NODES = 6
 # By how much less a node or two then join a face. That halves the pairs that are scored.

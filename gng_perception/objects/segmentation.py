@@ -8,7 +8,7 @@ import numpy as np
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edges_among
-from gng_perception.geometry import dot
+from gng_perception.geometry import dot, length
 from gng_perception.geometry.planes import LEVEL
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects.clusters import find_clusters
@@ -27,6 +27,8 @@ from gng_perception.surfaces.reflections import find_reflections
 SMALLEST_OBJECT, SMALLEST_CLUSTER = 6, 3
 # Samples of coarse nodes within this many thicknesses of a plane count toward no object's size.
 NOISE = 2
+# A node whose resolution is this many times finer than a LiDAR's rings is another sensor's.
+FINER = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +48,17 @@ def segment(
     rest = graph.visible & (surfaces.ids == 0) & ~reflections
     # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.
     connected = connected_parts(len(graph), edges_among(graph.edges, rest))
-    coarse = (np.bincount(connected, graph.coarse) > 0.5 * np.bincount(connected))[connected] & rest
+    coarse = _mostly(connected, graph.coarse) & rest
     # A coarse node just off the plane beside it may only hold that plane's noisiest samples.
     beside = surfaces.local_planes
     offsets = np.abs(dot(graph.positions, beside[:, :3]) - beside[:, 3])
     noise = coarse & beside[:, :3].any(axis=1) & (offsets < NOISE * graph.thicknesses)
     counts = np.bincount(samples.owners, minlength=len(graph)) * ~noise
-    numbers, background = _solids(graph, rest & ~coarse, surfaces, scan)
+    # The scores are for dense views. What only rings show is left in its connected parts.
+    gaps = scan.gap_angle * length(graph.positions - scan.origin)
+    ringed = _mostly(connected, gaps < FINER * graph.resolutions) & rest & ~coarse & scan.has_rings
+    numbers, background = _solids(graph, rest & ~coarse & ~ringed, surfaces, scan)
+    numbers[ringed] = numbers.max(initial=0) + 1 + connected[ringed]
     if scan.colours is not None and scan.is_close_up:
         part_at_seams(graph, numbers, scan, owners)
     heights = np.zeros(len(graph))
@@ -81,6 +87,10 @@ def segment(
         surfaces.supports | of_support | reflections,
         surfaces.walls | of_wall,
     )
+
+
+def _mostly(parts: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    return (np.bincount(parts, marked) > np.bincount(parts) / 2)[parts]
 
 
 def _solids(

@@ -18,7 +18,7 @@ from gng_perception.ros.runtime.subscription import LatestSubscription  # noqa: 
 def test_a_nodes_own_problems_raise_the_level_while_they_last(bench, node, capfd):
     problems = ['the map is full', 'a template is damaged']
     subscription = LatestSubscription(node, String, 'text', lambda _: None)
-    publish_diagnostics(node, subscription, dict, lambda: problems)
+    publish_diagnostics(node, lambda: subscription, dict, lambda: problems)
     statuses, publisher = bench.statuses('probe'), bench.node.create_publisher(String, 'text', 1)
 
     def send():
@@ -42,7 +42,7 @@ def test_only_repeats_of_a_warning_are_throttled(node, capfd):
 def feed(bench, node, handle, **options):
     """A subscription, its statuses, and a function that waits while it gets 100 texts a second."""
     subscription = LatestSubscription(node, String, 'text', handle, **options)
-    publish_diagnostics(node, subscription, dict)
+    publish_diagnostics(node, lambda: subscription, dict)
     statuses, publisher = bench.statuses('probe'), bench.node.create_publisher(String, 'text', 1)
 
     def until(condition):
