@@ -88,7 +88,7 @@ class Record:
     id: int  # 0 until it has lasted
     seen: Box  # around its latest sighting
     box: Box  # around its `surface`
-    first_seen: float
+    steady_since: float
     last_seen: float = -math.inf
     stamp: float = 0.0  # of the cloud that last showed it
     sightings: int = 0

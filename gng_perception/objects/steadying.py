@@ -64,7 +64,7 @@ def steadied(
 
 def _waited(record: Record, before: float, elapsed: float, asked: bool) -> float:
     """Time counts up while a change is asked for, and down otherwise. It is 0 when it runs out."""
-    time, age = before + (elapsed if asked else -elapsed), record.last_seen - record.first_seen
+    time, age = before + (elapsed if asked else -elapsed), record.last_seen - record.steady_since
     return time if 0 < time < min(PATIENCE, max(LEAST_PATIENCE, AGE_SHARE * age)) else 0
 
 

@@ -19,7 +19,7 @@ from gng_perception.objects.motion import View, measure_motion, recent
 from gng_perception.objects.parting import parted
 from gng_perception.objects.record import CERTAIN, SURE, FrameInfo, Record, RememberedObject
 from gng_perception.objects.segmentation import SMALLEST_OBJECT
-from gng_perception.objects.steadying import steadied
+from gng_perception.objects.steadying import PATIENCE, steadied
 from gng_perception.sensing.filters import FilterParameters
 from gng_perception.sensing.scan import Scan
 
@@ -103,6 +103,9 @@ class Tracker:
         self._cut = [
             matched.get(row) or Record(0, _NOWHERE, _NOWHERE, info.time) for row in range(count)
         ]
+        if elapsed >= PATIENCE:  # this cut was taken on trust
+            for record in self._cut:
+                record.steady_since = info.time
         # A piece of a known thing has lasted already.
         labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * np.bincount(parts)[1:]
         boxes = _boxes(self._cut, parts, samples, up)

@@ -37,7 +37,7 @@ from gng_perception.shapes.templates import (
 )
 
 # Another name's odds count this many times, since a wrong name is worse than none.
-RIVALRY = 3.0
+RIVALRY = 2.0
 
 
 @dataclass(frozen=True)
