@@ -101,7 +101,8 @@ class SceneReader:
         rows = np.flatnonzero(~ownership.on_plane)
         own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
         samples = with_others(own, others, local.ids)
-        blended = flying_nodes(local, seen, ownership, BLENDED)
+        # From a viewpoint that is a guess, a real face may be edge on too.
+        blended = flying_nodes(local, seen, ownership, BLENDED) & scan.rays_known
         solid = replace(graph, visible=graph.visible & ~blended)
         if cut:
             found = segment(
