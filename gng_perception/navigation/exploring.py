@@ -32,6 +32,8 @@ THERE, FACING = 0.3, 0.4
 NEAR_END = 0.6
 # Metres to each side of a line of sight that must be clear too.
 AROUND = 0.15
+# What a metre of height counts for, in the choice of where to look at another level from.
+CLIMB = 10.0
 # The most places that are given up in one step.
 TRIES = 8
 
@@ -41,6 +43,7 @@ class _Lookout:
     place: np.ndarray  # unseen, on the way that would be best
     navigator: Navigator  # to where that should have been seen
     last: bool  # otherwise the place gets another look before it is given up
+    on_level: bool = True  # otherwise the grid may show other ground at that place
 
 
 class Explorer:
@@ -51,6 +54,7 @@ class Explorer:
         self._lookout: _Lookout | None = None
         self._given_up: list[np.ndarray] = []
         self._looked_at: list[np.ndarray] = []
+        self._stood_at: list[np.ndarray] = []  # to look at a goal on another level
 
     def leg(self, now: Surroundings, improve: bool = True) -> tuple[np.ndarray, float | None]:
         """The points to drive along next, and the yaw at their end: None for the goal's own."""
@@ -69,7 +73,7 @@ class Explorer:
             if stuck or not self._choose(now):
                 break
         assert navigator.problem
-        self._lookout, self._given_up, self._looked_at = None, [], []
+        self._lookout, self._given_up, self._looked_at, self._stood_at = None, [], [], []
         raise navigator.problem
 
     def _follow(
@@ -79,7 +83,7 @@ class Explorer:
         position, place = now.pose[:3, 3], lookout.place
         lookout.navigator.update(now.terrain, position, improve=False)
         route = remainder(lookout.navigator.route, position)
-        seen = now.near.at(place[None])[0] != UNKNOWN
+        seen = lookout.on_level and now.near.at(place[None])[0] != UNKNOWN
         if not len(route):
             self._given_up += [] if seen else [place]
             return None
@@ -91,7 +95,7 @@ class Explorer:
         if left < THERE and (facing or any(each.all_round for each in now.sights)):
             (self._given_up if lookout.last else self._looked_at).append(place)
             return None
-        return route, yaw
+        return before_crossing(route), yaw
 
     def _choose(self, now: Surroundings) -> bool:
         """Find the first unseen place on the best way that may exist, and where to see it from."""
@@ -104,6 +108,11 @@ class Explorer:
         start = start_cell(area, position)[0]
         cells = area.to_world(area.places[area.connected(start)])
         blind = min(blind_range(now.sights, now.pose), 4.0) if now.sights else 1.0
+        end = _view_of_level(cells, position, goal, blind + STAND_OFF + THERE)
+        if end is not None and all(length(end - each) > NEAR_END for each in self._stood_at):
+            self._stood_at.append(end)
+            self._lookout = _Lookout(goal[:2], Navigator(end), last=False, on_level=False)
+            return True
         # A camera that has yet to move need only turn.
         turns = now.at_rest and not any(each.all_round for each in now.sights)
         elsewhere = len(goal) == 3 and not -BELOW < goal[2] - _height_near(cells, goal) < 2 * BELOW
@@ -140,6 +149,21 @@ def before_crossing(route: np.ndarray) -> np.ndarray:
 def _search_window(position: np.ndarray, goal: np.ndarray, size: float, seen: Grid) -> Window:
     ends = Window.around(np.array([position[:2], goal[:2]]), MARGIN)
     return (Window.around(position, size / 2) & ends).snapped(seen.resolution)
+
+
+def _view_of_level(
+    cells: np.ndarray, position: np.ndarray, goal: np.ndarray, distance: float
+) -> np.ndarray | None:
+    """Where to look at a goal from, if the ground that is seen there is on another level.
+
+    A grid cannot show that a deck is unseen over a floor that is seen.
+    """
+    rises, away = goal[-1] - cells[:, 2], length(cells[:, :2] - goal[:2])
+    under = rises[away < away.min() + THERE]
+    if len(goal) < 3 or ((under > -BELOW) & (under < 2 * BELOW)).all():
+        return None
+    misses = CLIMB * np.abs(rises) + np.abs(away - distance)
+    return cells[(4 * misses + length(cells - position)).argmin()]
 
 
 def _height_near(cells: np.ndarray, goal: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from piloting import Pilot
 from robots import Robot, across_hall, into_hazard, through_door
 
 from gng_perception.geometry import make_pose
-from gng_perception.navigation import NoRoute, RouteParameters
+from gng_perception.navigation import NoRoute, RouteParameters, graph_of_cloud
 from gng_perception.navigation.exploring import NEAR_END, Explorer, before_crossing
 from gng_perception.navigation.live import LiveMap
 
@@ -30,6 +30,15 @@ def test_it_goes_to_look_at_a_goal_beyond_a_dock_and_stays_on_it():
     assert not pilot.drive_to(errand.goal, seconds=8)
     assert np.linalg.norm(robot.track, axis=1).max() > 1.5
     assert not len(robot.mishaps())
+
+
+def test_it_climbs_to_look_at_an_unseen_deck_over_a_floor_that_it_has_seen():
+    x, y = np.mgrid[-4:6:0.05, -2:3:0.05].reshape(2, -1)
+    on_ramp = (x > -2.5) & (x < 3) & (y > 1)
+    graph = graph_of_cloud(np.column_stack([x, y, on_ramp * (x + 2.5) / 4.4]))
+    now = LiveMap().look_around(graph, None, RouteParameters(), make_pose((0, -1, 0)))
+    route, _ = Explorer(np.array([4.3, 2, 1.25])).leg(now)
+    assert route[-1, 2] > 1
 
 
 def test_a_goal_in_an_obstacle_is_not_sought():
