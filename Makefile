@@ -50,6 +50,6 @@ lock:
 	$(LOCK) requirements/dev.in --output-file requirements/dev.txt
 	$(LOCK) requirements/demo.in --output-file requirements/demo.txt -c requirements/dev.txt
 
-# Fits the scores of segmentation anew, to ray-cast clutter.
+# Fits the scores of segmentation and of grasps anew, to ray-cast clutter.
 weights: setup
-	OMP_NUM_THREADS=1 $(BIN)/python -m training
+	OMP_NUM_THREADS=1 $(BIN)/python -m training $(ONLY)

@@ -54,6 +54,7 @@
   <exec_depend condition="$GNG_DESKTOP == 1">ros_gz_bridge</exec_depend>
   <exec_depend condition="$GNG_DESKTOP == 1">ros_gz_sim</exec_depend>
   <exec_depend condition="$GNG_DESKTOP == 1">rviz2</exec_depend>
+  <exec_depend condition="$GNG_DESKTOP == 1">trajectory_msgs</exec_depend>
 
   <!-- navigation.launch.py needs these. Set GNG_NAV2=1 for rosdep to install them. -->
   <exec_depend condition="$GNG_NAV2 == 1">bond</exec_depend>

@@ -105,6 +105,7 @@ setup(
             f'gng_node = {PACKAGE}.ros.nodes.gng_node:main',
             f'shape_recall_node = {PACKAGE}.ros.nodes.shape_recall_node:main',
             f'planning_scene_node = {PACKAGE}.ros.nodes.planning_scene_node:main',
+            f'grasp_node = {PACKAGE}.ros.nodes.grasp_node:main',
             f'grid_recall_node = {PACKAGE}.ros.nodes.grid_recall_node:main',
             f'route_node = {PACKAGE}.ros.nodes.route_node:main',
             f'path_follower = {PACKAGE}.ros.nodes.path_follower:main',

@@ -19,6 +19,7 @@ NAMES = (
     'node',
     'memory',
     'recall',
+    'grasps',
     'routes',
     'floors',
     'motion',

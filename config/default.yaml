@@ -105,6 +105,38 @@
     # The start of the ids that it gives and owns. Two such nodes on one MoveIt need one each.
     id_prefix: gng_
 
+/**/grasp:
+  ros__parameters:
+    # The widest gap between the fingers. [m]
+    opening: 0.08
+    # From the palm to the fingertips. [m]
+    finger_length: 0.05
+    # The width of a finger's pad. [m]
+    finger_width: 0.02
+    # Of a finger, along the way that it closes. [m]
+    finger_thickness: 0.01
+    # A box around the rest of the hand: across, along the closing, and along the approach. [m]
+    palm: [0.06, 0.2, 0.07]
+    # How far the open hand advances in a straight line. [m]
+    approach: 0.1
+    # A grasp that is less likely to hold is not offered.
+    min_grasp_score: 0.6
+    # The folder of templates. Empty means gng_perception/templates in ROS_HOME, or in ~/.ros.
+    templates: ''
+    # When to know the built-in box, can, cone and ball, which name only what no template of yours
+    # fits. With auto, unless templates names a folder.
+    builtin: auto
+    # Configure and activate itself. If false, it waits for a lifecycle manager.
+    autostart: true
+    # The most frames a second to plan in. [Hz]
+    max_rate: 2.0
+    # For ~/plan: the point between the fingertips, in the end effector's parent link. [m]
+    fingertips_xyz: [0.0, 0.0, 0.0]
+    # And the roll, pitch and yaw there of a frame that advances along z and closes along y. [rad]
+    fingertips_rpy: [0.0, 0.0, 0.0]
+    # For ~/plan's postures: the sliding joints that each open a finger from 0.
+    finger_joints: ['']
+
 /**/grid_recall:
   ros__parameters:
     # How patterns are stored. Only dense keeps many similar ones apart.

@@ -103,7 +103,7 @@ def generate_launch_description() -> LaunchDescription:
                 description='A depth camera over a table; a robot that maps a room; one that '
                 'drives to your goal, up a ramp; or an arm with a wrist camera.',
             ),
-            *declare('gui', 'rviz', 'paused', 'planning_scene'),
+            *declare('gui', 'rviz', 'paused', 'planning_scene', 'grasps'),
             *declare('params_file', 'templates', 'namespace'),
             OpaqueFunction(function=start),
         ]

@@ -17,7 +17,8 @@ def generate_launch_description() -> LaunchDescription:
         [
             *declare(*INPUTS, 'target_frame', 'preset', 'params_file', 'templates'),
             *declare('namespace', 'namespaced_tf', 'use_sim_time'),
-            *declare('recall', 'route', 'planning_scene', 'autostart', 'respawn', 'rviz'),
+            *declare('recall', 'route', 'planning_scene', 'grasps'),
+            *declare('autostart', 'respawn', 'rviz'),
             OpaqueFunction(function=start),
         ]
     )

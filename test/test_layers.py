@@ -6,7 +6,7 @@ PACKAGE = Path(__file__).resolve().parents[1] / 'gng_perception'
 ROWS = [
     {'cli', 'ros'},
     {'pipeline', 'io', 'messages', 'simulation', 'viz'},
-    {'world'},
+    {'world', 'grasping'},
     {'scene', 'shapes', 'navigation'},
     {'mapping', 'surfaces', 'objects'},
     {'sensing'},

@@ -9,7 +9,14 @@ import pytest
 from catkin_pkg.package import parse_package
 
 ROOT = Path(__file__).resolve().parents[1]
-DESKTOP = {'moveit_msgs', 'robot_state_publisher', 'ros_gz_bridge', 'ros_gz_sim', 'rviz2'}
+DESKTOP = {
+    'moveit_msgs',
+    'robot_state_publisher',
+    'ros_gz_bridge',
+    'ros_gz_sim',
+    'rviz2',
+    'trajectory_msgs',
+}
 # The modules whose rosdep key is neither their name nor python3-NAME.
 KEYS = {
     'PIL': 'python3-pil',

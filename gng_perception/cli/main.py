@@ -11,7 +11,18 @@ import click
 
 # Each is a module of this package with a command of its own name. They import numpy and the rest
 # only when they run, so that help comes at once.
-COMMANDS = ('demo', 'fit', 'segment', 'recall', 'replay', 'route', 'templates', 'teach', 'hopfield')
+COMMANDS = (
+    'demo',
+    'fit',
+    'segment',
+    'recall',
+    'grasp',
+    'replay',
+    'route',
+    'templates',
+    'teach',
+    'hopfield',
+)
 INTERRUPTED = 130
 
 

@@ -1,4 +1,4 @@
-"""Objects as a table for people and as records for programs."""
+"""Objects and grasps as a table for people and as records for programs."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gng_perception.geometry import quaternion_of
+from gng_perception.grasping import Grasp
 from gng_perception.pipeline import ObjectReport
 from gng_perception.shapes.templates import UNKNOWN
 
@@ -38,9 +39,36 @@ def table(reports: Sequence[ObjectReport], frame_id: str) -> str:
     for axis, title in enumerate(['length', 'width', 'height']):
         columns[title] = [f'{each.box.size[axis]:.3f}' for each in reports]
 
-    cells = [_aligned([title, *values], left=title == 'name') for title, values in columns.items()]
-    rows = zip(*cells, ['', *(each.reason for each in reports)], strict=True)
     heading = f'{counted(len(reports), "object")}, in metres, in the frame {frame_id!r}'
+    return _laid_out(heading, columns, [each.reason for each in reports])
+
+
+def grasp_record(grasp: Grasp) -> dict[str, Any]:
+    hand = {'opening': _rounded(grasp.opening), 'score': _rounded(grasp.score)}
+    return {'object_id': grasp.object_id, **_pose_record(grasp.pose), **hand}
+
+
+def grasp_table(grasps: Sequence[Grasp], reports: Sequence[ObjectReport], frame_id: str) -> str:
+    """A row for each grasp, with the point between the fingertips."""
+    heading = f'grasps for {len(grasps)} of {counted(len(reports), "object")}'
+    if not grasps:
+        return heading
+    names = {each.id: each.name for each in reports}
+    columns = {
+        'id': [str(each.object_id) for each in grasps],
+        'name': [names.get(each.object_id) or UNKNOWN for each in grasps],
+        'score': [f'{each.score:.2f}' for each in grasps],
+        **{a: [f'{each.pose[k, 3]:.3f}' for each in grasps] for k, a in enumerate('xyz')},
+        'opening': [f'{each.opening:.3f}' for each in grasps],
+    }
+    return _laid_out(
+        f'{heading}, in metres, in the frame {frame_id!r}', columns, [''] * len(grasps)
+    )
+
+
+def _laid_out(heading: str, columns: dict[str, list[str]], remarks: list[str]) -> str:
+    cells = [_aligned([title, *values], left=title == 'name') for title, values in columns.items()]
+    rows = zip(*cells, ['', *remarks], strict=True)
     return '\n'.join([heading, *('  '.join(row).rstrip() for row in rows)])
 
 

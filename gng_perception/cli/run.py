@@ -14,12 +14,15 @@ from gng_perception.cli import report
 from gng_perception.cli.settings import read_settings, values_for
 from gng_perception.formats.depth import read_intrinsics
 from gng_perception.geometry import make_pose
+from gng_perception.grasping import Grasp
 from gng_perception.io.frames import Frame, Inputs
 from gng_perception.io.sources import open_source
 from gng_perception.pipeline import Pipeline
 from gng_perception.ros.parameters.gng import GngNodeParameters
+from gng_perception.ros.parameters.grasp import GraspParameters
 from gng_perception.scene import SceneModel, SceneParameters
 from gng_perception.shapes import LibraryParameters, TemplateLibrary
+from gng_perception.viz.markers import hand_lines
 
 # A second of a camera's frames, after which the graph is still. The benchmarks use as many.
 UPDATES = 30
@@ -45,7 +48,9 @@ class Run(Pipeline):
         recalling: bool = True,
     ) -> None:
         node = GngNodeParameters()
-        values = read_settings(params, overrides, [*node.specs(), *LibraryParameters.specs()])
+        known = [*node.specs(), *LibraryParameters.specs(), *GraspParameters.specs()]
+        values = read_settings(params, overrides, known)
+        self.hand = GraspParameters(**values_for(GraspParameters.specs(), values))
         values.update({} if frame is None else {'target_frame': frame})
         self.settings = settings = node.changed(values_for(node.declared(values), values))
         scene = SceneModel(**settings.only(SceneParameters))
@@ -105,10 +110,11 @@ class Run(Pipeline):
             why = self.scene.counts.why_empty or 'there are too few points for a graph'
             raise ValueError(f'{self.source.path}: {why}')
 
-    def plot(self, path: Path) -> None:
+    def plot(self, path: Path, grasps: Sequence[Grasp] = ()) -> None:
         from gng_perception.viz.plots import plot_scene  # matplotlib takes a while
 
-        plot_scene(path, self.scene.graph, self.reports, self.frame)
+        hands = [hand_lines(each, self.hand) for each in grasps]
+        plot_scene(path, self.scene.graph, self.reports, self.frame, hands)
 
 
 def _library(values: dict[str, Any]) -> TemplateLibrary:

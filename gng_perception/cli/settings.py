@@ -14,10 +14,15 @@ from gng_perception.io.parameter_file import parse_value, read_node_parameters
 from gng_perception.io.share import share_directory
 from gng_perception.parameters import unknown_parameter
 from gng_perception.ros.parameters.gng import GngNodeParameters, SensorParameters
+from gng_perception.ros.parameters.grasp import GraspNodeParameters
 from gng_perception.ros.parameters.recall import ShapeRecallNodeParameters
 
-NODES = {'gng': GngNodeParameters.specs(), 'shape_recall': ShapeRecallNodeParameters.specs()}
-NODE_PARAMETERS = {**NODES['shape_recall'], **NODES['gng']}
+NODES = {
+    'gng': GngNodeParameters.specs(),
+    'shape_recall': ShapeRecallNodeParameters.specs(),
+    'grasp': GraspNodeParameters.specs(),
+}
+NODE_PARAMETERS = {**NODES['grasp'], **NODES['shape_recall'], **NODES['gng']}
 
 
 def read_settings(
@@ -55,7 +60,7 @@ def _values_in(
     declared['gng'] |= {*gng, *(set(known) - set(NODE_PARAMETERS))}
     taken = {
         name: value
-        for node in reversed(NODES)  # of a parameter that both have, gng's value counts
+        for node in reversed(NODES)  # of a parameter that several have, gng's value counts
         for name, value in given[node].items()
         if name in declared[node]
     }

@@ -1,4 +1,4 @@
-"""What `gng segment` and `gng recall` share: the objects in one cloud."""
+"""What `gng segment`, `gng recall` and `gng grasp` share: the objects in one cloud."""
 
 from __future__ import annotations
 
@@ -9,15 +9,23 @@ from typing import Any
 import click
 
 from gng_perception.cli.options import check_outputs
-from gng_perception.cli.report import table
+from gng_perception.cli.report import grasp_record, grasp_table, table
 from gng_perception.cli.run import Run
+from gng_perception.grasping.grasps import best_of_each, find_grasps
 from gng_perception.io.writers import write_labelled_cloud
 from gng_perception.viz.palette import object_colours
 
 BACKGROUND_GREY, GROUND_GREY = 0.6, 0.35
 
 
-def look(index: int, as_json: bool, out: Path | None, plot: Path | None, **options: Any) -> None:
+def look(
+    index: int,
+    as_json: bool,
+    out: Path | None,
+    plot: Path | None,
+    grasping: bool = False,
+    **options: Any,
+) -> None:
     run = Run(**options)
     source, scene = run.source, run.scene
     check_outputs(source.path, out, plot)
@@ -34,9 +42,14 @@ def look(index: int, as_json: bool, out: Path | None, plot: Path | None, **optio
         write_labelled_cloud(
             out, frame.points, labels, colours, frame.origin, frame.orientation, ground
         )
+    hand, record = run.hand, run.record
+    grasps = find_grasps(scene, run.detections, hand, hand.min_grasp_score) if grasping else []
     if plot:
-        run.plot(plot)
+        run.plot(plot, best_of_each(grasps))
     if as_json:
-        click.echo(json.dumps(run.record, ensure_ascii=False))
+        record |= {'grasps': [grasp_record(each) for each in grasps]} if grasping else {}
+        click.echo(json.dumps(record, ensure_ascii=False))
+    elif grasping:
+        click.echo(grasp_table(best_of_each(grasps), run.reports, run.frame_id))
     else:
         click.echo(table(run.reports, run.frame_id))

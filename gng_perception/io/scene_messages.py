@@ -11,7 +11,7 @@ import numpy as np
 from gng_perception.formats.point_layout import colours_of, field_of, packed, unpacked, xyz_of
 from gng_perception.mapping.nodes import rows_of
 from gng_perception.messages.cdr import Header, point_cloud
-from gng_perception.scene import SceneGraph, SceneModel
+from gng_perception.scene import SceneGraph, SceneModel, Segments
 from gng_perception.viz.palette import packed_rgb
 
 # The `surface` of a mark of a hole, and the `step` in metres of a node where none was measured.
@@ -93,8 +93,18 @@ def rgb_field(colours: np.ndarray | None, rows: np.ndarray | slice = slice(None)
 
 
 def segments_message(header: Header, scene: SceneModel) -> bytes:
-    points, labels = scene.samples
-    return point_cloud(header, points, {'label': labels, **rgb_field(scene.sample_colours)})
+    """It has the field `body` only while the robot is in view."""
+    (points, labels), own = scene.samples, scene.counts.samples
+    body = {'body': (np.arange(len(points)) >= own).astype(np.uint32)} if own < len(points) else {}
+    return point_cloud(header, points, {'label': labels, **rgb_field(scene.sample_colours), **body})
+
+
+def segments_from_message(message: Any, pose: np.ndarray) -> Segments:
+    """Without the ground. `pose` leads to the graph's frame."""
+    points, has_body = xyz_of(message), any(each.name == 'body' for each in message.fields)
+    none = np.zeros(len(points), bool)
+    body = field_of(message, 'body') > 0 if has_body else none
+    return Segments(points, field_of(message, 'label'), none, body, colours_of(message), pose)
 
 
 def ground_message(header: Header, scene: SceneModel) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -32,8 +32,12 @@ class Scores:
 
 
 @cache
+def read_scores(path: Path) -> dict[str, Score]:
+    return {
+        name: Score(*(np.array(layer, np.float32) for layer in layers))
+        for name, layers in json.loads(path.read_text()).items()
+    }
+
+
 def fitted_scores() -> Scores:
-    layers = json.loads(WEIGHTS.read_text())
-    return Scores(
-        *(Score(*(np.array(v, np.float32) for v in layers[each.name])) for each in fields(Scores))
-    )
+    return Scores(**read_scores(WEIGHTS))

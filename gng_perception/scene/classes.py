@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,8 @@ class Segments:
     ground: np.ndarray  # whether each point is
     body: np.ndarray  # whether it is on the robot, which hides things; the others are obstacles
     colours: np.ndarray | None = None  # uint8 RGB, if the cloud had them
+    pose: np.ndarray = field(default_factory=lambda: np.eye(4))  # to the graph's frame
+    origin: np.ndarray | None = None  # where the rays start, if that is known
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,9 @@ class SampleClasses:
         points, labels = (each.copy() for each in self.samples)
         ground = np.append(self.ground, np.zeros(len(self.scan.body_points), bool))
         body = np.arange(len(points)) >= len(self.labels)
-        return Segments(points, labels, ground, body, copy(self.scan.colours))
+        scan = self.scan
+        origin = transform(inverse(scan.pose), scan.origin) if scan.rays_known else None
+        return Segments(points, labels, ground, body, copy(scan.colours), scan.pose.copy(), origin)
 
     def labels_of(self, cloud: np.ndarray) -> np.ndarray:
         """For each of the cloud's points. Those with no sample get 0."""

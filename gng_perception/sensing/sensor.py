@@ -63,7 +63,7 @@ class SensorModel:
         angle = self._angle
         local, weights, shades = self._voxels.thin(cloud, origin, angle, colours)
         self._angle = _next_angle(angle, len(local), least_samples)
-        image = _image_for(rays, self._images[0])
+        image = range_image_for(rays, self._images[0])
         self._images = self._images[1], image
         # Points that are filtered out still hide what is behind them, and show what is empty.
         ranges, bins = image.fill(local)
@@ -162,20 +162,21 @@ def _check_unit(ranges: np.ndarray) -> None:
         )
 
 
-def _image_for(rays: np.ndarray, last: RangeImage) -> RangeImage:
-    """The last image while it suits these rays, for it remembers the field of view.
+def range_image_for(rays: np.ndarray, last: RangeImage | None = None) -> RangeImage:
+    """An image that suits these rays: the last if it does, for it remembers the field of view.
 
     Bins degenerate at the poles, so those go on the axis that is least looked along.
     """
     if len(rays) < 3:
-        return last
+        return last or RangeImage(np.eye(3), False)
     directions = unit(rays)
     spread = directions.T @ directions / len(rays)
     variances, axes = np.linalg.eigh(spread)
     planar = bool(variances[0] < (BIN_ANGLE / 8) ** 2 < variances[1] / 100)
     pole = axes[:, 0] if planar else np.eye(3)[spread.diagonal().argmin()]
     if (
-        planar == last.planar
+        last
+        and planar == last.planar
         and last.axes[2] @ spread @ last.axes[2] < 1.5 * pole @ spread @ pole + 1e-6
     ):
         return last

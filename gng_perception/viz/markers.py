@@ -10,6 +10,7 @@ import numpy as np
 
 from gng_perception.geometry import inverse, length, make_pose, transform
 from gng_perception.geometry.boxes import CORNERS, Box
+from gng_perception.grasping import Grasp, Gripper
 from gng_perception.messages.markers import Marker, Shape
 from gng_perception.scene import SceneGraph, SceneModel, TrackedObject
 from gng_perception.sensing.filters import subsample_returns
@@ -154,6 +155,25 @@ def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marke
             text = str(found.object_id)
             markers.append(_label('names', key, text, box, found.up, ID_HEIGHT * radius, PALE))
     return markers
+
+
+def hand_lines(grasp: Grasp, gripper: Gripper) -> np.ndarray:
+    """The ends of lines: around the fingers, the bar between them, and the way that they come."""
+    left, right, _ = gripper.boxes(grasp.opening)
+    bar = np.array([left[0] - (0, 0, gripper.finger_thickness), (*right[1, :2], left[0, 2])])
+    boxes = [each.mean(axis=0) + WIREFRAME * (each[1] - each[0]) for each in (left, right, bar)]
+    stem = [(0, 0, bar[0, 2]), (0, 0, bar[0, 2] - gripper.palm[2])]
+    return transform(grasp.pose, np.vstack([*boxes, stem]))
+
+
+def grasp_markers(grasps: Sequence[Grasp], gripper: Gripper) -> list[Marker]:
+    """The namespace `hands`, with one for each grasp's object."""
+    width = gripper.opening / 50, 0, 0
+    return [
+        Marker('hands', key, Shape.LINE_LIST, width, WHITE, points=hand_lines(each, gripper))
+        for each in grasps
+        for key in [each.object_id % 2**31]
+    ]
 
 
 def _label(

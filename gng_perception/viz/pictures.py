@@ -59,9 +59,11 @@ def add_axes(figure: Figure, left: float = 0, width: float = 1) -> Axes:
     return axes
 
 
-def draw_lines(axes: Axes, ends: np.ndarray, colours: np.ndarray | str, width: float = 0.6) -> None:
+def draw_lines(
+    axes: Axes, ends: np.ndarray, colours: np.ndarray | str, width: float = 0.6, layer: float = 2
+) -> None:
     """`ends` is (m, 2, 2), in picture coordinates."""
-    axes.add_collection(LineCollection(list(ends), colors=colours, linewidths=width))
+    axes.add_collection(LineCollection(list(ends), colors=colours, linewidths=width, zorder=layer))
     axes.autoscale_view()
 
 

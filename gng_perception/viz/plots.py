@@ -86,7 +86,11 @@ class GraphPicture:
 
 
 def plot_scene(
-    path: Path, graph: SceneGraph, reports: Sequence[ObjectReport], frame: Frame
+    path: Path,
+    graph: SceneGraph,
+    reports: Sequence[ObjectReport],
+    frame: Frame,
+    hands: Sequence[np.ndarray] = (),
 ) -> None:
     """The graph coloured by object, with boxes, names and completed shapes, over the last cloud."""
     pose = np.eye(4) if frame.pose is None else frame.pose
@@ -105,6 +109,8 @@ def plot_scene(
         if (each.name or len(reports) <= MAX_CAPTIONS) and np.isfinite(corners).all():
             top = np.array([corners[:, 0].mean(), corners[:, 1].max()])
             draw_text(axes, top, f'{each.id} {each.name or ""}'.strip(), colour)
+    for ends in hands:
+        draw_lines(axes, viewpoint.project(ends).reshape(-1, 2, 2), 'white', width=1.5, layer=3.5)
     save(figure, path)
 
 

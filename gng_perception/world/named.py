@@ -100,7 +100,7 @@ class NamedObjects:
             rests = (self._sightings[key] for key in self._in_view if key - REST in known)
             remembered = [*remembered, *(WorldObject.of(e.detection, e.nanoseconds) for e in rests)]
         for each in remembered:
-            if each.id not in self._sightings and (found := self._restored(each)):
+            if each.id not in self._sightings and (found := self.restored(each)):
                 self._sightings[each.id] = _Sighting(found, each.nanoseconds, '', 0)
         objects = {each.id: self._named(each) for each in remembered}
         return [each for each in objects.values() if not self._is_piece(each, objects)]
@@ -123,7 +123,7 @@ class NamedObjects:
             >= HOLD * settings.min_score
         )
 
-    def _restored(self, listed: WorldObject) -> Detection | None:
+    def restored(self, listed: WorldObject) -> Detection | None:
         """The detection behind a name that the scene has kept, as from before a restart."""
         found = [
             Detection(listed.id, listed.name, listed.score, listed.pose, box, UP, shape=model)

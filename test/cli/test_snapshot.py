@@ -103,3 +103,15 @@ def test_filtering_everything_away_is_explained():
 def test_flat_points_are_refused():
     np.save('flat.npy', VIEW.points[:, :2])
     assert '2-D' in refusal('segment', 'flat.npy')
+
+
+def test_grasps_are_listed_drawn_and_fit_the_hand_that_is_given():
+    grasps = json.loads(gng('grasp', 'table.npy', '--json', '--plot', 'hands.png'))['grasps']
+    pixels = np.asarray(Image.open('hands.png').convert('RGB'))
+    assert min(np.linalg.norm(grasps[0]['position'] - each) for each in CENTRES.values()) < 0.08
+    assert (pixels == 255).all(axis=2).sum() > 500
+    assert gng('grasp', 'table.npy').startswith(
+        f'grasps for {len({g["object_id"] for g in grasps})} of'
+    )
+    assert gng('grasp', 'table.npy', '-p', 'opening:=0.01').startswith('grasps for 0 of')
+    assert 'opening must be' in refusal('grasp', 'table.npy', '-p', 'opening:=80')

@@ -61,6 +61,7 @@ _ARGUMENTS = {
     'robot_description': ('robot_description', "The topic of the robot's URDF."),
     'respawn': ('false', 'true to restart a node that dies, instead of ending the launch.'),
     'planning_scene': ('false', "true to keep MoveIt's planning scene in step with the objects."),
+    'grasps': ('false', 'true to start grasp_node, which says how to hold each object.'),
     'recall': ('true', 'false to leave out the node that names objects.'),
     'route': ('false', 'true to start route_node, for a grid and routes.'),
     'robot_radius': ('', 'The radius of a circle around the whole robot, in metres.'),
@@ -202,6 +203,8 @@ class Instance:
             nodes['shape_recall'] = frame | templates
         if self.flag('planning_scene'):
             nodes['planning_scene'] = templates
+        if self.flag('grasps'):
+            nodes['grasp'] = templates
         if self.flag('route'):
             nodes['route'] = {}
         unnamed = {} if 'shape_recall' in nodes else {'shape_recall/objects': 'gng/objects'}

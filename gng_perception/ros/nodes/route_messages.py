@@ -16,7 +16,7 @@ from gng_perception.navigation.grid import Grid
 
 
 def grid_message(header: Header, grid: Grid) -> OccupancyGrid:
-    message = OccupancyGrid(header=_header(header))
+    message = OccupancyGrid(header=header_message(header))
     message.info.map_load_time, message.info.resolution = message.header.stamp, grid.resolution
     message.info.height, message.info.width = grid.values.shape
     message.info.origin = pose_message(make_pose(grid.corner))
@@ -29,7 +29,7 @@ def path_message(header: Header, route: np.ndarray, goal: np.ndarray) -> Path:
     x, y, _ = np.diff(route, axis=0).T
     half = np.arctan2(y, x) / 2
     turns = [*np.column_stack([0 * x, 0 * x, np.sin(half), np.cos(half)]), quaternion_of(goal)]
-    stamped = _header(header)
+    stamped = header_message(header)
     poses = [
         PoseStamped(header=stamped, pose=_pose(point, turn))
         for point, turn in zip(route, turns, strict=False)
@@ -55,7 +55,7 @@ def pose_of(message: Pose) -> np.ndarray:
     return make_pose(position, quaternion if any(quaternion) else None)
 
 
-def _header(header: Header) -> HeaderMessage:
+def header_message(header: Header) -> HeaderMessage:
     stamp = Time(nanoseconds=header.nanoseconds).to_msg()
     return HeaderMessage(frame_id=header.frame_id, stamp=stamp)
 

@@ -15,6 +15,7 @@ from gng_perception.ros.parameters.gng import (
     GngNodeParameters,
     SensorParameters,
 )
+from gng_perception.ros.parameters.grasp import GraspNodeParameters
 from gng_perception.ros.parameters.planning_scene import PlanningSceneNodeParameters
 from gng_perception.ros.parameters.recall import GridRecallNodeParameters, ShapeRecallNodeParameters
 from gng_perception.ros.parameters.route import PathFollowerParameters, RouteNodeParameters
@@ -23,6 +24,7 @@ NODES: dict[str, type[Parameters]] = {
     'gng': GngNodeParameters,
     'shape_recall': ShapeRecallNodeParameters,
     'planning_scene': PlanningSceneNodeParameters,
+    'grasp': GraspNodeParameters,
     'grid_recall': GridRecallNodeParameters,
     'route': RouteNodeParameters,
     'path_follower': PathFollowerParameters,

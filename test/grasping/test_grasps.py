@@ -1,0 +1,119 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from holding import Surfaces, sampled
+from staging import CAMERA, SENSOR, TABLE
+
+from gng_perception import SceneModel, ShapeMemory
+from gng_perception.formats.mesh import Mesh
+from gng_perception.geometry import inverse, look_at, make_pose, transform, upright_pose
+from gng_perception.grasping import Gripper, find_grasps
+from gng_perception.grasping.grasps import best_of_each
+from gng_perception.io.camera import Solid
+from gng_perception.shapes import Primitive
+
+CAN = Solid('cylinder', (0.06, 0.06, 0.12), (0, 0.15, 0))
+BAR = Solid('box', (0.2, 0.04, 0.05), (0, -0.12, 0), 0.9)
+CRATE = Solid('box', (0.12, 0.11, 0.1), (0, 0, 0), 0.4)
+
+
+def seen(*solids, sensor=SENSOR, scene=None):
+    scene, rng = scene or SceneModel(), np.random.default_rng(0)
+    for _ in range(8):
+        points = CAMERA.view([*solids, TABLE], sensor, rng).points
+        scene.update(points, None, sensor)
+    return scene
+
+
+def primitive(solid):
+    return Primitive(solid.kind, solid.size[solid.kind == 'cylinder' :])
+
+
+def held(grasp, solids, gripper=Gripper()):  # noqa: B008
+    """The number, from 1, of the solid that it holds; 0 for none."""
+    discs, rng = [], np.random.default_rng(0)
+    for solid in solids:
+        corners, faces = primitive(solid).mesh()
+        corners = transform(upright_pose(solid.position, solid.yaw), corners)
+        discs.append(sampled(Mesh(corners, faces), 0.002, rng))
+    labels = np.repeat(np.arange(len(discs)) + 1, [len(each) for each in discs])
+    truth = Surfaces(*np.hsplit(np.vstack(discs), 2), labels, np.array([0.0, 0, 1, 0]))
+    return truth.held(grasp.pose, grasp.opening, gripper)
+
+
+def test_each_thing_gets_several_grasps_and_the_best_holds_it():
+    grasps = find_grasps(seen(CAN, BAR))
+    scores = [each.score for each in grasps]
+    assert len(grasps) > 4
+    assert scores == sorted(scores, reverse=True)
+    assert sorted(held(each, [CAN, BAR]) for each in best_of_each(grasps)) == [1, 2]
+    for each in grasps:
+        np.testing.assert_allclose(each.pose[:3, :3].T @ each.pose[:3, :3], np.eye(3), atol=1e-9)
+        assert np.linalg.det(each.pose) > 0
+        assert 0 < each.opening <= 0.08 + 1e-9
+        assert each.retreat[2] > 0.99
+
+
+def test_a_thing_that_is_too_wide_gets_none_until_the_hand_is_larger():
+    scene, large = seen(CRATE), Gripper(opening=0.16, finger_length=0.07)
+    assert len(scene.objects) == 1
+    assert find_grasps(scene) == []
+    assert held(find_grasps(scene, gripper=large)[0], [CRATE], large)
+
+
+def test_no_hand_touches_a_neighbour():
+    wall = Solid('box', (0.3, 0.12, 0.25), (0, 0.28, 0))
+    grasps = find_grasps(seen(CAN, wall))
+    assert grasps
+    assert {held(each, [CAN, wall]) for each in grasps} == {1}
+
+
+def test_no_hand_goes_behind_another_thing():
+    screen = Solid('box', (0.1, 0.3, 0.3), (-0.2, 0.29, 0))
+    grasps = find_grasps(seen(CAN, screen), min_score=0)
+    tips = np.array([transform(g.pose, Gripper().boxes(g.opening)[:2].mean(1)) for g in grasps])
+    eye, face = SENSOR[:3, 3], -0.15
+    crossings = eye + (tips - eye) * (face - eye[0]) / (tips[..., :1] - eye[0])
+    behind = (crossings[..., 1] > 0.145) & (crossings[..., 2] < 0.295) & (tips[..., 0] > face)
+    assert grasps
+    assert not behind.any()
+
+
+def test_what_was_seen_earlier_and_is_out_of_view_is_avoided():
+    shelf = Solid('box', (0.3, 0.5, 0.02), (0.05, 0.15, 0.24))
+    scene = seen(CAN, shelf, sensor=look_at((-0.9, 0.15, 0.4), (0, 0.15, 0.15)))
+    close = look_at((-0.4, 0.15, 0.2), (-0.2, 0.15, 0.04))
+    unaware, aware = (find_grasps(seen(CAN, shelf, sensor=close, scene=s)) for s in (None, scene))
+    assert not all(held(each, [CAN, shelf]) for each in unaware)
+    assert aware
+    assert all(held(each, [CAN, shelf]) for each in aware)
+
+
+def test_a_stored_shape_is_grasped_where_recall_puts_it():
+    memory, scene = ShapeMemory(), seen(CAN)
+    memory.add('can', primitive(CAN))
+    (found,) = memory.recall(*scene.samples)
+    assert found.name == 'can'
+    assert held(find_grasps(scene, [found])[0], [CAN])
+    (recalled,) = best_of_each(find_grasps(scene, [found.moved(make_pose((0.3, 0, 0)))], None, 0))
+    assert np.linalg.norm(recalled.pose[:3, 3] - CAN.centre) > 0.2
+
+
+@pytest.mark.parametrize('shift', [None, (4e5, 5e6, 100)], ids=['no pose', 'map coordinates'])
+def test_grasps_are_in_the_graphs_frame(shift):
+    scene, pose = SceneModel(), None if shift is None else make_pose(shift) @ SENSOR
+    for _ in range(8):
+        scene.update(CAMERA.view([BAR, TABLE], SENSOR, np.random.default_rng(0)).points, None, pose)
+    best = find_grasps(scene)[0]
+    to_world = SENSOR if shift is None else inverse(make_pose(shift))
+    assert held(replace(best, pose=to_world @ best.pose), [BAR])
+
+
+def test_an_empty_scene_has_none():
+    assert find_grasps(SceneModel()) == find_grasps(seen()) == []
+
+
+def test_a_size_in_millimetres_is_refused():
+    with pytest.raises(ValueError, match=r'opening must be a number from 0\.01 to 0\.3, not 80'):
+        Gripper(opening=80)
