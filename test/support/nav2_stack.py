@@ -190,7 +190,9 @@ class Stack:
             time.sleep(max(due - time.monotonic(), 0))
             with self._lock:
                 robot, stamp, now = self.robot, time.time_ns(), time.monotonic()
-                robot.advance(now - last)
+                # A busy machine makes a step late, and a long one would go through a ramp.
+                for _ in range(pieces := 1 + int((now - last) / (2 * STEP))):
+                    robot.advance((now - last) / pieces)
                 last, scanning = now, step % STEPS_A_SCAN == 0
                 if scanning:
                     robot.shake()
