@@ -133,7 +133,9 @@ class Evidence:
 
     @property
     def _total(self) -> float:
-        return (sum(self.costs.values()) + FLOOR) * self.tint
+        """The colours of what is in view say nothing for the rest."""
+        hidden = self.costs[HIDDEN]
+        return (sum(self.costs.values()) - hidden + FLOOR) * self.tint + hidden * max(self.tint, 1)
 
 
 def expected_error(observation: Observation, surface: TemplateSurface, tolerance: float) -> float:
