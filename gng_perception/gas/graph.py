@@ -70,3 +70,8 @@ def at_ends(edges: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """A per-node array at the first ends of the edges, and at the second."""
     both = values.take(edges, axis=0)
     return both[:, 0], both[:, 1]
+
+
+def mostly(parts: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Mask of the nodes in whose part over half are marked."""
+    return (np.bincount(parts, marked) > np.bincount(parts) / 2)[parts]

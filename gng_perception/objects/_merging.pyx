@@ -32,7 +32,7 @@ cdef struct Border:  # sums over the edges between two parts, of which there may
 cdef struct Part:
     Node sums
     Moments moments
-    double bulge, level_bulge, colour_squares, edges, top, bottom, lowest
+    double bulge, level_bulge, colour_squares, edges, background, top, bottom, lowest
     int probes[PROBES]  # a fair sample: in each place, the node with the lowest hash
     uint32_t hashes[PROBES]
     double scored  # how many nodes it had when all its links were last scored
@@ -48,6 +48,9 @@ cdef struct Link:
 
 # A part's other borders are scored anew once it has grown by this factor.
 cdef double GROWTH = 1.25
+# The log-odds against a merge in a crease or over a gap, for each unit by which the parts' chances
+# of being background differ. Without it, a thing joins a wall that was not quite taken for one.
+cdef double UNLIKE = 10
 # How far normals may be wrong, in radians: at the worst, and on a face that is to be continued.
 cdef float WORST_TILT = 0.25, USUAL_TILT = 0.1
 
@@ -98,13 +101,15 @@ cdef class Merger:
         for i in range(edges.shape[0]):
             self.link(edges[i, 0], edges[i, 1], Border(1, borders[i, 0], borders[i, 0] < 1, borders[i, 1], borders[i, 2]))
 
-    def set_aside(self, const int64_t[::1] parts):
-        """Merge these parts with no other."""
+    def set_aside(self, const int64_t[::1] parts, const double[::1] chances):
+        """Take each part's chance of being background. The likely ones merge with no other."""
         cdef int i, row
         for i in range(parts.shape[0]):
-            self.parts[parts[i]].aside = True
-            for row in self.around[parts[i]]:
-                self.links[row].version = -1
+            self.parts[parts[i]].background = chances[i] * self.parts[parts[i]].moments.weight
+            if chances[i] > 0.5:
+                self.parts[parts[i]].aside = True
+                for row in self.around[parts[i]]:
+                    self.links[row].version = -1
 
     def bridge(self, double reach):
         """Link the parts that are near each other: within about `reach` of the larger one's radii."""
@@ -201,6 +206,8 @@ cdef class Merger:
                 self.trace.append((link.a, link.b, np.array(<float[:CUES]>cues)))
         else:
             score = link.score
+        if link.border.convexity <= 0:
+            score -= UNLIKE * fabs(background(&self.parts[link.a]) - background(&self.parts[link.b]))
         if score > least:
             self.queue.push(pair[float, pair[int, int]](score, pair[int, int](row, link.version)))
 
@@ -404,7 +411,7 @@ cdef void add_part(Part* keeper, const Part* other) noexcept:
     cdef int k
     add_sums(<double*>&keeper.sums, <const double*>&other.sums, sizeof(Node))
     add_sums(<double*>&keeper.moments, <const double*>&other.moments, sizeof(Moments))
-    add_sums(&keeper.bulge, &other.bulge, 4 * sizeof(double))
+    add_sums(&keeper.bulge, &other.bulge, 5 * sizeof(double))
     keeper.top, keeper.bottom = max(keeper.top, other.top), min(keeper.bottom, other.bottom)
     keeper.lowest, keeper.described = min(keeper.lowest, other.lowest), False
     for k in range(PROBES):
@@ -426,6 +433,10 @@ cdef inline void add_sums(double* sums, const double* more, size_t size) noexcep
 cdef inline Point mean(const Point* total, const Part* part) noexcept:
     cdef double share = 1 / part.moments.weight
     return Point(total.x * share, total.y * share, total.z * share)
+
+
+cdef inline double background(const Part* part) noexcept:
+    return part.background / part.moments.weight
 
 
 cdef inline double radius(const Moments* m) noexcept:

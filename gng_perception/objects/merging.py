@@ -7,8 +7,9 @@ faces meet in convex edges. A single edge is too noisy to tell, so borders and p
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import expit
 
-from gng_perception.gas.graph import at_ends, edges_among
+from gng_perception.gas.graph import at_ends, edges_among, mostly
 from gng_perception.geometry import dot, length, unit
 from gng_perception.objects._merging import Merger
 from gng_perception.objects.background import background_cues
@@ -20,8 +21,6 @@ from gng_perception.sensing.colour import palette_shares
 # quicker, and leaks across more creases. Others merge from the second on, and then, once the
 # background is set aside, from the third.
 SAME_FACE, SURELY_SAME, SAME_THING = 5.0, 2.0, 0.0
-# The log-odds from which a part is background. Less loses more objects.
-BACKGROUND = 0.0
 # Parts are also tried across a gap of up to about this many of the larger one's RMS radii.
 REACH = 3.5
 # A sliver has more edges to one larger solid than of its own, and enough nodes to pass for a thing.
@@ -40,12 +39,13 @@ def find_solids(
     merger = start_merging(patches, scores, trace)
     layers = scores.merge.hidden, scores.merge.output
     roots, parts = np.unique(merger.merge(SURELY_SAME, *layers, trace), return_inverse=True)
-    background = np.zeros(len(roots), bool)
+    chances = np.zeros(len(roots))
     if patches.scan.is_close_up:
-        background = scores.background(background_cues(patches, parts)) > BACKGROUND
+        chances[:] = expit(scores.background(background_cues(patches, parts)))
     # A flat thing looks like its support in all but colour.
-    background &= np.bincount(parts, patches.graph.flat[patches.rows]) < np.bincount(parts) / 2
-    merger.set_aside(roots[background])
+    chances[parts[mostly(parts, patches.graph.flat[patches.rows])]] = 0
+    merger.set_aside(roots, chances)
+    background = chances > 0.5
     merger.merge(SAME_THING, *layers, trace)
     merger.bridge(REACH)
     solids = merger.merge(SAME_THING, *layers, trace)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import edges_among
+from gng_perception.gas.graph import edges_among, mostly
 from gng_perception.geometry import dot, length
 from gng_perception.geometry.planes import LEVEL
 from gng_perception.mapping.view import GraphView, Samples
@@ -48,15 +48,17 @@ def segment(
     rest = graph.visible & (surfaces.ids == 0) & ~reflections
     # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.
     connected = connected_parts(len(graph), edges_among(graph.edges, rest))
-    coarse = _mostly(connected, graph.coarse) & rest
+    coarse = mostly(connected, graph.coarse) & rest
     # A coarse node just off the plane beside it may only hold that plane's noisiest samples.
     beside = surfaces.local_planes
     offsets = np.abs(dot(graph.positions, beside[:, :3]) - beside[:, 3])
     noise = coarse & beside[:, :3].any(axis=1) & (offsets < NOISE * graph.thicknesses)
     counts = np.bincount(samples.owners, minlength=len(graph)) * ~noise
     # The scores are for dense views. What only rings show is left in its connected parts.
-    gaps = scan.gap_angle * length(graph.positions - scan.origin)
-    ringed = _mostly(connected, gaps < FINER * graph.resolutions) & rest & ~coarse & scan.has_rings
+    ringed = np.zeros(len(graph), bool)
+    if scan.has_rings:
+        gaps = scan.gap_angle * length(graph.positions - scan.origin)
+        ringed = mostly(connected, gaps < FINER * graph.resolutions) & rest & ~coarse
     numbers, background = _solids(graph, rest & ~coarse & ~ringed, surfaces, scan)
     numbers[ringed] = numbers.max(initial=0) + 1 + connected[ringed]
     if scan.colours is not None and scan.is_close_up:
@@ -89,17 +91,12 @@ def segment(
     )
 
 
-def _mostly(parts: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    return (np.bincount(parts, marked) > np.bincount(parts) / 2)[parts]
-
-
 def _solids(
     graph: GraphView, chosen: np.ndarray, surfaces: Surfaces, scan: Scan
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each node, the number of its solid or 0; and whether it is background instead."""
     numbers, background = np.zeros(len(graph), np.int64), np.zeros(len(graph), bool)
-    patches, scores = Patches.of(graph, chosen, surfaces, scan), fitted_scores()
-    if len(patches.edges):
-        numbers[patches.rows], background[patches.rows] = find_solids(patches, scores)
+    if chosen.any() and len((patches := Patches.of(graph, chosen, surfaces, scan)).edges):
+        numbers[patches.rows], background[patches.rows] = find_solids(patches, fitted_scores())
         numbers[patches.rows] += 1
     return numbers * ~background, background
