@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-UNITS = {'m': 1.0, 'cm': 0.01, 'mm': 0.001, 'in': 0.0254}
+UNITS = {'m': 1.0, 'mm': 0.001, 'cm': 0.01, 'in': 0.0254}
 DIMENSIONS = {
     'box': ('length', 'width', 'height'),
     'cylinder': ('diameter', 'height'),

@@ -134,7 +134,7 @@ def check_size(template: Template, unit: str = 'm', option: str = '') -> None:
     if MIN_SIZE <= size <= MAX_SIZE:
         return
     number = size / metres_in(unit)
-    fitting = [name for name in ('m', 'mm', 'cm') if MIN_SIZE <= number * UNITS[name] <= MAX_SIZE]
+    fitting = [name for name in UNITS if MIN_SIZE <= number * UNITS[name] <= MAX_SIZE]
     advice = ' or '.join(f'{option}{name} ({number * UNITS[name]:.3g} m)' for name in fitting)
     raise ValueError(
         f'it is {size:.4g} m long, and templates are from {MIN_SIZE} to {MAX_SIZE:g} m'

@@ -40,6 +40,7 @@ def test_yaml_as_people_write_it_reads_the_same(tmp_path, text):
         (CLEAN + 'Height: 0.2\n', 'line 4: Height is given twice'),
         (CLEAN + 'version: 2\n', 'upgrade'),
         ('shape: sphere\ndiameter: 90\n', 'give unit: mm'),
+        ('shape: sphere\ndiameter: 8\n', 'or unit: in'),
         pytest.param('#' * 200_000, 'up to 100 kB', id='huge'),
     ],
 )
