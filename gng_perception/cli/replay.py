@@ -18,6 +18,9 @@ from gng_perception.cli.options import (
     source_options,
 )
 
+# The exit status when the outputs are written, but a part of the recording could not be read.
+INCOMPLETE = 3
+
 
 @click.command()
 @source_options
@@ -107,3 +110,5 @@ def replay(
     if plot:
         run.plot(plot)
     click.echo(summary.text(run))
+    if source.unreadable or source.shortfalls:
+        raise click.exceptions.Exit(INCOMPLETE)

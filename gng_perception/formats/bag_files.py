@@ -24,7 +24,12 @@ from gng_perception.formats.optional import require
 TF_TYPES = ('tf2_msgs/msg/TFMessage', 'tf/msg/tfMessage')
 
 _PURPOSE = 'reading a bag'
+_UNUSABLE = FileNotFoundError, yaml.YAMLError, LookupError, TypeError, AttributeError
 _ZSTD_MAGIC = b'\x28\xb5\x2f\xfd'
+
+
+class Unreadable(ValueError):
+    """A part of a recording is damaged."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Message:
                 data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
             return types.deserialize_cdr(data, self.topic.type)
         except Exception:  # zstd and rosbags' generated code raise many kinds
-            raise ValueError(f'the message is not a valid {self.topic.type}') from None
+            raise Unreadable(f'the message is not a valid {self.topic.type}') from None
 
 
 class BagFile(ABC):
@@ -59,6 +64,7 @@ class BagFile(ABC):
 
     def __init__(self, path: Path) -> None:
         self._shown_path = self._path = path
+        self.found: dict[Topic, int] = {}  # how many messages, of the topics that were read through
         if path.suffix.lower() == '.zstd':
             zstandard = require('zstandard', _PURPOSE)
             self._unpacked = tempfile.NamedTemporaryFile(prefix='gng-bag-')  # noqa: SIM115
@@ -68,13 +74,17 @@ class BagFile(ABC):
                 self._unpacked.flush()
 
     def counts(self) -> Counter[Topic]:
-        """How many messages each topic has."""
+        """How many messages each topic has, by the file's own index."""
         with self._reading():
             return self._counts()
 
     def messages(self, topics: Collection[Topic]) -> Iterator[Message]:
+        found = dict.fromkeys(topics, 0)
         with self._reading():
-            yield from self._messages(topics) if topics else ()
+            for message in self._messages(topics) if topics else ():
+                found[message.topic] += 1
+                yield message
+        self.found |= found
 
     @abstractmethod
     def _counts(self) -> Counter[Topic]: ...
@@ -204,13 +214,12 @@ def open_bag_file(path: Path) -> BagFile:
 def listed_files(folder: Path) -> list[Path]:
     """The files that a ROS 2 bag's metadata.yaml lists; none if it is unusable or out of date.
 
-    Nothing else in it is needed, and after a crash or a reindex much of it is wrong.
+    After a crash or a reindex, much of that file is wrong.
     """
     try:
-        metadata = yaml.safe_load((folder / 'metadata.yaml').read_bytes())
-        names = metadata['rosbag2_bagfile_information']['relative_file_paths']
+        names = _metadata(folder)['relative_file_paths']
         files = [folder / name.replace('\\', '/').rpartition('/')[2] for name in names]
-    except (FileNotFoundError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+    except _UNUSABLE:
         return []
     missing = [file.name for file in files if not file.is_file()]
     if len(missing) == len(files):
@@ -220,6 +229,19 @@ def listed_files(folder: Path) -> list[Path]:
     if unknown := [file.name for file in files if not is_bag_file(file)]:
         raise ValueError(f'{folder}: {unknown[0]} is not one of {" ".join(_KINDS)}')
     return files
+
+
+def listed_counts(folder: Path) -> dict[str, int]:
+    """How many messages that file gives for each topic's name."""
+    try:
+        topics = _metadata(folder)['topics_with_message_count'] if listed_files(folder) else []
+        return {each['topic_metadata']['name']: int(each['message_count']) for each in topics}
+    except (*_UNUSABLE, ValueError):
+        return {}
+
+
+def _metadata(folder: Path) -> Any:
+    return yaml.safe_load((folder / 'metadata.yaml').read_bytes())['rosbag2_bagfile_information']
 
 
 def _storage_suffix(path: Path) -> str:

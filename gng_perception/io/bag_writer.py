@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,8 +63,11 @@ def new_bag(path: Path, storage: str = 'mcap') -> Iterator[BagWriter]:
         writer = rosbag2.Writer(scratch, version=_BAG_VERSION, storage_plugin=plugin)
         if storage == 'mcap':
             writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
-        with writer:
-            yield BagWriter(writer)
+        try:
+            with writer:
+                yield BagWriter(writer)
+        except sqlite3.Error as error:  # such as a full disk
+            raise OSError(f'{path}: {error}') from None
 
 
 def transform_message(header: Header, child_frame_id: str, pose: np.ndarray) -> bytes:

@@ -11,7 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gng_perception.formats.bag_files import TF_TYPES, Message, Topic, open_bag_file
+from gng_perception.formats.bag_files import (
+    TF_TYPES,
+    Message,
+    Topic,
+    Unreadable,
+    listed_counts,
+    open_bag_file,
+)
 from gng_perception.formats.point_layout import colours_of, xyz_of
 from gng_perception.geometry import quaternion_of
 from gng_perception.io.bag_images import DepthReader, ImageOptions, ImageTopics, header_of
@@ -61,6 +68,18 @@ class BagSource(Source):
     def __len__(self) -> int:
         return sum(self._clouds[name] for name in self._topics)
 
+    @property
+    def shortfalls(self) -> list[str]:
+        listed = listed_counts(self.path) if self.path.is_dir() else {}
+        return [
+            f'{declared - found:,} of the {declared:,} messages on {topic.name} are missing: '
+            'the bag is damaged'
+            for topic, count in self._counts.items()
+            if all(topic in file.found for file in self._files)
+            for found in [sum(file.found[topic] for file in self._files)]
+            if found < (declared := max(count, listed.get(topic.name, 0)))
+        ]
+
     def _choose(self, wanted: str) -> dict[str, str]:
         """The recorded topics to read, each with its name among the inputs."""
         inputs = self._inputs
@@ -109,6 +128,7 @@ class BagSource(Source):
                     yield self._frame(message, poses, depths.get(message.topic))
                 except (ValueError, NoTransformError) as error:
                     self.skipped[str(error)] += 1
+                    self.unreadable += isinstance(error, Unreadable)
 
     def _depth_reader(self, topic: Topic) -> DepthReader:
         try:

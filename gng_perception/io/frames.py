@@ -87,6 +87,7 @@ class Source(ABC):
         self.path = path
         self.target_frame = target_frame  # where the poses lead; empty if frames have none
         self.absent_topics: list[str] = []  # those of its `Inputs` that it has no clouds for
+        self.unreadable = 0  # how many frames of the latest pass were damaged or missing
         self.skipped: Counter[str] = Counter()  # how many the latest pass left out, and why
         self.notices: Counter[str] = Counter()  # how many lost their colour, and why
 
@@ -100,12 +101,17 @@ class Source(ABC):
     def __iter__(self) -> Iterator[Frame]:
         self.skipped.clear()
         self.notices.clear()
-        usable = False
+        usable, self.unreadable = False, 0
         for frame in self._frames():
             usable = True
             yield frame
         if not usable:
             raise self.nothing_usable()
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """A sentence for each topic that has turned out to lack messages that it declares."""
+        return []
 
     def skipped_lines(self) -> list[str]:
         """How many frames the latest pass left out or read without colour, and why."""
@@ -114,11 +120,16 @@ class Source(ABC):
             causes.append(('other causes', others))
         lines = [f'skipped {n:,} cloud{"s" * (n > 1)}: {cause}' for cause, n in causes]
         notices = self.notices.most_common(_MAX_CAUSES)
-        return lines + [f'in {n:,} cloud{"s" * (n > 1)}, {text}' for text, n in notices]
+        return (
+            self.shortfalls
+            + lines
+            + [f'in {n:,} cloud{"s" * (n > 1)}, {text}' for text, n in notices]
+        )
 
     def nothing_usable(self) -> ValueError:
         """The error for a pass that skipped every frame. It names the commonest cause."""
         reason = self.skipped.most_common(1)[0][0] if self.skipped else 'none was recorded'
+        reason = next(iter(self.shortfalls), reason)
         if reason.startswith(f'{self.path}: '):
             return ValueError(reason)
         return ValueError(f'{self.path}: no usable cloud: {reason}')

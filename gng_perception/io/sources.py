@@ -139,7 +139,11 @@ class FileSource(Source):
             pose = self._trajectory.at(entry.stamp, MAX_TRAJECTORY_GAP)
             if pose is None:
                 raise ValueError('groundtruth.txt has no pose at that time')
-        cloud = self._read(entry.file)
+        try:
+            cloud = self._read(entry.file)
+        except (ValueError, OSError):
+            self.unreadable += 1
+            raise
         if cloud.vertices.shape[1] != 3:
             raise ValueError(f'{entry.file}: the points are 2-D, and a scene needs x, y and z')
         colours = self._colours(entry.file, entry.picture) if entry.picture else cloud.colours

@@ -1,10 +1,13 @@
 import csv
 import json
+import re
+import sqlite3
 from collections import defaultdict
+from contextlib import closing
 
 import numpy as np
 import pytest
-from command import gng, refusal
+from command import gng, incomplete, refusal
 from needs import ros_package
 from numpy.testing import assert_allclose
 from recordings import Bag
@@ -156,11 +159,44 @@ def test_an_unreadable_or_refused_cloud_does_not_end_the_replay(scans, tmp_path,
 
     monkeypatch.setattr(Run, 'update', update)
     (scans / '1.npy').write_bytes((scans / '1.npy').read_bytes()[:500])
-    printed = gng('replay', scans, '--detections', tmp_path / 'found.jsonl')
+    printed = incomplete('replay', scans, '--detections', tmp_path / 'found.jsonl')
     assert json.loads((tmp_path / 'found.jsonl').read_text())['stamp'] == 0.2
     assert 'skipped 1 cloud: the cloud is in millimetres' in printed
     assert f'skipped 1 cloud: {scans}/1.npy: the file is truncated' in printed
     assert 'no usable cloud: the cloud is in millimetres' in refusal('replay', scans, '--limit', 1)
+
+
+@pytest.mark.parametrize('storage', ['mcap', 'sqlite3'])
+def test_a_bag_that_lacks_declared_messages_says_how_many(storage, tmp_path):
+    with Bag(tmp_path, storage) as bag:
+        for step in range(10):
+            bag.cloud(1 + step / 10, np.random.default_rng(0).uniform(1, 2, (500, 3)))
+    assert 'missing' not in gng('replay', bag.path)
+    assert 'missing' not in gng('replay', bag.path, '--limit', 3)
+    if storage == 'mcap':  # zeros from one message's record up to the next but one
+        (file,) = bag.path.glob('*.mcap')
+        content = bytearray(file.read_bytes())
+        starts = [each.start() - 43 for each in re.finditer(b'\x07\0\0\0camera', content)]
+        content[starts[4] : starts[6]] = bytes(starts[6] - starts[4])
+        file.write_bytes(content)
+    else:
+        with closing(sqlite3.connect(*bag.path.glob('*.db3'))) as database, database:
+            database.execute('DELETE FROM messages WHERE id IN (4, 5)')
+    assert re.search(
+        '[2-6] of the 10 messages on /points are missing', incomplete('replay', bag.path)
+    )
+
+
+def test_a_full_disk_is_reported_and_leaves_no_bag(scans, tmp_path, monkeypatch):
+    def small(*arguments, connect=sqlite3.connect, **options):
+        database = connect(*arguments, **options)
+        database.execute('PRAGMA max_page_count = 30')
+        return database
+
+    monkeypatch.setattr(sqlite3, 'connect', small)
+    out = tmp_path / 'out' / 'bag'
+    assert 'disk is full' in refusal('replay', scans, '--out', out, '--storage', 'sqlite3')
+    assert not list(out.parent.iterdir())
 
 
 def test_a_replay_with_no_usable_cloud_leaves_no_output_and_keeps_the_old(scans, tmp_path):

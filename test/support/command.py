@@ -12,6 +12,13 @@ def gng(*arguments):
     return result.output
 
 
+def incomplete(*arguments):
+    """What the command prints when a part of its input is lost."""
+    result = _invoke(arguments)
+    assert result.exit_code == 3, result.output
+    return result.output
+
+
 def refusal(*arguments):
     """The one line with which the command fails."""
     result = _invoke(arguments)
