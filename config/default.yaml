@@ -120,7 +120,7 @@
     # How far the open hand advances in a straight line. [m]
     approach: 0.1
     # A grasp that is less likely to hold is not offered.
-    min_grasp_score: 0.6
+    min_grasp_score: 0.75
     # The folder of templates. Empty means gng_perception/templates in ROS_HOME, or in ~/.ros.
     templates: ''
     # When to know the built-in box, can, cone and ball, which name only what no template of yours

@@ -77,9 +77,10 @@ def place_hands(
     const double[::1] support,
     gripper,
 ):
+    across, along, _ = gripper.boxes(0)[2, 1]
     cdef Hand hand = Hand(
         gripper.opening, gripper.finger_length, gripper.finger_width / 2, gripper.finger_thickness,
-        gripper.palm[0] / 2, gripper.palm[1] / 2, gripper.palm[2] + gripper.approach,
+        across, along, gripper.palm[2] + gripper.approach,
     )
     cdef Py_ssize_t most = pairs.shape[0] * ANGLES * DEPTHS, count = 0, k
     cdef double[:, :, ::1] poses = np.zeros((most, 4, 4))
@@ -110,7 +111,7 @@ def place_hands(
             if -dot(&z, up) < LOWEST or deepest < SHALLOWEST:
                 continue
             if not around.count:
-                _project(points, middle, &second, &y, &first, &hand, &around)
+                _project(points, middle, &second, &y, &first, -dot(&first, up) > 0.7, &hand, &around)
             _gather(&around, c, s, &hand, &slab, &fingers, &palm)
             deepest = min(deepest, _palm_stop(&palm, &hand))
             last = -INFINITY
@@ -165,18 +166,23 @@ cdef void _write_pose(double* pose, Point x, Point y, Point z, Point origin) noe
 
 cdef void _project(
     const double[:, ::1] points, const Point* origin, const Point* x, const Point* y,
-    const Point* z, const Hand* hand, Nears* found,
+    const Point* z, bint from_above, const Hand* hand, Nears* found,
 ) noexcept:
     """The points that the hand may reach as it turns about y, in this frame."""
-    cdef float along = hand.half_along + 2 * ROOM
+    cdef float along = hand.half_along + hand.opening / 2 + ROOM  # as the hand may be off centre
     cdef float squared = (hand.length + hand.sweep) ** 2 + hand.half_across ** 2
-    cdef Point step
+    # The hand does not come from below, so nothing far under the pair is in its way.
+    cdef float deepest = hand.length + hand.half_across + 2 * ROOM if from_above else INFINITY
+    cdef Point step, middle = origin[0], across = x[0], axis = y[0], down = z[0]
     cdef Near near
+    cdef Near* rows = found.rows
     cdef int i, count = 0
     for i in range(points.shape[0]):
-        step = minus(at(points, i), origin)
-        found.rows[count] = near = Near(dot(&step, x), dot(&step, y), dot(&step, z), i)
-        count += (fabsf(near.y) < along) & (near.x * near.x + near.z * near.z < squared)
+        step = minus(at(points, i), &middle)
+        rows[count] = near = Near(dot(&step, &across), dot(&step, &axis), dot(&step, &down), i)
+        count += (
+            (fabsf(near.y) < along) & (near.x * near.x + near.z * near.z < squared) & (near.z < deepest)
+        )
     found.count = count
 
 
@@ -189,12 +195,14 @@ cdef void _gather(
     cdef float narrow = hand.half_width + MARGIN, ahead = hand.length
     cdef float before_palm = WIDE_ROOM - 0.25 * hand.length
     cdef Near near
-    cdef int i, count = 0, on_fingers = 0, on_palm = 0
-    for i in range(around.count):
-        slab.rows[count] = near = around.rows[i]
-        count += fabsf(c * near.x - s * near.z) < wide
+    cdef const Near* rows = around.rows
+    cdef Near* kept = slab.rows
+    cdef int i, count = 0, on_fingers = 0, on_palm = 0, total = around.count
+    for i in range(total):
+        kept[count] = rows[i]
+        count += fabsf(c * rows[i].x - s * rows[i].z) < wide
     for i in range(count):
-        near = slab.rows[i]
+        near = kept[i]
         near.x, near.z = c * near.x - s * near.z, s * near.x + c * near.z
         palm.rows[on_palm] = fingers.rows[on_fingers] = near
         on_palm += near.z < before_palm
@@ -212,8 +220,7 @@ cdef double _palm_stop(const Nears* palm, const Hand* hand) noexcept:
     cdef float nearest = INFINITY, across = hand.half_across + MARGIN, along = hand.half_along
     cdef Near near
     for near in palm.rows[:palm.count]:
-        if (fabsf(near.x) < across) & (fabsf(near.y) < along):
-            nearest = min(nearest, near.z)
+        nearest = min(nearest, near.z + (max(fabsf(near.x) - across, fabsf(near.y) - along) >= 0))
     return nearest + hand.length - 3 * MARGIN
 
 
@@ -228,11 +235,11 @@ cdef double _height(
 
 cdef double _palm_room(const Nears* palm, const Hand* hand, double shift, double tip) noexcept:
     """Up to WIDE_ROOM before the palm, or ROOM beside it, which counts the same."""
-    cdef double room = WIDE_ROOM, beside
+    cdef double room = WIDE_ROOM, beside, scale = WIDE_ROOM / ROOM
     cdef Near near
     for near in palm.rows[:palm.count]:
         beside = max(fabs(near.x) - hand.half_across, fabs(near.y - shift) - hand.half_along)
-        room = min(room, max(beside * WIDE_ROOM / ROOM, near.z - tip + hand.length))
+        room = min(room, max(beside * scale, near.z - tip + hand.length))
     return room
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from gng_perception.geometry import length
+from gng_perception.geometry import inverse, length
 from gng_perception.grasping.candidates import Candidates, find_candidates
 from gng_perception.grasping.gripper import Gripper
 from gng_perception.grasping.target import Target, recalled_target, unknown_target
@@ -18,10 +18,11 @@ from gng_perception.objects.scores import read_scores
 from gng_perception.scene import SceneModel
 from gng_perception.shapes import Detection
 from gng_perception.shapes.segment import Segment
-from gng_perception.shapes.support import MIN_POINTS, Observation
+from gng_perception.shapes.support import CONTACT, MIN_POINTS, Observation
 
 WEIGHTS = Path(__file__).with_name('weights.json')
-MIN_SCORE = 0.6
+# In ray-cast scenes, over four in five of the best grasps hold that score this much.
+MIN_SCORE = 0.75
 # The most grasps of one object. Each is this many metres, or this cosine, from the better ones.
 MOST_GRASPS, APART, TURNED = 8, 0.025, 0.9
 # Metres. A thing that is held this far from its middle is half as likely to stay in the hand.
@@ -36,12 +37,12 @@ class Grasp:
     pose: np.ndarray  # in the graph's frame, between the fingertips: z advances and y closes
     opening: float  # of the fingers while the hand advances
     score: float  # how likely it is to hold
-    retreat: np.ndarray  # the way to lift the object: off its support, or else back
+    retreat: np.ndarray  # the way to lift the object: up from the supports, or else back
 
 
 def find_grasps(
     scene: SceneModel,
-    detections: Iterable[Detection] = (),
+    detections: Iterable[Detection] | None = None,
     gripper: Gripper | None = None,
     min_score: float = MIN_SCORE,
 ) -> list[Grasp]:
@@ -50,7 +51,7 @@ def find_grasps(
     `detections` are recall's for that cloud. Named objects are grasped by their stored shapes.
     """
     segments = scene.segments
-    named = [each.moved(segments.pose) for each in detections]
+    named = [each.moved(segments.pose) for each in detections or ()]
     return grasps_in(View.of(scene.graph, segments), named, gripper or Gripper(), min_score)
 
 
@@ -67,7 +68,7 @@ def grasps_in(
         found = find_candidates(view, target, gripper)
         scores = expit(score(found.cues)) / (1 + (found.levers / LEVER) ** 2)
         for row in _best_apart(found, scores, min_score):
-            pose, up = found.poses[row], target.support[:3]
+            pose, up = found.poses[row], view.up
             hand = pose, float(found.openings[row]), float(scores[row])
             grasps.append(Grasp(object_id, *hand, up if up.any() else -pose[:3, 2]))
     return sorted(grasps, key=lambda each: -each.score)
@@ -100,9 +101,12 @@ def targets(
 
 def _observed(segment: Segment, last: Observation | None) -> Observation:
     """Most things stand on the same plane as the last, which saves the search for one."""
-    same = last.followed_by(segment) if last else None
-    stands = same and same.resting_on and len(same.segment.points) > 0.8 * len(segment.points)
-    return same if same and stands and same.heights.min() > 0 else Observation.of(segment)
+    if last and last.resting_on:
+        support = last.resting_on.moved(inverse(segment.pose) @ last.segment.pose)
+        heights = support.plane.heights(segment.points)
+        if abs(heights.min()) < support.thickness + CONTACT < heights.mean():
+            return Observation.of(segment, (support,))
+    return Observation.of(segment)
 
 
 def _best_apart(found: Candidates, scores: np.ndarray, min_score: float) -> Iterator[int]:

@@ -8,14 +8,16 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gng_perception.geometry import transform
-from gng_perception.scene import SceneGraph, Segments
+from gng_perception.geometry import transform, unit
+from gng_perception.scene import SceneGraph, Segments, Surface
 from gng_perception.sensing._range_image import RangeImage
 from gng_perception.sensing.sensor import range_image_for
 from gng_perception.shapes.recall.cloud import LabelledCloud, Viewpoint
 
 # Metres. A node this near to the end of its ray is in the cloud too.
 IN_VIEW = 0.02
+# Metres. A surface that is out of view hides no ray, so it is taken to be this thick.
+THICKNESS = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,18 @@ class View:
     def solids(self) -> tuple[np.ndarray, np.ndarray]:
         """The points that the hand must not touch, and their labels. The graph adds those that
         were seen earlier, from elsewhere."""
-        graph = self.graph
-        unseen = ~(np.abs(self.depths_beyond(graph.positions)) < IN_VIEW)
-        points = np.concatenate([self.points[~self.body], graph.positions[unseen]])
-        return points, np.append(self.labels[~self.body], graph.labels[unseen])
+        graph, beyond = self.graph, self.depths_beyond(self.graph.positions)
+        unseen, out = ~(np.abs(beyond) < IN_VIEW), np.isnan(beyond) & self.viewpoint.has_rays
+        backs = graph.positions[out] - THICKNESS * graph.normals[out]
+        points = self.points[~self.body], graph.positions[unseen], backs
+        labels = self.labels[~self.body], graph.labels[unseen], np.zeros(len(backs), np.uint32)
+        return np.concatenate(points), np.concatenate(labels)
+
+    @cached_property
+    def up(self) -> np.ndarray:
+        """The supports' usual normal, or zeros if there are none."""
+        normals = self.graph.normals[self.graph.surfaces == Surface.SUPPORT]
+        return unit(np.median(normals, axis=0)) if len(normals) else np.zeros(3)
 
     def normals_at(self, points: np.ndarray, object_id: int) -> np.ndarray:
         """Those of the object's nearest nodes, or zeros if the graph has none of it."""

@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from holding import Surfaces, sampled
+from hypothesis import given
+from hypothesis import strategies as st
 from staging import CAMERA, SENSOR, TABLE
 
 from gng_perception import SceneModel, ShapeMemory
@@ -24,6 +26,11 @@ def seen(*solids, sensor=SENSOR, scene=None):
         points = CAMERA.view([*solids, TABLE], sensor, rng).points
         scene.update(points, None, sensor)
     return scene
+
+
+@pytest.fixture(scope='module')
+def clutter():
+    return seen(CAN, BAR, replace(CRATE, position=(0.12, 0.03, 0)))
 
 
 def primitive(solid):
@@ -69,6 +76,16 @@ def test_no_hand_touches_a_neighbour():
     assert {held(each, [CAN, wall]) for each in grasps} == {1}
 
 
+@given(st.floats(0.02, 0.3), st.floats(0.02, 0.2), st.floats(0.005, 0.1), st.floats(0.01, 0.3))
+def test_no_hand_of_any_size_holds_a_seen_point(clutter, opening, length, width, palm):
+    gripper = Gripper(opening, length, width, palm=(0.03, palm, 0.05))
+    points = transform(SENSOR, clutter.segments.points.astype(float))
+    for grasp in find_grasps(clutter, gripper=gripper, min_score=0):
+        local = transform(inverse(grasp.pose), points[points[:, 2] > 0.01])
+        for low, high in gripper.boxes(grasp.opening, swept=True):
+            assert not ((local > low + 0.003) & (local < high - 0.003)).all(axis=1).any()
+
+
 def test_no_hand_goes_behind_another_thing():
     screen = Solid('box', (0.1, 0.3, 0.3), (-0.2, 0.29, 0))
     grasps = find_grasps(seen(CAN, screen), min_score=0)
@@ -81,13 +98,13 @@ def test_no_hand_goes_behind_another_thing():
 
 
 def test_what_was_seen_earlier_and_is_out_of_view_is_avoided():
-    shelf = Solid('box', (0.3, 0.5, 0.02), (0.05, 0.15, 0.24))
-    scene = seen(CAN, shelf, sensor=look_at((-0.9, 0.15, 0.4), (0, 0.15, 0.15)))
-    close = look_at((-0.4, 0.15, 0.2), (-0.2, 0.15, 0.04))
-    unaware, aware = (find_grasps(seen(CAN, shelf, sensor=close, scene=s)) for s in (None, scene))
-    assert not all(held(each, [CAN, shelf]) for each in unaware)
-    assert aware
-    assert all(held(each, [CAN, shelf]) for each in aware)
+    beam = Solid('box', (0.05, 0.5, 0.03), (-0.03, 0.15, 0.25))
+    scene = seen(CAN, beam, sensor=look_at((-0.9, 0.15, 0.4), (0, 0.15, 0.15)))
+    close = look_at((-0.3, 0.15, 0.3), (-0.08, 0.15, 0))
+    unaware, aware = (find_grasps(seen(CAN, beam, sensor=close, scene=s)) for s in (None, scene))
+    assert not any(held(each, [CAN, beam]) for each in unaware if each.pose[2, 2] < -0.95)
+    assert any(each.pose[2, 2] < -0.95 for each in unaware)
+    assert all(held(each, [CAN, beam]) for each in aware)
 
 
 def test_a_stored_shape_is_grasped_where_recall_puts_it():
