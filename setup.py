@@ -93,6 +93,7 @@ setup(
         'scipy',
         'tqdm',
         'trimesh',
+        'trimesh<5; python_version < "3.11"',  # 5 does not import with Ubuntu 22.04's numpy
     ],
     extras_require={
         'files': ['laspy[lazrs]', 'mcap', 'open3d; python_version < "3.15"', 'rosbags'],

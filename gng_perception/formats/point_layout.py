@@ -52,7 +52,7 @@ def unpacked(values: np.ndarray) -> np.ndarray:
             values = np.where(
                 whole, values.astype('i8').astype('u4'), values.astype('f4').view('u4')
             )
-    return values[:, None].view(np.uint8)[:, 2::-1]
+    return values.view((np.uint8, 4))[:, 2::-1]
 
 
 def packed(colours: np.ndarray) -> np.ndarray:
