@@ -16,6 +16,7 @@ NAMES = (
     'map',
     'objects',
     'streets',
+    'lidars',
     'node',
     'memory',
     'recall',

@@ -47,9 +47,8 @@ def run(data: Path) -> None:
         for method, new_method in methods.items():
             scores = Scores(path, new_method, ring_step)
             shares = ['' if math.isnan(scores[key]) else f'{scores[key]:.1%}' for key in SHARES]
-            time = f'{1000 * scores.seconds:.0f} ms'
-            rows.append([name, method, f'{scores["ground F1"]:.3f}', *shares, time])
-    header = ['scans', 'method', 'ground F1', *SHARES.values(), 'a scan, with its labels']
+            rows.append([name, method, f'{scores["ground F1"]:.3f}', *shares])
+    header = ['scans', 'method', 'ground F1', *SHARES.values()]
     table('Ground and objects in streets, on the defaults', header, rows)
 
     kept = list(ground_under_sensor(data / 'streets' / 'drive'))[BLIND_SCANS:]

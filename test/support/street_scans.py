@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -75,16 +74,12 @@ class Scores:
     def __init__(self, folder: Path, new_method: Callable[[], Method], ring_step: int = 1) -> None:
         self._kinds = description(folder)
         self._counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
-        times = []
         for clip in clips(folder, ring_step):
             method, matched = new_method(), set()
             for scan in clip:
-                start = time.process_time()
                 answer = method(scan.frame)
-                times.append(time.process_time() - start)
                 self._score_points(scan, answer)
                 self._score_instances(scan, answer, matched)
-        self.seconds = float(np.median(times))
 
     def __getitem__(self, name: str) -> float:
         part, whole = self._counts[name]
