@@ -31,7 +31,7 @@ _AHEAD = np.array([[0.5, y, z] for y in (0.45, 0.55) for z in (1, 1.05, 1.1)])
 class Candidates:
     poses: np.ndarray
     openings: np.ndarray
-    levers: np.ndarray  # how far the object's middle is from the line of approach
+    levers: np.ndarray  # how far the object's middle is beside the fingers, or off their line
     cues: np.ndarray
 
 
@@ -50,7 +50,9 @@ def find_candidates(view: View, target: Target, gripper: Gripper) -> Candidates:
     )
     blocked, unseen = _unseen(view, target, gripper, poses, openings)
     closing, approach, offsets = poses[:, :3, 1], poses[:, :3, 2], middle - poses[:, :3, 3]
-    levers = length(offsets - dot(offsets, approach)[:, None] * approach)
+    off_line = length(offsets - dot(offsets, approach)[:, None] * approach)
+    offsets += gripper.finger_length / 3 * approach
+    levers = np.maximum(length(offsets - np.outer(offsets @ view.up, view.up)), off_line)
     directions = approach @ up, np.abs(closing @ up), approach @ sight, np.abs(closing @ sight)
     seen = target.observation
     errors = seen.noise + 2e-4, seen.waviness + 2e-4, seen.segment.distance
@@ -59,7 +61,7 @@ def find_candidates(view: View, target: Target, gripper: Gripper) -> Candidates:
         target.seen.sum() / (len(target.seen) + 1),
     )
     whole = *whole, target.recalled, bool(seen.resting_on)
-    cues = np.column_stack([fit, unseen, *directions, levers, np.tile(whole, (len(poses), 1))])
+    cues = np.column_stack([fit, unseen, *directions, off_line, np.tile(whole, (len(poses), 1))])
     return Candidates(*(each[~blocked] for each in (poses, openings, levers, cues)))
 
 

@@ -62,6 +62,10 @@ def test_each_thing_gets_several_grasps_and_the_best_holds_it():
         assert each.retreat[2] > 0.99
 
 
+def test_a_long_thing_is_held_near_its_middle():
+    assert np.linalg.norm(find_grasps(seen(BAR))[0].pose[:3, 3] - BAR.centre) < 0.04
+
+
 def test_a_thing_that_is_too_wide_gets_none_until_the_hand_is_larger():
     scene, large = seen(CRATE), Gripper(opening=0.16, finger_length=0.07)
     assert len(scene.objects) == 1
