@@ -59,11 +59,16 @@ class Run(Pipeline):
             camera_info=camera_info,
             colour=colour,
             inputs=Inputs(
-                settings.topics, lambda *sent: settings.sensor_for(*sent)[1].sensor_frame
+                settings.topics,
+                lambda *sent: settings.sensor_for(*sent)[1].sensor_frame,
+                settings.body_padding if settings.filter_body else None,
+                settings.frame_prefix,
             ),
         )
         for name in self.source.absent_topics:
             click.echo(f'{source}: no clouds on {name}', err=True)
+        for problem in self.source.problems:
+            click.echo(f'{source}: {problem}', err=True)
         values.update({'templates': str(folder)} if folder else {})
         library = _library(values_for(LibraryParameters.specs(), values)) if recalling else None
         super().__init__(scene, library.memory if library else None)

@@ -1,8 +1,10 @@
-"""The collision shapes of a URDF."""
+"""The collision shapes of a URDF, and how far its joints can carry them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+import os
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,40 +27,113 @@ MAX_SIZE = 100.0  # metres
 class Collision:
     link: str
     pose: np.ndarray  # of the shape's middle, in the link's frame
-    kind: str  # box, cylinder, sphere or mesh
+    kind: str  # box, cylinder, capsule, sphere or mesh
     size: np.ndarray
     mesh: Mesh | None = None  # scaled, and centred
 
 
-def read_collisions(urdf: str, find_package: FindPackage) -> tuple[list[Collision], list[str]]:
-    """The shapes, and a line on each one that could not be read."""
+@dataclass(frozen=True)
+class Layout:
+    root: str
+    fixed_links: frozenset[str]  # the root, and those that no joint moves
+    reach: float  # metres from the root, beyond which no link's origin can get
+
+
+def find_installed_package(name: str) -> Path:
+    """A package's share folder in the sourced workspaces, without importing ROS."""
+    for prefix in filter(None, os.environ.get('AMENT_PREFIX_PATH', '').split(os.pathsep)):
+        if (folder := Path(prefix, 'share', name)).is_dir():
+            return folder
+    raise LookupError(name)
+
+
+def read_layout(urdf: str) -> Layout:
+    robot, children = _robot(urdf), {}
+    for joint in robot.findall('joint'):
+        parent, child = (_attribute(joint, tag, 'link', '') for tag in ('parent', 'child'))
+        children[child] = parent, joint
+    roots = [name for link in robot.findall('link') if (name := link.get('name')) not in children]
+    if len(roots) != 1 or not roots[0]:
+        raise ValueError(f'a URDF has one root link, not {len(roots)}')
+    order, fixed, reaches = [roots[0]], {roots[0]}, {roots[0]: 0.0}
+    for link in order:
+        for child, (parent, joint) in children.items():
+            if parent == link:
+                order.append(child)
+                reaches[child] = reaches[link] + _span(joint)
+                if link in fixed and joint.get('type') == 'fixed':
+                    fixed.add(child)
+    return Layout(roots[0], frozenset(fixed), max(reaches.values()))
+
+
+def read_collisions(
+    urdf: str, find_package: FindPackage, links: Collection[str] | None = None
+) -> tuple[list[Collision], list[str]]:
+    """The shapes of all links or of these, and a line on each one that could not be read."""
     library = require('urdf_parser_py.urdf', 'reading a URDF', 'urdfdom-py')
+    collisions, problems = [], []
+    # One at a time, since the library refuses a whole robot over a transmission that it lacks.
+    for link in _robot(urdf).findall('link'):
+        name = link.get('name', '')
+        for element in link.findall('collision') if links is None or name in links else ():
+            try:
+                collisions.append(_collision(name, element, library, find_package))
+            except Exception as error:  # the library raises bare ones
+                problems.append(f'link {name!r}: {" ".join(str(error).split())}')
+    return collisions, problems
+
+
+def _robot(urdf: str) -> ElementTree.Element:
     try:
         robot = ElementTree.fromstring(urdf.strip())
     except ElementTree.ParseError as error:
         raise ValueError(f'the URDF is not XML: {error}') from None
     if robot.tag != 'robot':
         raise ValueError(f'a URDF begins with <robot>, not <{robot.tag}>')
-
-    collisions, problems = [], []
-    # One at a time, since the library refuses a whole robot over a transmission that it lacks.
-    for link in robot.findall('link'):
-        name = link.get('name', '')
-        for element in link.findall('collision'):
-            element.attrib.clear()  # or it prints a warning for each `name`
-            try:
-                parsed = library.Collision.from_xml_string(ElementTree.tostring(element))
-                collisions.append(_collision(name, parsed, find_package))
-            except Exception as error:  # the library raises bare ones
-                problems.append(f'link {name!r}: {" ".join(str(error).split())}')
-    return collisions, problems
+    return robot
 
 
-def _collision(link: str, parsed: Any, find_package: FindPackage) -> Collision:
+def _attribute(element: ElementTree.Element, tag: str, name: str, default: str) -> str:
+    inner = element.find(tag)
+    return default if inner is None else inner.get(name, default)
+
+
+def _span(joint: ElementTree.Element) -> float:
+    """The most by which a joint can put its child from its parent."""
+    if joint.get('type') in ('planar', 'floating'):
+        return math.inf
+    span = math.hypot(*map(float, _attribute(joint, 'origin', 'xyz', '0').split()))
+    if joint.get('type') == 'prismatic':
+        span += max(abs(float(_attribute(joint, 'limit', end, '0'))) for end in ('lower', 'upper'))
+    return span
+
+
+def _take_quaternion(element: ElementTree.Element) -> list[float] | None:
+    """Remove the origin's `quat_xyzw`, and return it."""
+    origin = element.find('origin')
+    if origin is None or (text := origin.attrib.pop('quat_xyzw', None)) is None:
+        return None
+    values = list(map(float, text.split()))
+    if 'rpy' in origin.attrib:
+        raise ValueError('an origin has both rpy and quat_xyzw')
+    if len(values) != 4 or not 0 < math.hypot(*values) < math.inf:
+        raise ValueError(f'quat_xyzw={text!r} is no rotation')
+    return values
+
+
+def _collision(
+    link: str, element: ElementTree.Element, library: Any, find_package: FindPackage
+) -> Collision:
+    # The library knows URDF 1.0: no quaternion and no capsule. It prints a warning for a `name`.
+    element.attrib.clear()
+    quaternion, capsule = _take_quaternion(element), element.find('geometry/capsule')
+    if capsule is not None:
+        capsule.tag = 'cylinder'
+    parsed = library.Collision.from_xml_string(ElementTree.tostring(element))
     shape, origin, mesh = parsed.geometry, parsed.origin, None
-    kind, pose = type(shape).__name__.lower(), np.eye(4)
+    kind, pose = type(shape).__name__.lower() if capsule is None else 'capsule', np.eye(4)
     if origin:
-        pose = make_pose(origin.xyz, Rotation.from_euler('xyz', origin.rpy).as_quat())
+        pose = make_pose(origin.xyz, quaternion or Rotation.from_euler('xyz', origin.rpy).as_quat())
     if kind == 'mesh':
         read = _read(_path_of(shape.filename, find_package))
         vertices = read.vertices * (shape.scale or 1)
@@ -71,6 +146,8 @@ def _collision(link: str, parsed: Any, find_package: FindPackage) -> Collision:
         size = np.array(shape.size)
     else:
         size = np.array([2 * shape.radius] * 2 + [getattr(shape, 'length', 2 * shape.radius)])
+        if kind == 'capsule' and shape.length >= 0:  # which is without its caps
+            size[2] += size[0]
     if not (np.isfinite(pose).all() and size.min() >= 0 and size.max() < MAX_SIZE):
         raise ValueError(f'a {kind} of size {size.tolist()} at {pose[:3, 3].tolist()} metres')
     return Collision(link, pose, kind, size, mesh)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,18 @@ import numpy as np
 
 from gng_perception.formats.bag_files import TF_TYPES, Message, Topic, open_bag_file
 from gng_perception.formats.point_layout import colours_of, xyz_of
+from gng_perception.formats.urdf import find_installed_package
 from gng_perception.geometry import quaternion_of
 from gng_perception.io.bag_images import DepthReader, ImageOptions, ImageTopics, header_of
 from gng_perception.io.frames import POINTS, Frame, Inputs, Source
 from gng_perception.io.transforms import NoTransformError, TransformTree
+from gng_perception.sensing.body import PlacedBody, RobotBody, find_prefix
 
 CLOUD_TYPE = 'sensor_msgs/msg/PointCloud2'
 # How far ahead in the recording to look for a cloud's transform.
 LOOKAHEAD_NS = 5_000_000_000
+SOON_NS = 200_000_000
+DESCRIPTION = 'std_msgs/msg/String', 'robot_description'
 
 
 class BagSource(Source):
@@ -57,6 +61,7 @@ class BagSource(Source):
             wanted = 'depth image' if asked else 'PointCloud2 or depth image'
             raise ValueError(f'{self.path}: no {wanted} was recorded; its topics are: {others}')
         self._topics = self._choose(topic)
+        self._robot = self._read_robot() if inputs.body_padding is not None else None
 
     def __len__(self) -> int:
         return sum(self._clouds[name] for name in self._topics)
@@ -93,6 +98,43 @@ class BagSource(Source):
     def _refusal(self, problem: str) -> ValueError:
         choices = ', '.join(f'{name} ({n} clouds)' for name, n in sorted(self._clouds.items()))
         return ValueError(f'{self.path}: {problem}; choose the topic from: {choices}')
+
+    def _read_robot(self) -> RobotBody | None:
+        """From the first description in the clouds' namespace, or the nearest one above it."""
+        found = [
+            topic
+            for topic in self._counts
+            if (topic.type, topic.name.rpartition('/')[2]) == DESCRIPTION
+        ]
+        own = [t for t in found if _is_above(t, self._topics)]
+        if not own and len(found) != 1:
+            return None
+        topic = max(own or found, key=lambda each: len(each.name))
+        self._namespace = topic.name.lstrip('/').removesuffix(DESCRIPTION[1])
+        try:
+            with closing(self._messages([topic])) as messages:
+                robot = RobotBody(next(messages).decode().data, find_installed_package)
+        except (ValueError, ImportError) as error:
+            self.problems.append(f"the robot's body is not filtered: {topic.name}: {error}")
+            return None
+        self.problems += [f"the robot's body may be learned: {each}" for each in robot.problems]
+        return robot
+
+    def _body(self, poses: _Poses, frame: Frame) -> PlacedBody | None:
+        """A link with no transform at the cloud's stamp is taken at its latest."""
+        if not self._robot or self._inputs.body_padding is None:
+            return None
+        links, received_ns, placed = self._robot.links, frame.received_ns or 0, {}
+        names, frame_id = poses.frames(received_ns), frame.frame_id
+        prefix = self._inputs.frame_prefix or find_prefix(links, names, (frame_id, self._namespace))
+        for link in links:
+            for stamp in (frame.stamp_ns or 0) / 10**9, 0:
+                with suppress(NoTransformError):
+                    placed[link] = poses.find(prefix + link, frame_id, stamp, received_ns)
+                    break
+            else:
+                self.notices[f"the robot's link {link!r} had no transform, so it was learned"] += 1
+        return self._robot.at(placed, self._inputs.body_padding)
 
     def _frames(self) -> Iterator[Frame]:
         with ExitStack() as stack:
@@ -139,8 +181,8 @@ class BagSource(Source):
         )
         if sensor_frame := self._inputs.sensor_frame(topic, frame_id):
             mount = find(sensor_frame, frame_id)
-            return replace(frame, origin=mount[:3, 3], orientation=quaternion_of(mount))
-        return frame
+            frame = replace(frame, origin=mount[:3, 3], orientation=quaternion_of(mount))
+        return replace(frame, body=self._body(poses, frame))
 
 
 class _Poses:
@@ -151,15 +193,23 @@ class _Poses:
         self._tree = TransformTree()
         self._reached_ns = -1
 
+    def frames(self, received_ns: int) -> set[str]:
+        """Those that are named by then, or a moment later."""
+        self._advance_to(received_ns + SOON_NS)
+        return self._tree.frames
+
     def find(self, frame: str, target: str, stamp: float, received_ns: int) -> np.ndarray:
-        while self._reached_ns < received_ns and self._advance():
-            pass
+        self._advance_to(received_ns)
         while True:
             try:
                 return self._tree.pose(frame, target, stamp)
             except NoTransformError:
                 if self._reached_ns > received_ns + LOOKAHEAD_NS or not self._advance():
                     raise
+
+    def _advance_to(self, received_ns: int) -> None:
+        while self._reached_ns < received_ns and self._advance():
+            pass
 
     def _advance(self) -> bool:
         message = next(self._messages, None)
@@ -186,11 +236,14 @@ def _tf_topics(cloud_topics: Collection[str], topics: Collection[Topic]) -> list
     """Robots in namespaces each have a tree of their own, often with the same frame names."""
     found, own = [], []
     for topic in topics:
-        namespace, _, name = topic.name.lstrip('/').rpartition('/')
-        if topic.type in TF_TYPES and name in ('tf', 'tf_static'):
+        if topic.type in TF_TYPES and topic.name.rpartition('/')[2] in ('tf', 'tf_static'):
             found.append(topic)
-            if not namespace or any(
-                t.lstrip('/').startswith(f'{namespace}/') for t in cloud_topics
-            ):
+            if _is_above(topic, cloud_topics):
                 own.append(topic)
     return own or found
+
+
+def _is_above(topic: Topic, cloud_topics: Collection[str]) -> bool:
+    """Whether some cloud's topic is in this topic's namespace."""
+    namespace = topic.name.lstrip('/').rpartition('/')[0]
+    return not namespace or any(t.lstrip('/').startswith(f'{namespace}/') for t in cloud_topics)

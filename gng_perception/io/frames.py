@@ -26,6 +26,8 @@ class Inputs:
 
     topics: Sequence[str] = (POINTS,)
     sensor_frame: Callable[[str, str], str] = lambda topic, frame_id: ''
+    body_padding: float | None = None  # with it, a bag's frames get the body that it describes
+    frame_prefix: str = ''
 
     def named(self, topic: str) -> str:
         """Which of them a recorded topic stands for. A relative one fits any namespace."""
@@ -69,6 +71,7 @@ class Frame:
             origin=np.zeros(3),
             orientation=None,
             sent_in=self.frame_id,
+            body=self.body and self.body.moved(inverse(mount)),
         )
 
     def centred_on_sensor(self) -> Frame:
@@ -87,8 +90,9 @@ class Source(ABC):
         self.path = path
         self.target_frame = target_frame  # where the poses lead; empty if frames have none
         self.absent_topics: list[str] = []  # those of its `Inputs` that it has no clouds for
+        self.problems: list[str] = []  # with the robot's description
         self.skipped: Counter[str] = Counter()  # how many the latest pass left out, and why
-        self.notices: Counter[str] = Counter()  # how many lost their colour, and why
+        self.notices: Counter[str] = Counter()  # how many lost their colour or a link, and why
 
     @abstractmethod
     def __len__(self) -> int:

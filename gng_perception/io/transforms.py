@@ -81,12 +81,16 @@ class TransformTree:
         link.track.forget_before(stamp - 2 * MAX_GAP)
         self._links[child] = link
 
+    @property
+    def frames(self) -> set[str]:
+        return {*self._links, *(link.parent for link in self._links.values())}
+
     def pose(self, frame: str, target: str, stamp: float) -> np.ndarray:
         """From `frame` to `target`. As in tf2, a stamp of zero asks for the latest."""
         up, down = self._ancestry(frame), self._ancestry(target)
         common = next((name for name in up if name in down), None)
         if common is None:
-            known = sorted({*self._links, *(link.parent for link in self._links.values())})
+            known = sorted(self.frames)
             raise NoTransformError(
                 f'no transform leads from {frame!r} to {target!r}; '
                 f'the recorded frames are: {", ".join(known) or "none"}'

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,6 +66,20 @@ class RobotBody:
         return PlacedBody(frozenset(poses), placed, padding)
 
 
+def find_prefix(links: Collection[str], frames: Collection[str], own: Collection[str] = ()) -> str:
+    """The `frame_prefix` that robot_state_publisher has put on these links, going by tf's frames.
+
+    Of several like robots, it takes the one whose prefix starts one of the `own` names, or none.
+    """
+    counts = Counter(f.removesuffix(link) for link in links for f in frames if f.endswith(link))
+    # One name may end in another by chance, as camera_link does in link.
+    counts = Counter({p: n for p, n in counts.items() if n > 1 or p[-1:] in ('', '/')})
+    likely = [prefix for prefix, count in counts.items() if count > len(links) / 2]
+    if mine := [p for p in likely if p and any(name.startswith(p) for name in own)]:
+        return max(mine, key=len)
+    return likely[0] if len(likely) == 1 else ''
+
+
 @dataclass(frozen=True, eq=False)
 class PlacedBody:
     """The robot at one time, in a cloud's frame."""
@@ -72,6 +87,9 @@ class PlacedBody:
     links: frozenset[str]
     shapes: list[tuple[_Shape, np.ndarray]]  # each with its pose
     padding: float
+
+    def moved(self, pose: np.ndarray) -> PlacedBody:
+        return PlacedBody(self.links, [(s, pose @ own) for s, own in self.shapes], self.padding)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """Which of some (n, 3) points are on it."""
@@ -103,6 +121,8 @@ def _distances_to(shape: Collision) -> Callable[[np.ndarray], np.ndarray]:
         return _DistanceField(shape.mesh, shape.size).distances
     if shape.kind == 'sphere':
         return lambda points: length(points) - half[0]
+    if shape.kind == 'capsule':
+        return lambda points: _outside(points, half - half[0]) - half[0]
     if shape.kind == 'box':
         return lambda points: _outside(points, half)
     return lambda points: _outside(np.column_stack([length(points[:, :2]), points[:, 2]]), half[1:])

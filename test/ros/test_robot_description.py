@@ -46,3 +46,16 @@ def test_a_description_that_cannot_be_used_is_reported_and_learning_goes_on(benc
     descriptions.publish(String(data='robot.urdf.xacro'))
     bench.until(lambda: "the robot's body may be learned" in node.log, sensor.publish)
     sensor.graph()
+
+
+def test_links_whose_frames_have_a_prefix_are_found(bench):
+    broadcaster = ros_package('tf2_ros').StaticTransformBroadcaster(bench.node)
+    broadcaster.sendTransform([transform_of(p, 'camera', f'r1/{k}') for k, p in IN_CAMERA.items()])
+    bench.start('gng_node')
+    sensor = Sensor(bench)
+    sensor.points = Stage(QVGA).view(CAN, *ARM).points
+    on_arm = RobotBody(urdf_of(ARM)).at(IN_CAMERA, 0.005)
+    sensor.graph(lambda graph: on_arm(graph.positions).sum() > 20)
+    descriptions = bench.node.create_publisher(String, 'robot_description', LATCHED)
+    descriptions.publish(String(data=urdf_of(ARM)))
+    assert sensor.graph(lambda graph: not on_arm(graph.positions).any()).labels.any()

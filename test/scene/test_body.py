@@ -9,12 +9,13 @@ from stage import Stage, on_table
 from staging import mesh_of, write_obj
 
 from gng_perception import SceneModel
+from gng_perception.formats.urdf import Layout, read_layout
 from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.io.camera import Solid
 from gng_perception.io.frames import Frame
 from gng_perception.io.tabletop import CAMERA_POSE
 from gng_perception.pipeline import Pipeline
-from gng_perception.sensing.body import RobotBody
+from gng_perception.sensing.body import RobotBody, find_prefix
 from gng_perception.shapes import TemplateLibrary
 
 BOX = on_table('box', (0.10, 0.06, 0.16), 0.12, -0.24, yaw=0.6)
@@ -142,7 +143,7 @@ def test_a_mesh_leaves_alone_what_is_between_its_jaws(tmp_path):
         ('<mesh filename="model://a.stl"/>', 'a path, file:// or package://'),
         ('<mesh filename="FOLDER/bad.dae"/>', 'bad.dae'),
         ('<mesh filename="FOLDER/bad.stl"/>', 'bad.stl'),
-        ('<capsule radius="1" length="1"/>', 'capsule'),
+        ('<torus radius="1" length="1"/>', 'torus'),
         ('<box size="1 1"/>', 'size'),
         ('<box size="100 200 300"/>', 'metres'),
         ('<sphere radius="nan"/>', 'nan'),
@@ -189,3 +190,52 @@ def test_pixels_that_mix_a_link_with_the_table_are_not_learned():
         assert scene.remembered_objects == []
         in_air = np.abs(scene.graph.positions - link.centre) < (0.3, 0.4, 0.13)
         assert in_air.all(axis=1).sum() <= 2
+
+
+def test_a_capsule_is_turned_by_a_quaternion():
+    capsule, origin = '<capsule radius="0.1" length="0.4"/>', '<origin quat_xyzw="0 1 0 1"/>'
+    body = RobotBody(robot(link_xml('a', capsule, origin))).at({'a': np.eye(4)}, 0.001)
+    inside, outside = [(0.3, 0, 0), (-0.2, 0.1, 0)], [(0.31, 0, 0), (0.28, 0.08, 0), (0, 0, 0.11)]
+    assert body(np.array(inside + outside)).tolist() == [True] * 2 + [False] * 3
+
+
+@pytest.mark.parametrize('turn', ['"0 0 0 0"', '"0 0 1"', '"0 0 0 1" rpy="0 0 1"'])
+def test_a_bad_quaternion_is_a_problem(turn):
+    body = RobotBody(robot(link_xml('a', '<sphere radius="1"/>', f'<origin quat_xyzw={turn}/>')))
+    assert not body.links
+    assert 'quat_xyzw' in body.problems[0]
+
+
+@pytest.mark.parametrize(
+    ('prefixes', 'own', 'found'),
+    [
+        ([''], 'camera', ''),
+        (['ur_'], 'camera', 'ur_'),
+        (['left/', 'right/'], 'right/camera', 'right/'),
+        (['', 'right/'], 'right/camera', 'right/'),
+        (['', 'right/'], 'camera', ''),
+        (['left/', 'right/'], 'camera', ''),
+        ([], 'camera_link', ''),
+    ],
+)
+def test_the_frame_prefix_is_found_unless_it_could_be_another_robots(prefixes, own, found):
+    links = ['link', 'base_link', 'hand']
+    frames = {own, *(prefix + link for prefix in prefixes for link in links)}
+    assert find_prefix(links, frames, [own]) == found
+
+
+def test_the_layout_has_the_fixed_links_and_the_longest_reach():
+    def joint(kind, parent, child, more=''):
+        ends = f'<parent link="{parent}"/><child link="{child}"/>'
+        return f'<link name="{child}"/><joint type="{kind}">{ends}{more}</joint>'
+
+    arm = [
+        joint('fixed', 'slide', 'hand', '<origin xyz="0 0.3 0.4"/>'),
+        joint('prismatic', 'base', 'slide', '<limit lower="-2" upper="1"/>'),
+        joint('fixed', 'world', 'base', '<origin xyz="0 0 1"/>'),
+        '<link name="world"/>',
+    ]
+    assert read_layout(robot(*arm)) == Layout('world', {'world', 'base'}, 3.5)
+    assert read_layout(robot(*arm, joint('planar', 'world', 'cart'))).reach == np.inf
+    with pytest.raises(ValueError, match='one root link, not 2'):
+        read_layout(robot(*arm, '<link name="loose"/>'))

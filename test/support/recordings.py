@@ -76,6 +76,9 @@ class Bag:
         link = self._new('geometry_msgs/TransformStamped', header, child, transform)
         self._write(topic, TF, stamp if received is None else received, self._new(TF, [link]))
 
+    def text(self, topic, received, text):
+        self._write(topic, 'std_msgs/msg/String', received, self._new('std_msgs/String', text))
+
     def _new(self, name, *members):
         return self._store.types[name if '/msg/' in name else name.replace('/', '/msg/')](*members)
 

@@ -146,7 +146,9 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             frame = frame.seen_from(sensor.sensor_frame, mount)
         if self._robot:
             seen = Header(frame.frame_id, header.nanoseconds)
-            body = self._robot.at(seen, settings.body_padding, settings.transform_timeout)
+            body = self._robot.at(
+                seen, settings.body_padding, settings.transform_timeout, settings.frame_prefix
+            )
             frame = replace(frame, body=body)
 
         with self._lock:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import lru_cache
 
+import numpy as np
 from ament_index_python import get_package_share_directory
 from std_msgs.msg import String
 
@@ -12,9 +14,34 @@ from gng_perception.messages.cdr import Header
 from gng_perception.ros.runtime.lifecycle import ManagedNode
 from gng_perception.ros.runtime.output import LATCHED
 from gng_perception.ros.runtime.poses import PoseLookup
-from gng_perception.sensing.body import PlacedBody, RobotBody
+from gng_perception.sensing.body import PlacedBody, RobotBody, find_prefix
 
 MAX_NAMED = 4  # links or shapes in one line
+
+
+class LinkPoses:
+    """The poses of a robot's links, whose frames may have a prefix."""
+
+    def __init__(self, node: ManagedNode, lookup: PoseLookup) -> None:
+        self._lookup, self._find_prefix = lookup, lru_cache(find_prefix)
+        self._namespace = f'{node.get_namespace()}/'.lstrip('/')
+        self.prefix = ''  # of the last lookup
+
+    def poses(
+        self, links: Collection[str], header: Header, timeout: float, prefix: str = ''
+    ) -> tuple[dict[str, np.ndarray], list[str]]:
+        """As `PoseLookup.link_poses`. Without a `prefix`, one is looked for."""
+        own, tried = (header.frame_id, self._namespace), None
+        for _ in range(2):  # the first lookup may be what brings the frames in
+            start = prefix or self._find_prefix(tuple(links), self._lookup.frames, own)
+            if start != tried:
+                frames, tried = [start + link for link in links], start
+                poses, late = self._lookup.link_poses(frames, header, timeout)
+        self.prefix = start
+        return {frame.removeprefix(start): pose for frame, pose in poses.items()}, late
+
+    def is_static(self, link: str, frame_id: str) -> bool:
+        return self._lookup.is_static(self.prefix + link, frame_id)
 
 
 class RobotDescription:
@@ -35,19 +62,19 @@ class RobotDescription:
             if problem
         ]
 
-    def at(self, header: Header, padding: float, timeout: float) -> PlacedBody | None:
+    def at(self, header: Header, padding: float, timeout: float, prefix: str) -> PlacedBody | None:
         """As much of the body as can be placed in the header's frame."""
         with self._lock:
             if self._urdf != self._read_urdf:
                 self._read(self._urdf)
             if not (body := self._body):
                 return None
-        poses, late = self._poses.link_poses(body.links, header, timeout)
+        poses, late = self._links.poses(body.links, header, timeout, prefix)
         self._placing_problem = ''
         if missing := [link for link in body.links if link not in poses]:
             self._placing_problem = (
                 f'no transform leads from {_first_few(missing)} to {header.frame_id!r}. '
-                'Publish it, or set filter_body to false'
+                'Publish it, give the frame_prefix, or set filter_body to false'
             )
         elif late:
             self._placing_problem = f"{_first_few(late)} had no transform at the cloud's stamp"
@@ -55,7 +82,7 @@ class RobotDescription:
 
     def _receive(self, message: String) -> None:
         try:
-            self._poses = self._make_poses()
+            self._links = LinkPoses(self._node, self._make_poses())
             self._urdf = message.data
         except ValueError as error:
             self._reading_problem = str(error)

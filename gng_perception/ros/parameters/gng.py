@@ -74,6 +74,11 @@ class GngNodeParameters(LifecycleParameters, SceneParameters, _Sensing):
         low=0,
         high=1,
     )
+    frame_prefix: str = parameter(
+        '',
+        "What robot_state_publisher puts before the links' names. Empty: it is found from tf, "
+        'which among several like robots takes a namespace or a sensor frame that starts with it.',
+    )
     true_colour: bool = parameter(
         False, 'Draw the graph in the colours that the camera saw, and not by object and surface.'
     )

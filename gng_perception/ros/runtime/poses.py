@@ -34,7 +34,8 @@ STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 class PoseLookup:
     """A tf2 buffer that is given only the /tf messages that its lookups need."""
 
-    def __init__(self, node: ManagedNode) -> None:
+    def __init__(self, node: ManagedNode, on_demand: bool = False) -> None:
+        """`on_demand`, it has only the static transforms, except while it is told to `listen`."""
         try:
             import tf2_ros
             from tf2_msgs.msg import TFMessage
@@ -47,8 +48,16 @@ class PoseLookup:
         self._lock = threading.Lock()  # for all but lookups
         self._subscription: Any = None
         node.subscribe(TFMessage, '/tf_static', self._set_static, STATIC_QOS)
-        node.while_active(self._start, self._stop)
-        node.every(FETCH_PERIOD, self._fetch)
+        self.frames: frozenset[str] = frozenset()  # all that a transform has named so far
+        node.while_active(lambda: self.listen(not on_demand), lambda: self.listen(False))
+        if not on_demand:
+            node.every(FETCH_PERIOD, self._fetch)
+
+    def listen(self, wanted: bool) -> None:
+        """Follow /tf, or stop. On demand, call it several times a second."""
+        if wanted != bool(self._subscription):
+            (self._start if wanted else self._stop)()
+        self._fetch()
 
     def pose(self, target_frame: str, header: Header, timeout: float) -> np.ndarray:
         """The 4×4 from the header's frame to the target. A stamp of zero means the latest."""
@@ -93,6 +102,15 @@ class PoseLookup:
                 return {link: matrix_of(each) for link, each in found.items()}, late
             time.sleep(RETRY_PERIOD)
 
+    def is_static(self, first: str, second: str) -> bool:
+        """Whether static transforms alone join two frames."""
+        roots = []
+        for frame in first, second:
+            for _ in range(len(self._static)):  # which ends a loop in the tree
+                frame = self._static[frame].header.frame_id if frame in self._static else frame
+            roots.append(frame)
+        return roots[0] == roots[1]
+
     def clear(self) -> None:
         # From tf2 0.45, clear() drops the static transforms too, and they are sent only once.
         with self._lock:
@@ -116,6 +134,7 @@ class PoseLookup:
         with self._lock:
             for transform in message.transforms:
                 self._static[transform.child_frame_id] = transform
+                self._note_frames(transform)
                 self._buffer.set_transform_static(transform, 'tf_static')
 
     def _fetch(self) -> None:
@@ -140,6 +159,11 @@ class PoseLookup:
             for message in self._log.take_around(nanoseconds):
                 for transform in deserialize_message(message, self._kind).transforms:
                     self._buffer.set_transform(transform, 'tf')
+                    self._note_frames(transform)
+
+    def _note_frames(self, transform: Any) -> None:
+        if not (names := {transform.header.frame_id, transform.child_frame_id}) <= self.frames:
+            self.frames |= names
 
     def _notice_jump(self, header: Header) -> None:
         if header.nanoseconds:
