@@ -53,6 +53,9 @@
     # Points this near to those shapes count as on them. It must cover the error of the sensor and
     # its calibration. [m]
     body_padding: 0.02
+    # What robot_state_publisher puts before the links' names. Empty: it is found from tf, which
+    # among several like robots takes a namespace or a sensor frame that starts with it.
+    frame_prefix: ''
     # Draw the graph in the colours that the camera saw, and not by object and surface.
     true_colour: false
     # The file for ~/save and ~/load. Empty: ~/.ros/gng_perception/graphs/NODE.npz.
@@ -102,6 +105,10 @@
     # How far each object is grown to its sides. It grows twice as far up, and not down into what it
     # stands on. [m]
     padding: 0.0
+    # How far from the robot's root link what is neither object nor support goes into the scene. 0:
+    # as far as the links in robot_description get, and 0.5 m for the hand and its load. Without a
+    # description there is no limit. [m]
+    reach: 0.0
     # The start of the ids that it gives and owns. Two such nodes on one MoveIt need one each.
     id_prefix: gng_
 

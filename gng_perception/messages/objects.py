@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -48,9 +49,16 @@ def _as_values(poses: np.ndarray) -> np.ndarray:
     return np.hstack([poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3].copy()).as_quat()])
 
 
-def objects_from_message(serialised: bytes) -> tuple[Header, list[WorldObject]]:
-    """Of a detection's results, the one with the highest score counts."""
-    reader, objects = Reader(serialised), []
+def objects_from_message(
+    serialised: bytes, any_id: bool = False
+) -> tuple[Header, list[WorldObject]]:
+    """Of a detection's results, the one with the highest score counts.
+
+    With `any_id`, an id may be any text. One that is empty or repeated gets its place in the list.
+    """
+    ids: set[str] = set()
+    objects: list[WorldObject] = []
+    reader = Reader(serialised)
     header = reader.header()
     for _ in range(reader.next('I')):
         nanoseconds, results = reader.header().nanoseconds, []
@@ -58,14 +66,19 @@ def objects_from_message(serialised: bytes) -> tuple[Header, list[WorldObject]]:
             named = reader.string(), reader.next('d'), reader.pose()
             results.append((*named, float(reader.doubles(COVARIANCE)[0])))
         box, key = Box(reader.pose(), reader.doubles(3)), reader.string()
-        if not (key.isascii() and key.isdigit()):
+        while any_id and (not key or key in ids):
+            key += f'#{len(objects)}'
+        ids.add(key)
+        is_number = re.fullmatch('0|[1-9][0-9]{0,17}', key)
+        if not (is_number or any_id):
             raise ValueError(f"an object's id must be a whole number, not {key!r}")
         if not np.isfinite(box.size).all():
             raise ValueError(f'the size of object {key} is not finite')
         unknown = UNKNOWN, 1.0, box.pose, 0.0
         name, score, pose, variance = max(results, key=lambda each: each[1], default=unknown)
         given = None if name == UNKNOWN else name
-        found = WorldObject(int(key), nanoseconds, box, pose, given, score, variance)
+        number, text = (int(key), '') if is_number else (0, key)
+        found = WorldObject(number, nanoseconds, box, pose, given, score, variance, text_id=text)
         if given and results[-1][0] == UNKNOWN:
             found = replace(found, name=None, score=1.0, category=given, category_score=score)
         objects.append(found)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gng_perception.geometry import length, make_pose, transform, unit
-from gng_perception.geometry.boxes import Box
+from gng_perception.geometry import inverse, length, make_pose, transform, unit, upright_pose
+from gng_perception.geometry.boxes import CORNERS, Box
 from gng_perception.shapes import Primitive, ScannedShape, ShapeMemory
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.templates import Template
@@ -33,7 +34,7 @@ class Solid:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """As a moveit_msgs/CollisionObject: its template's primitive, mesh or cells, or else its box.
+    """As a moveit_msgs/CollisionObject: its template's primitive, mesh or cells, or else boxes.
 
     Padded shapes are lifted by as much, so that they do not reach into what they stand on.
     """
@@ -44,19 +45,46 @@ class Body:
     padding: float = 0.0
     template: Template | None = None
     model: Model | None = None
+    parts: tuple[Box, ...] = ()  # in the world's frame; they take the place of its box
 
     @classmethod
     def of(cls, listed: WorldObject, memory: ShapeMemory, padding: float) -> Body:
         name = listed.name or ''
         for model in memory.models_of(name):
             if np.abs(model.box.size - listed.box.size).max() < SAME_TEMPLATE:
-                return cls(listed.pose, listed.box, name, padding, memory.templates[name], model)
+                template, pose = memory.templates[name], listed.pose
+                if isinstance(template, Primitive):  # whose own origin is under it
+                    pose = pose @ make_pose((0, 0, template.dimensions[-1] / 2))
+                return cls(pose, listed.box, name, padding, template, model)
         return cls(listed.box.pose, listed.box, name, padding)
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[Box]) -> Body:
+        return cls(parts[0].pose, parts[0], parts=tuple(parts))
+
+    @property
+    def underside(self) -> np.ndarray:
+        """A level frame at the middle of the side that is down, in the body's frame."""
+        axes, centre = self.box.pose[:3, :3], self.box.pose[:3, 3]
+        upright = np.abs(axes[2]).argmax()
+        x, y, _ = axes[:, int(upright == 0)]
+        lowest = centre - (0, 0, self.box.size[upright] / 2)
+        return inverse(self.pose) @ upright_pose(lowest, np.arctan2(y, x))
+
+    @property
+    def boxes(self) -> list[Box]:
+        """Around its shapes, with their padding, in the world's frame."""
+        lift = make_pose((0, 0, self.padding))
+        return [
+            Box(lift @ each.pose, np.maximum(each.size, THINNEST) + 2 * self.padding)
+            for each in self.parts or [self.box]
+        ]
 
     @property
     def solids(self) -> list[Solid]:
         if not self.model:
-            return [_padded_box(self.box.size, self._lift, self.padding)]
+            own = inverse(self.pose)
+            return [Solid('box', tuple(each.size.tolist()), own @ each.pose) for each in self.boxes]
         if isinstance(self.template, Primitive):
             return [_padded_primitive(self.template, self._lift, self.padding)]
         return [] if self._mesh else _cells(self.model, self._lift, self.padding)
@@ -85,14 +113,24 @@ class Body:
     def moved_to(self, other: Body) -> Body:
         return replace(self, pose=other.pose, box=Box(other.box.pose, self.box.size))
 
+    def put_at(self, pose: np.ndarray) -> Body:
+        step = pose @ inverse(self.pose)
+        parts = tuple(each.moved(step) for each in self.parts)
+        return replace(self, pose=pose, box=self.box.moved(step), parts=parts)
+
     def has_shape_of(self, other: Body) -> bool:
-        same = (self.name, self.model, self.padding) == (other.name, other.model, other.padding)
-        changes = np.append(self.box.size - other.box.size, 2 * (self._lift - other._lift))
-        return same and bool(np.abs(changes).max() < 2 * STILL)
+        """Also false if it has tipped, since its padding and its underside depend on what is up."""
+        own, theirs = ((e.name, e.model, e.padding, e.parts) for e in (self, other))
+        if own != theirs or self.parts:
+            return own == theirs
+        tipped = (self.pose[2, :3] - other.pose[2, :3]) * (self.box.size.max() + 2 * self.padding)
+        return bool(np.abs([self.box.size - other.box.size, tipped]).max() < 2 * STILL)
 
     def has_place_of(self, other: Body) -> bool:
-        here, there = (corners(Box(each.box.pose, self.box.size)) for each in (self, other))
-        return bool(length(here - there).max() < STILL)
+        """Parts are fixed in the world."""
+        shift = (self.box.pose - other.box.pose)[:3]
+        moves = CORNERS * self.box.size @ shift[:, :3].T + shift[:, 3]
+        return bool(self.parts or length(moves).max() < STILL)
 
 
 def bounds(solids: list[Solid], vertices: np.ndarray) -> Box:
@@ -118,7 +156,7 @@ def _padded_primitive(primitive: Primitive, lift: np.ndarray, padding: float) ->
         radius, height = float(scale * radius), float(scale * height)
     else:
         radius, height = radius + padding, height + 2 * padding
-    pose = lift @ make_pose((0, 0, height / 2 - padding))
+    pose = lift @ make_pose((0, 0, (height - primitive.dimensions[-1]) / 2 - padding))
     if kind == 'box':
         return _padded_box(np.array(primitive.dimensions), pose, padding)
     return Solid(kind, (radius,) if kind == 'sphere' else (height, radius), pose)

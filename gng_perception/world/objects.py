@@ -28,6 +28,7 @@ class WorldObject:
     position_variance: float = 0.0  # m², along each axis; 0 if it is not known
     category: str | None = None  # from a 2-D detector
     category_score: float = 0.0
+    text_id: str = ''  # another node's id that is no number; `id` is then 0
 
     @classmethod
     def of(cls, found: Detection, nanoseconds: int) -> WorldObject:

@@ -16,6 +16,7 @@ from gng_perception.scene import SceneGraph, Surface
 UP = np.array([0.0, 0, 1])
 MIN_NORMAL_Z = 0.9  # of a node, so that a table's rim and legs are left out
 MAX_PLANES, FEWEST_NODES = 12, 8
+MAX_LOST = 32  # slabs that have gone, whose ids are kept for their places
 TOLERANCE = 0.012  # metres from its plane, for a node
 THICKNESS = 0.02  # metres
 # Metres by which a slab's top is under the surface, so that what stands on it is not in collision.
@@ -29,11 +30,13 @@ class Supports:
 
     def __init__(self) -> None:
         self.slabs: dict[int, Box] = {}
+        self._lost: dict[int, Box] = {}  # the last to go comes last
         self._count = 0
 
     def update(self, graph: SceneGraph) -> None:
-        old, slabs = dict(self.slabs), {}
-        for points, spacing in _flat_pieces(graph):
+        """Of the pieces of an old slab, even of one that had gone, the largest gets its id."""
+        old, slabs = self._lost | self.slabs, {}
+        for points, spacing in sorted(_flat_pieces(graph), key=lambda p: -len(p[0]) * p[1] ** 2):
             new = _slab(points, spacing)
             tops = points - np.outer(_heights(new, points), new.pose[:3, 2])
             shares = {key: _over(slab, tops, TOLERANCE).mean() for key, slab in old.items()}
@@ -45,7 +48,7 @@ class Supports:
             else:
                 self._count += 1
                 slabs[self._count] = new
-        self.slabs = slabs
+        self.slabs, self._lost = slabs, dict(list(old.items())[-MAX_LOST:])
 
 
 def _flat_pieces(graph: SceneGraph) -> Iterator[tuple[np.ndarray, float]]:

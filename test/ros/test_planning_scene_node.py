@@ -6,6 +6,7 @@ from live import bench
 from needs import ros_package
 from sensor_msgs.msg import PointCloud2
 from staging import mesh_of, stairs
+from transforms import transform_of
 from workcell import AT_TABLE, Workcell
 
 from gng_perception.geometry import make_pose
@@ -55,7 +56,9 @@ def test_each_object_is_added_in_its_shape_then_moved_and_removed(ros):
     assert (can.header.frame_id, can.type.key, cylinder.type) == ('world', 'can', cylinder.CYLINDER)
     assert cylinder.dimensions[cylinder.CYLINDER_HEIGHT] == pytest.approx(0.12)
     assert cylinder.dimensions[cylinder.CYLINDER_RADIUS] == pytest.approx(0.035)
-    assert can.primitive_poses[0].position.z == pytest.approx(0.06)
+    assert (can.pose.position.z, can.primitive_poses[0].position.z) == pytest.approx((0.06, 0))
+    assert can.subframe_names == ['bottom']
+    assert can.subframe_poses[0].position.z == pytest.approx(-0.06, abs=1e-3)
     triangles = [list(each.vertex_indices) for each in mesh.triangles]
     assert triangles == mesh_of(stairs())[1].tolist()
     assert (box.type, list(box.dimensions), lump.pose.position.x) == (box.BOX, [0.05] * 3, 0.6)
@@ -119,3 +122,14 @@ def test_moveits_reports_remove_leftovers_and_the_double_of_what_is_held(ros):
     ]
     ros.until(lambda: ros.heard('REMOVE', 'object_3'), lambda: ros.show((3, None, 0.6)))
     assert {each.id for each in ros.sent} == {'gng_object_3', 'gng_object_9'}
+
+
+def test_a_list_in_another_frame_is_moved_into_the_graphs(ros):
+    broadcaster = ros_package('tf2_ros').StaticTransformBroadcaster(ros.node)
+    broadcaster.sendTransform(transform_of(make_pose((0, 2, 0)), 'base', 'world'))
+    ros.show((3, None, 0.6))
+    ros.until(lambda: ros.heard('ADD', 'object_3'))
+    graphs = ros.node.create_publisher(PointCloud2, 'gng/graph', LATCHED)
+    graphs.publish(graph_message(Header('base', 1), Workcell().scene.graph))
+    ros.until(lambda: ros.heard('ADD', 'object_3')[-1].header.frame_id == 'base')
+    assert ros.heard('ADD', 'object_3')[-1].pose.position.y == pytest.approx(2)

@@ -1,5 +1,7 @@
 """The geometry that MoveIt gets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from staging import mesh_of, one_object, stairs
@@ -57,12 +59,23 @@ def test_a_primitive_is_sent_as_itself(memory, name, kind, dimensions):
     (solid,) = body.solids
     assert (solid.kind, solid.dimensions, body.meshes) == (kind, pytest.approx(dimensions), [])
     np.testing.assert_allclose(body.pose @ solid.pose, body.box.pose, atol=0.002)
+    np.testing.assert_allclose(solid.pose, np.eye(4), atol=1e-9)
+    np.testing.assert_allclose(body.pose @ body.underside, POSE, atol=0.002)
+
+
+def test_the_underside_of_a_can_on_its_side_is_where_it_lies(memory):
+    lying = make_pose((1, 2, 0.035), (0, 0.5**0.5, 0, 0.5**0.5)) @ upright_pose((0, 0, -0.06), 0.5)
+    body = body_of(memory, 'can', pose=lying)
+    np.testing.assert_allclose(
+        (body.pose @ body.underside)[:3, 2:], [(0, 1), (0, 2), (1, 0)], atol=0.002
+    )
 
 
 @pytest.mark.parametrize('name', ['box', 'can', 'cone', 'ball', 'scan', 'taught'])
 @pytest.mark.parametrize('padding', [0, 0.02])
 def test_solids_enclose_the_shape_and_its_padding_but_not_what_it_stands_on(memory, name, padding):
-    solids, points = body_of(memory, name, padding).solids, memory.models_of(name)[0].points
+    body, points = body_of(memory, name, padding), memory.models_of(name)[0].points
+    solids = [replace(s, pose=inverse(POSE) @ body.pose @ s.pose) for s in body.solids]
     for step in np.array([(0, 0, 0), (0, 0, 1), (0.7, 0, 0.7), (0, -0.7, 0.7)]) * padding:
         held = np.any([inside(solid, points + step) for solid in solids], axis=0)
         assert held.mean() > (0.999 if isinstance(memory.templates[name], Primitive) else 0.97)
@@ -111,10 +124,12 @@ def test_a_table_is_one_slab_just_under_its_top_which_stays_as_it_is():
     np.testing.assert_allclose(max(floors), -0.003, atol=0.005)
 
 
-def test_a_support_that_has_gone_has_no_slab():
+def test_a_support_that_has_gone_has_no_slab_and_comes_back_under_its_id():
     floor, supports = Solid('box', (8, 8, 0.1), (0, 0, -0.1)), Supports()
-    cell = Workcell(room=[floor])
-    for solids, heights in ([ROOM[2]], {0, 0.7}), ([], {0}):
+    cell, tables = Workcell(room=[floor]), []
+    for solids, heights in ([ROOM[2]], {0, 0.7}), ([], {0}), ([ROOM[2]], {0, 0.7}):
         cell.look(solids, *[AT_TABLE] * 5)
         supports.update(cell.scene.graph)
         assert {round(slab.pose[2, 3], 1) for slab in supports.slabs.values()} == heights
+        tables += [key for key, slab in supports.slabs.items() if slab.pose[2, 3] > 0.3]
+    assert tables == [tables[0]] * 2

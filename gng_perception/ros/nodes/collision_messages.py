@@ -1,21 +1,27 @@
-"""Between MoveIt's messages and the core's bodies. No other module imports moveit_msgs."""
+"""Between MoveIt's messages and the core's bodies."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 from geometry_msgs.msg import Point
-from moveit_msgs.msg import AttachedCollisionObject, CollisionObject, PlanningSceneComponents
+from moveit_msgs.msg import (
+    AllowedCollisionEntry,
+    AllowedCollisionMatrix,
+    CollisionObject,
+    PlanningSceneComponents,
+)
 from moveit_msgs.srv import GetPlanningScene
 from shape_msgs.msg import Mesh, MeshTriangle, SolidPrimitive
 
 from gng_perception.geometry import transform
-from gng_perception.geometry.boxes import Box
 from gng_perception.ros.nodes.route_messages import pose_message, pose_of
-from gng_perception.world.collision import Solid, bounds
+from gng_perception.world.collision import Body, Solid, bounds
+from gng_perception.world.contacts import Pair, allowing
 from gng_perception.world.planning_scene import Change, Operation
 
-__all__ = ['AttachedCollisionObject', 'CollisionObject', 'GetPlanningScene']
-
+UNDERSIDE = 'bottom'  # a subframe
 TYPES = {
     'box': SolidPrimitive.BOX,
     'sphere': SolidPrimitive.SPHERE,
@@ -35,6 +41,7 @@ def collision_object(change: Change) -> CollisionObject:
         message.pose = pose_message(body.pose)
     if body and change.operation is Operation.ADD:
         message.type.key = body.name
+        message.subframe_names, message.subframe_poses = [UNDERSIDE], [pose_message(body.underside)]
         for solid in body.solids:
             sizes = list(map(float, solid.dimensions))
             message.primitives.append(SolidPrimitive(type=TYPES[solid.kind], dimensions=sizes))
@@ -47,15 +54,33 @@ def collision_object(change: Change) -> CollisionObject:
     return message
 
 
-def scene_request() -> GetPlanningScene.Request:
-    """For the ids in the world, and the attached bodies."""
+def scene_request(with_shapes: bool) -> GetPlanningScene.Request:
+    """For the ids in the world, the attached bodies, and what may touch."""
     parts = PlanningSceneComponents
-    wanted = parts.WORLD_OBJECT_NAMES | parts.ROBOT_STATE_ATTACHED_OBJECTS
+    wanted = parts.WORLD_OBJECT_GEOMETRY if with_shapes else parts.WORLD_OBJECT_NAMES
+    wanted |= parts.ROBOT_STATE_ATTACHED_OBJECTS | parts.ALLOWED_COLLISION_MATRIX
     return GetPlanningScene.Request(components=parts(components=wanted))
 
 
-def box_of(body: CollisionObject) -> Box | None:
-    """Around its primitives and meshes, in the frame of its header."""
+def changed_matrix(
+    old: AllowedCollisionMatrix, allowed: Collection[Pair], revoked: Collection[Pair]
+) -> AllowedCollisionMatrix | None:
+    """MoveIt takes only a whole matrix. None if it is right as it is."""
+    count = len(old.entry_names)
+    values = np.array([row.enabled for row in old.entry_values], bool).reshape(count, count)
+    defaults = dict(zip(old.default_entry_names, old.default_entry_values, strict=True))
+    if not (changed := allowing(old.entry_names, values, defaults, allowed, revoked)):
+        return None
+    return AllowedCollisionMatrix(
+        entry_names=changed[0],
+        entry_values=[AllowedCollisionEntry(enabled=row) for row in changed[1].tolist()],
+        default_entry_names=old.default_entry_names,
+        default_entry_values=old.default_entry_values,
+    )
+
+
+def body_of(body: CollisionObject) -> Body | None:
+    """As a box around its primitives and meshes, in the frame of its header."""
     solids = [
         Solid(KINDS[shape.type], tuple(shape.dimensions), pose_of(pose))
         for shape, pose in zip(body.primitives, body.primitive_poses, strict=False)
@@ -66,4 +91,5 @@ def box_of(body: CollisionObject) -> Box | None:
         for mesh, pose in zip(body.meshes, body.mesh_poses, strict=False)
     ]
     vertices = np.vstack([np.empty((0, 3)), *meshes])
-    return bounds(solids, vertices).moved(pose_of(body.pose)) if solids or len(vertices) else None
+    pose = pose_of(body.pose)
+    return Body(pose, bounds(solids, vertices).moved(pose)) if solids or len(vertices) else None

@@ -19,6 +19,14 @@ class PlanningSceneNodeParameters(LifecycleParameters, FolderParameters):
         low=0,
         high=1,
     )
+    reach: float = parameter(
+        0.0,
+        "How far from the robot's root link what is neither object nor support goes into the "
+        'scene. 0: as far as the links in robot_description get, and 0.5 m for the hand and its '
+        'load. Without a description there is no limit.',
+        unit='m',
+        low=0,
+    )
     id_prefix: str = parameter(
         'gng_',
         'The start of the ids that it gives and owns. Two such nodes on one MoveIt need one each.',

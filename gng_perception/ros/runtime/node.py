@@ -138,7 +138,7 @@ def run(node_class: Callable[[], ConfiguredNode]) -> None:
     executor.add_node(node)
     try:
         while not signals:
-            executor.spin_once(timeout_sec=0.2)
+            executor.spin_once(timeout_sec=0.5)
     finally:
         for number in signal.SIGINT, signal.SIGTERM:  # ros2 launch passes on a second one
             signal.signal(number, signal.SIG_IGN)

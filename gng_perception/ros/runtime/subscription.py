@@ -16,6 +16,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gng_perception.ros.runtime.node import ConfiguredNode
 from gng_perception.ros.runtime.output import POLL_PERIOD
+from gng_perception.ros.runtime.polled import Polled
 
 # Seconds without a message before that is reported. Discovery may take a second by itself.
 SILENCE_TIMEOUT = 3.0
@@ -51,7 +52,8 @@ class LatestSubscription:
     The executor stays free for transforms, services and counting. `handle` raises ValueError to
     skip a message. `max_rate` gives a deliberate limit in Hz, which is not reported as overload.
     Messages with different `slot`s, as of several sensors, do not displace each other. It runs
-    only while the node is active.
+    only while the node is active. If it is `polled`, no message wakes the node, and there is no
+    thread: each call of `poll` handles the newest.
     """
 
     def __init__(
@@ -62,7 +64,9 @@ class LatestSubscription:
         handle: Callable[[bytes], None],
         max_rate: Callable[[], float] = lambda: math.inf,
         slot: Callable[[bytes], str] = lambda _: '',
+        polled: bool = False,
     ) -> None:
+        self._group = Polled() if polled else None
         self._node, self._kind, self._topic, self._handle = node, kind, topic, handle
         self._max_rate, self._slot = max_rate, slot
         self._change = threading.Condition()
@@ -79,7 +83,7 @@ class LatestSubscription:
         self._numbers = itertools.count()
         self._switched = 0.0
         node.while_active(self._start, self._stop)
-        node.every(POLL_PERIOD, self._match_publishers)
+        node.every(1.0 if polled else POLL_PERIOD, self._match_publishers)
 
     def _start(self) -> None:
         # Best effort connects to every publisher, so it serves until one is known.
@@ -87,7 +91,8 @@ class LatestSubscription:
         self._subscriptions = [self._subscribe()]
         self._closed, self._heard, self._latest = False, time.monotonic(), b''
         self._worker = threading.Thread(target=self._work, daemon=True)
-        self._worker.start()
+        if not self._group:
+            self._worker.start()
 
     def _stop(self) -> None:
         """Return when the message in hand is done."""
@@ -96,7 +101,15 @@ class LatestSubscription:
         with self._change:
             self._closed, self._waiting = True, {}
             self._change.notify()
-        self._worker.join()
+        if not self._group:
+            self._worker.join()
+
+    def poll(self) -> None:
+        for subscription in self._subscriptions:
+            if taken := subscription.handle.take_message(self._kind, True):
+                subscription.callback(taken[0])
+        while self._waiting:
+            self._process(self._waiting.popitem()[1])
 
     @property
     def in_use(self) -> bool:
@@ -166,10 +179,17 @@ class LatestSubscription:
 
     def _subscribe(self) -> Any:
         reliability, durability = self._policies
-        qos = QoSProfile(depth=2, reliability=reliability, durability=durability)
+        qos = QoSProfile(
+            depth=1 if self._group else 2, reliability=reliability, durability=durability
+        )
         number = next(self._numbers)
         return self._node.create_subscription(
-            self._kind, self._topic, lambda message: self._receive(message, number), qos, raw=True
+            self._kind,
+            self._topic,
+            lambda message: self._receive(message, number),
+            qos,
+            raw=True,
+            callback_group=self._group,
         )
 
     def _match_publishers(self) -> None:
@@ -212,18 +232,22 @@ class LatestSubscription:
                     return
                 serialised = self._waiting.pop(next(iter(self._waiting)))
             started = time.perf_counter()
-            try:
-                self._handle(serialised)
-            except Exception as error:  # one bad frame must not end the node, even through a bug
-                cause = str(error) if isinstance(error, ValueError) else traceback.format_exc()
-                self._skip_reason, self._last_was_skipped = f'skipped a message: {cause}', True
-                self.skipped += 1
-                self._node.warn(self._skip_reason)
-            else:
-                self.processed += 1
-                self._last_was_skipped = False
-                self._seconds = [*self._seconds[-99:], time.perf_counter() - started]
+            self._process(serialised)
             with self._change:
                 pause = started + 1 / self._max_rate() - time.perf_counter()
                 self._resting = pause > 0
                 self._change.wait_for(lambda: self._closed, pause)
+
+    def _process(self, serialised: bytes) -> None:
+        started = time.perf_counter()
+        try:
+            self._handle(serialised)
+        except Exception as error:  # one bad frame must not end the node, even through a bug
+            cause = str(error) if isinstance(error, ValueError) else traceback.format_exc()
+            self._skip_reason, self._last_was_skipped = f'skipped a message: {cause}', True
+            self.skipped += 1
+            self._node.warn(self._skip_reason)
+        else:
+            self.processed += 1
+            self._last_was_skipped = False
+            self._seconds = [*self._seconds[-99:], time.perf_counter() - started]

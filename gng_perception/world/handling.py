@@ -1,0 +1,122 @@
+"""The bodies that the robot holds, and those that it has put down and not yet seen again."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gng_perception.geometry.boxes import Box, distances_outside
+from gng_perception.world.collision import Body
+from gng_perception.world.objects import WorldObject, lies_in
+from gng_perception.world.overlap import crossing
+
+# Metres around a held or released body, within which an object is that body seen again.
+HELD_MARGIN = 0.015
+# The last places of a held body, where the graph may still have nodes of it: about a second's.
+TRAIL = 8
+# A place is seen if at least so many rays aim at its middle, and this share of them get there.
+FEWEST_RAYS, SEEN_SHARE = 3, 0.7
+
+
+@dataclass
+class Held:
+    link: str
+    picked: Body | None  # as it stood, if it was the package's
+    trail: deque[Box] = field(default_factory=lambda: deque(maxlen=TRAIL))  # where it is comes last
+
+
+class Handling:
+    def __init__(self) -> None:
+        self.held: dict[str, Held] = {}
+        self.unplaced: dict[str, Body | None] = {}  # released, and MoveIt has yet to say where
+        self.released: dict[str, Body] = {}
+        # The stamps of list entries that show a body where the robot had it. A new one counts.
+        self._outdated: dict[str, int] = {}
+
+    def attach(self, key: str, link: str, picked: Body | None) -> None:
+        self.held.setdefault(key, Held(link, picked or self.unplaced.get(key))).link = link
+        self.unplaced.pop(key, None)
+        self.released.pop(key, None)
+
+    def release(self, key: str, listed: WorldObject | None) -> None:
+        self.unplaced[key] = self.held.pop(key).picked
+        if listed:
+            self._outdated[key] = listed.nanoseconds
+
+    def place(self, key: str, reported: Body | None) -> None:
+        """`reported` has MoveIt's pose and a box, which serves where the shape is not known."""
+        picked = self.unplaced.pop(key)
+        if reported and picked:
+            self.released[key] = picked.put_at(reported.pose)
+        elif reported:
+            self.released[key] = reported
+        else:  # the list is all that is known
+            self._outdated.pop(key, None)
+
+    def current(self, objects: Mapping[str, WorldObject]) -> dict[str, WorldObject]:
+        """The objects other than those that are held or released, whatever their ids.
+
+        A released body is dropped once the list has the whole of it.
+        """
+        self._outdated = {
+            key: stamp
+            for key, stamp in self._outdated.items()
+            if key in objects and objects[key].nanoseconds == stamp
+        }
+        trails = [box for each in self.held.values() for box in each.trail]
+        for key, each in objects.items():
+            if any(_is_part_of(each.box, box) for box in trails):
+                self._outdated[key] = each.nanoseconds
+        fresh = {
+            key: each
+            for key, each in objects.items()
+            if not (key in self.held or key in self.unplaced or key in self._outdated)
+        }
+        self.released = {
+            key: body
+            for key, body in self.released.items()
+            if not any(_are_alike(each.box, body.box) for each in fresh.values())
+        }
+        return {
+            key: each
+            for key, each in fresh.items()
+            if not any(_is_part_of(each.box, body.box) for body in self.released.values())
+        }
+
+    def forget_seen(self, origin: np.ndarray, points: np.ndarray, labels: np.ndarray) -> None:
+        """Drop those whose place a cloud shows: empty, or with an object in it."""
+        self.released = {
+            key: body
+            for key, body in self.released.items()
+            if not _is_seen(body.box, origin, points, labels)
+        }
+
+    @property
+    def occupied(self) -> list[Box]:
+        """Where the graph may have nodes of these bodies."""
+        picked = [*(each.picked for each in self.held.values()), *self.unplaced.values()]
+        boxes = [box for each in self.held.values() for box in each.trail]
+        boxes += [body.box for body in [*picked, *self.released.values()] if body]
+        return [Box(each.pose, each.size + 2 * HELD_MARGIN) for each in boxes]
+
+
+def _is_part_of(listed: Box, body: Box) -> bool:
+    """A moving thing's box is smeared, so one whose middle is in the body may stick out more."""
+    is_central = distances_outside(body.pose, body.size, listed.pose[None, :3, 3])[0] < 0
+    return lies_in(listed, body, HELD_MARGIN + is_central * body.size.min() / 2)
+
+
+def _are_alike(first: Box, second: Box) -> bool:
+    return lies_in(first, second, HELD_MARGIN) and lies_in(second, first, HELD_MARGIN)
+
+
+def _is_seen(box: Box, origin: np.ndarray, points: np.ndarray, labels: np.ndarray) -> bool:
+    """A finger, which has no label, hides a place. The surface that the body was on does not."""
+    enter, leave = crossing(Box(box.pose, box.size / 2), origin[None], points - origin)
+    aimed = (enter < leave) & (enter > 0)
+    on_it = distances_outside(box.pose, box.size, points[aimed]) < HELD_MARGIN
+    arrived = np.count_nonzero((leave[aimed] < 1) | (on_it & (labels[aimed] > 0)))
+    return bool(arrived >= max(FEWEST_RAYS, SEEN_SHARE * len(on_it)))

@@ -1,0 +1,126 @@
+"""What the graph adds to the object list: supports, hollow things' walls, and all the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from gng_perception.geometry import length
+from gng_perception.geometry.boxes import Box, distances_outside
+from gng_perception.scene import SceneGraph
+from gng_perception.world.collision import Body
+from gng_perception.world.objects import WorldObject
+from gng_perception.world.overlap import crossing, distances_from, without
+from gng_perception.world.plates import COVERED, Discs, Plates
+from gng_perception.world.supports import Supports
+
+# An object is hollow if this share of the nodes in its box face so many metres of the box, and
+# stays so down to half that share. A box's corners around a round thing are shallower.
+HOLLOW_SHARE, CAVITY = 0.1, 0.05
+# Metres, for a box's middle side. No hand goes into a smaller thing, so its unseen back is kept.
+SMALLEST_HOLLOW = 0.12
+FOOT = 0.02  # metres over a box's underside
+# Metres between two graphs. The nodes of an object that went further are not where its body is.
+MOVING = 0.02
+# Metres added around a slab, so that its nodes' noise makes no bumps for a part to be put down on.
+ROUGHNESS = 0.005
+BASE_MARGIN = 0.01  # metres that are left free around the robot's base
+
+
+class Surroundings:
+    def __init__(self) -> None:
+        self.slabs: dict[int, Body] = {}
+        self.plates: list[Box] = []
+        self._supports, self._rest = Supports(), Plates()
+        self._hollows: dict[int, Plates] = {}
+        self._centres: dict[int, np.ndarray] = {}  # of the objects, at the last graph
+        self._listed: set[int] = set()  # their ids, and those of the taken ones
+        self._base: list[Box] = []
+        self._pieces: dict[Box, list[Box]] = {}  # of each slab and plate, around the base
+
+    def set_base(self, boxes: Sequence[Box]) -> None:
+        """Around the parts of the robot that no joint moves. It counts from the next graph."""
+        grown = [Box(each.pose, each.size + 2 * BASE_MARGIN) for each in boxes]
+        if len(grown) != len(self._base) or not all(
+            Body(new.pose, new).has_place_of(Body(old.pose, old))
+            for new, old in zip(grown, self._base, strict=True)
+        ):
+            self._base, self._pieces = grown, {}
+
+    def is_outdated(self, objects: Sequence[WorldObject]) -> bool:
+        """Whether objects have come or gone since the last graph, or a hollow one has moved."""
+        return {each.id for each in objects} != self._listed or any(
+            self._has_moved(each.id, each.box) for each in objects if each.id in self._hollows
+        )
+
+    def walls_of(self, label: int, body: Body) -> list[Box]:
+        """The plates that take the place of an object's box, if it is hollow and still there."""
+        hollow = label in self._hollows and not body.model and not self._has_moved(label, body.box)
+        return self._hollows[label].boxes if hollow else []
+
+    def update(
+        self,
+        graph: SceneGraph,
+        objects: Sequence[tuple[int, Body]],
+        taken: Collection[int],
+        occupied: Sequence[Box],
+        within: tuple[np.ndarray, float] | None,
+    ) -> None:
+        """`objects` have their labels. Plates are made `within` a centre and a radius, if given.
+
+        None is made for nodes with a label that the robot has `taken`, or in an `occupied` box.
+        """
+        discs, positions = Discs(graph), graph.positions
+        moving = {label for label, body in objects if label and self._has_moved(label, body.box)}
+        self._centres = {label: body.box.pose[:3, 3] for label, body in objects}
+        self._listed = {*self._centres, *taken}
+        self._update_hollows(discs, {k: body for k, body in objects if k})
+        self._supports.update(graph)
+
+        solid = [Box(s.pose, s.size + 2 * ROUGHNESS) for s in self._supports.slabs.values()]
+        solid += occupied
+        solid += [
+            box for label, body in objects for box in self.walls_of(label, body) or [body.box]
+        ]
+        allowed = ~np.isin(graph.labels, [label for label in (*taken, *moving) if label])
+        if within:
+            allowed &= length(positions - within[0]) <= within[1]
+        outside = distances_from(solid, positions, COVERED)
+        self._rest.update(discs, allowed & (outside > COVERED), allowed & (outside > 0))
+        self._cut_around_base()
+
+    def _has_moved(self, label: int, box: Box) -> bool:
+        centre = box.pose[:3, 3]
+        return bool(length(centre - self._centres.get(label, centre)) > MOVING)
+
+    def _update_hollows(self, discs: Discs, objects: Mapping[int, Body]) -> None:
+        graph, old, self._hollows = discs.graph, self._hollows, {}
+        for label, body in objects.items():
+            if body.model or np.sort(body.box.size)[1] < SMALLEST_HOLLOW:
+                continue
+            box, own = body.box, graph.labels == label
+            within = distances_outside(box.pose, box.size, graph.positions) < 2 * COVERED
+            # A tote's far wall may have no label. The table under a carton may be remembered.
+            raised = graph.positions[:, 2] > box.pose[2, 3] - box.size[2] / 2 + FOOT
+            rows = within & (own | (raised & (graph.labels == 0)))
+            enter, leave = crossing(box, graph.positions[rows], graph.normals[rows])
+            inner = np.count_nonzero(leave - enter.clip(0) > CAVITY)
+            # Another node's list may use the same number for another thing.
+            is_its = np.count_nonzero(own & within) > np.count_nonzero(own) / 2
+            if is_its and inner > HOLLOW_SHARE * len(leave) / (1 + (label in old)):
+                self._hollows[label] = old.get(label) or Plates()
+                self._hollows[label].update(discs, own, own)
+
+    def _cut_around_base(self) -> None:
+        slabs, plates = self._supports.slabs, self._rest.boxes
+        self._pieces = pieces = {
+            box: self._pieces[box] if box in self._pieces else without(box, self._base)
+            for box in [*slabs.values(), *plates]
+        }
+        self.plates = [piece for box in plates for piece in pieces[box]]
+        self.slabs = {
+            key: Body(slab.pose, slab, parts=tuple(pieces[slab]))
+            for key, slab in slabs.items()
+            if pieces[slab]
+        }
