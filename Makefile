@@ -9,7 +9,7 @@ export GNG_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gng_perception
 export GNG_CYTHON_CACHE := $(GNG_CACHE)/cython
 export PATH := /usr/lib/ccache:$(PATH)
 
-.PHONY: setup demo test test-bounds test-gazebo test-nav2 test-install lint bench config lock weights
+.PHONY: setup demo test test-bounds test-gazebo test-nav2 test-moveit test-install lint bench config lock weights
 
 setup:
 	@scripts/setup.sh
@@ -30,6 +30,9 @@ test-gazebo: setup
 # One at a time, since the robot drives in real time.
 test-nav2: setup
 	@scripts/test.sh test/nav2 --numprocesses=0 --dist=no
+
+test-moveit: setup
+	@scripts/test.sh test/moveit --numprocesses=0 --dist=no
 
 test-install: setup
 	@GNG_TEST_INSTALL=1 $(BIN)/pytest test/test_install.py
