@@ -19,6 +19,7 @@ NAMES = (
     'node',
     'memory',
     'recall',
+    'planning_scene',
     'routes',
     'floors',
     'motion',

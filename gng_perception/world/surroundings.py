@@ -24,7 +24,8 @@ FOOT = 0.02  # metres over a box's underside
 # Metres between two graphs. The nodes of an object that went further are not where its body is.
 MOVING = 0.02
 # Metres added around a slab, so that its nodes' noise makes no bumps for a part to be put down on.
-ROUGHNESS = 0.005
+# More leaves out pens and cards.
+ROUGHNESS = 0.003
 BASE_MARGIN = 0.01  # metres that are left free around the robot's base
 
 

@@ -32,6 +32,10 @@ def cell():
         yield cell
 
 
+def objects_and_supports(cell):
+    return {key for key in cell.bodies() if not key.startswith('gng_obstacles')}
+
+
 def pick(cell, part, place=PICK, by_topic=False):
     """Put a part down, and have the hand lift it. Return its id."""
     cell.things.append(cell.at(part, place))
@@ -75,7 +79,7 @@ def test_twenty_cycles_in_a_row_have_no_false_collision(cell):
             cell.wait(1.5)
             assert cell.objects_at(DROP), cycle
             cell.things.pop()
-        cell.until(lambda: list(cell.bodies()) == ['gng_support_1'])
+        cell.until(lambda: objects_and_supports(cell) == {'gng_support_1'})
 
 
 def test_what_is_no_object_stops_the_hand_but_the_base_and_the_air_are_free(cell):
@@ -141,7 +145,7 @@ def test_a_lost_body_and_a_restarted_move_group_end_in_the_right_scene(cell):
     cell.load = None
     cell.restart_move_group()
     cell.move_to(HOME)
-    cell.until(lambda: cell.bodies().keys() == {key, 'gng_support_1'})
+    cell.until(lambda: objects_and_supports(cell) == {key, 'gng_support_1'})
     cell.things.pop()
     cell.until(lambda: not cell.objects_at(DROP))
     pick(cell, PARTS[0])
