@@ -20,6 +20,7 @@ NAMES = (
     'memory',
     'recall',
     'planning_scene',
+    'grasps',
     'routes',
     'floors',
     'motion',
