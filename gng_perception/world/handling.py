@@ -66,7 +66,7 @@ class Handling:
             for key, stamp in self._outdated.items()
             if key in objects and objects[key].nanoseconds == stamp
         }
-        trails = [box for each in self.held.values() for box in each.trail]
+        trails = self.trails
         for key, each in objects.items():
             if any(_is_part_of(each.box, box) for box in trails):
                 self._outdated[key] = each.nanoseconds
@@ -95,10 +95,14 @@ class Handling:
         }
 
     @property
+    def trails(self) -> list[Box]:
+        return [box for each in self.held.values() for box in each.trail]
+
+    @property
     def occupied(self) -> list[Box]:
         """Where the graph may have nodes of these bodies."""
         picked = [*(each.picked for each in self.held.values()), *self.unplaced.values()]
-        boxes = [box for each in self.held.values() for box in each.trail]
+        boxes = self.trails
         boxes += [body.box for body in [*picked, *self.released.values()] if body]
         return [Box(each.pose, each.size + 2 * HELD_MARGIN) for each in boxes]
 

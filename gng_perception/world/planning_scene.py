@@ -226,9 +226,14 @@ class PlanningScene:
                 self._graph,
                 [(current[key].id, body) for key, body in bodies.items()],
                 [each.id for key, each in self._objects.items() if key not in current],
-                handling.occupied,
+                handling,
                 None if self._centre is None else (self._centre, self.reach),
             )
+        bodies = {
+            key: body
+            for key, body in bodies.items()
+            if not surroundings.is_false(current[key].id, body, handling.trails)
+        }
         walls = {key: surroundings.walls_of(current[key].id, body) for key, body in bodies.items()}
         supports = {f'{self._support}{key}': slab for key, slab in surroundings.slabs.items()}
         return supports | self._with_plates(bodies | handling.released, walls)

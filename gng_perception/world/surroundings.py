@@ -10,6 +10,7 @@ from gng_perception.geometry import length
 from gng_perception.geometry.boxes import Box, distances_outside
 from gng_perception.scene import SceneGraph
 from gng_perception.world.collision import Body
+from gng_perception.world.handling import Handling
 from gng_perception.world.objects import WorldObject
 from gng_perception.world.overlap import crossing, distances_from, without
 from gng_perception.world.plates import COVERED, Discs, Plates
@@ -60,17 +61,28 @@ class Surroundings:
         hollow = label in self._hollows and not body.model and not self._has_moved(label, body.box)
         return self._hollows[label].boxes if hollow else []
 
+    def is_false(self, label: int, body: Body, carried: Sequence[Box]) -> bool:
+        """Whether a solid box claims the middle of a carried body, or has its own in one.
+
+        It is that body seen badly, or joined to a neighbour. Its other nodes get plates instead.
+        """
+        return not self.walls_of(label, body) and any(
+            distances_outside(outer.pose, outer.size, inner.pose[None, :3, 3])[0] < 0
+            for box in carried
+            for outer, inner in ((box, body.box), (body.box, box))
+        )
+
     def update(
         self,
         graph: SceneGraph,
         objects: Sequence[tuple[int, Body]],
         taken: Collection[int],
-        occupied: Sequence[Box],
+        handling: Handling,
         within: tuple[np.ndarray, float] | None,
     ) -> None:
         """`objects` have their labels. Plates are made `within` a centre and a radius, if given.
 
-        None is made for nodes with a label that the robot has `taken`, or in an `occupied` box.
+        None is made for nodes with a label that the robot has `taken`, or on a body that it handles.
         """
         discs, positions = Discs(graph), graph.positions
         moving = {label for label, body in objects if label and self._has_moved(label, body.box)}
@@ -80,10 +92,10 @@ class Surroundings:
         self._supports.update(graph)
 
         solid = [Box(s.pose, s.size + 2 * ROUGHNESS) for s in self._supports.slabs.values()]
-        solid += occupied
-        solid += [
-            box for label, body in objects for box in self.walls_of(label, body) or [body.box]
-        ]
+        solid += handling.occupied
+        for label, body in objects:
+            if not self.is_false(label, body, handling.trails):
+                solid += self.walls_of(label, body) or [body.box]
         allowed = ~np.isin(graph.labels, [label for label in (*taken, *moving) if label])
         if within:
             allowed &= length(positions - within[0]) <= within[1]

@@ -146,6 +146,12 @@ def test_a_held_thing_that_gets_a_new_id_is_no_obstacle_to_its_own_gripper(scene
     assert set(told(scene, thing(2, 0.6, 2), thing(3, 0.41))) == {('ADD', TWO), ('REMOVE', ONE)}
 
 
+def test_a_box_that_is_smeared_over_a_held_body_is_no_obstacle(scene):
+    scene.attach(ONE)
+    scene.place_attached({ONE: thing(1, 0.3).box})
+    assert told(scene, thing(2, 0.33, height=0.3), thing(3, 0.39)) == [('ADD', 'gng_object_3')]
+
+
 def test_an_object_may_touch_what_it_stands_on_also_while_it_is_held_and_nothing_else(scene):
     lid = thing(2)
     lid = replace(lid, box=lid.box.moved(make_pose((0, 0, 0.105))))
