@@ -51,6 +51,8 @@ LAUNCH_PARAMETERS = """
 
 
 class Simulation:
+    step = STEP
+
     def __init__(self, bench, gz, name, launch_arguments=()):
         self.bench, self.gz = bench, gz
         self.world = world = read_world(name)
@@ -144,7 +146,7 @@ class Simulation:
         """A request whose answer is lost may still have been carried out."""
         name, before = f'/world/{self.world.name}/control', self.truth.newest
         if before < time:
-            request = f'pause: true, multi_step: {(time - before) // STEP}'
+            request = f'pause: true, multi_step: {(time - before) // self.step}'
             self.bench.until(
                 lambda: (
                     self.gz.call(name, 'gz.msgs.WorldControl', request)
