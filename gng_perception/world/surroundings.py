@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gng_perception.geometry import length
 from gng_perception.geometry.boxes import Box, distances_outside
@@ -13,7 +14,7 @@ from gng_perception.world.collision import Body
 from gng_perception.world.handling import Handling
 from gng_perception.world.objects import WorldObject
 from gng_perception.world.overlap import crossing, distances_from, without
-from gng_perception.world.plates import COVERED, Discs, Plates
+from gng_perception.world.plates import COVERED, GAP, Discs, Plates
 from gng_perception.world.supports import Supports
 
 # An object is hollow if this share of the nodes in its box face so many metres of the box, and
@@ -21,7 +22,6 @@ from gng_perception.world.supports import Supports
 HOLLOW_SHARE, CAVITY = 0.1, 0.05
 # Metres, for a box's middle side. No hand goes into a smaller thing, so its unseen back is kept.
 SMALLEST_HOLLOW = 0.12
-FOOT = 0.02  # metres over a box's underside
 # Metres between two graphs. The nodes of an object that went further are not where its body is.
 MOVING = 0.02
 # Metres added around a slab, so that its nodes' noise makes no bumps for a part to be put down on.
@@ -82,7 +82,7 @@ class Surroundings:
     ) -> None:
         """`objects` have their labels. Plates are made `within` a centre and a radius, if given.
 
-        None is made for nodes with a label that the robot has `taken`, or on a body that it handles.
+        None is made for nodes with a `taken` label, or on a body that the robot handles.
         """
         discs, positions = Discs(graph), graph.positions
         moving = {label for label, body in objects if label and self._has_moved(label, body.box)}
@@ -108,20 +108,12 @@ class Surroundings:
         return bool(length(centre - self._centres.get(label, centre)) > MOVING)
 
     def _update_hollows(self, discs: Discs, objects: Mapping[int, Body]) -> None:
-        graph, old, self._hollows = discs.graph, self._hollows, {}
+        old, self._hollows = self._hollows, {}
         for label, body in objects.items():
             if body.model or np.sort(body.box.size)[1] < SMALLEST_HOLLOW:
                 continue
-            box, own = body.box, graph.labels == label
-            within = distances_outside(box.pose, box.size, graph.positions) < 2 * COVERED
-            # A tote's far wall may have no label. The table under a carton may be remembered.
-            raised = graph.positions[:, 2] > box.pose[2, 3] - box.size[2] / 2 + FOOT
-            rows = within & (own | (raised & (graph.labels == 0)))
-            enter, leave = crossing(box, graph.positions[rows], graph.normals[rows])
-            inner = np.count_nonzero(leave - enter.clip(0) > CAVITY)
-            # Another node's list may use the same number for another thing.
-            is_its = np.count_nonzero(own & within) > np.count_nonzero(own) / 2
-            if is_its and inner > HOLLOW_SHARE * len(leave) / (1 + (label in old)):
+            own = discs.graph.labels == label
+            if _hollowness(discs, body.box, own) > HOLLOW_SHARE / (1 + (label in old)):
                 self._hollows[label] = old.get(label) or Plates()
                 self._hollows[label].update(discs, own, own)
 
@@ -137,3 +129,21 @@ class Surroundings:
             for key, slab in slabs.items()
             if pieces[slab]
         }
+
+
+def _hollowness(discs: Discs, box: Box, own: np.ndarray) -> float:
+    """The share of the nodes in an object's box that face a cavity in it."""
+    graph = discs.graph
+    within = distances_outside(box.pose, box.size, graph.positions) < 2 * COVERED
+    if np.count_nonzero(own & within) <= np.count_nonzero(own) / 2:
+        return 0.0  # another node's list has the same number for another thing
+    positions, normals = graph.positions[within], graph.normals[within]
+    enter, leave = crossing(box, positions, normals)
+    inner = leave - enter.clip(0) > CAVITY
+    # Another thing's node, such as the table's under a carton, may be remembered and now shut in.
+    others = np.flatnonzero(inner & ~own[within])
+    exits = positions[others] + leave[others, None] * normals[others]
+    distances, nearest = cKDTree(graph.positions[own]).query(exits)
+    inner[others] = distances > GAP * discs.radii[own][nearest]
+    # By area, since nodes are sparse on a tote's floor and dense on its rim.
+    return float(np.average(inner, weights=discs.radii[within] ** 2))

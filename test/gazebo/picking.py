@@ -101,7 +101,8 @@ def world(things):
 
 
 def _system(file, name, settings=''):
-    return f'<plugin filename="gz-sim-{file}-system" name="gz::sim::systems::{name}">{settings}</plugin>'
+    names = f'filename="gz-sim-{file}-system" name="gz::sim::systems::{name}"'
+    return f'<plugin {names}>{settings}</plugin>'
 
 
 def _pose(pose):
@@ -135,7 +136,8 @@ def _model(solid, static=False):
     link = _link(
         'body', MASS, MASS * (squares.sum() - squares) / 12, _shape(solid.kind, solid.size)
     )
-    return f'<model name="{solid.name}"><static>{int(static)}</static><pose>{pose}</pose>{link}</model>'
+    place = f'<static>{int(static)}</static><pose>{pose}</pose>'
+    return f'<model name="{solid.name}">{place}{link}</model>'
 
 
 def _hand():

@@ -9,10 +9,19 @@ from stage import on_table
 from workcell import AT_TABLE, Workcell
 
 from gng_perception import ShapeMemory
-from gng_perception.geometry import length, look_at, make_pose, transform, unit, upright_pose
+from gng_perception.geometry import (
+    inverse,
+    length,
+    look_at,
+    make_pose,
+    transform,
+    unit,
+    upright_pose,
+)
 from gng_perception.geometry.boxes import Box
 from gng_perception.io.frames import Frame
 from gng_perception.io.tabletop import TABLE_HEIGHT
+from gng_perception.world import WorldObject
 from gng_perception.world.overlap import in_any, meeting, without
 from gng_perception.world.planning_scene import PlanningScene
 
@@ -80,6 +89,20 @@ def test_a_part_in_a_tote_can_be_reached_and_may_touch_the_floor_but_not_the_wal
     assert touched
     assert world.holds(walls, 0.01).all()
     assert not world.holds(walls, 0.01, touched).any()
+
+
+@pytest.mark.parametrize('solids', [TOTE, [on_table('box', (0.3, 0.4, 0.17), 0, 0)]])
+def test_a_box_around_outer_faces_is_hollow_only_if_it_has_no_top(solids):
+    world, box = World(), Box(make_pose((0, 0, TABLE_HEIGHT + 0.085)), np.array([0.3, 0.4, 0.17]))
+    world.look([], *[OVER_TOTE] * 5)
+    world.look(solids, *[OVER_TOTE] * 10)
+    graph = world.scene.graph
+    faces = transform(inverse(box.pose), graph.positions) * graph.normals > box.size / 2 - 0.02
+    outer = in_any([box], graph.positions, 0.01) & faces.any(axis=1)
+    world.planning.set_objects('world', [WorldObject(1, 0, box, box.pose)])
+    world.planning.set_graph('world', replace(graph, labels=outer.astype(np.uint32)))
+    world.bodies = {change.id: change.body for change in world.planning.changes(None)}
+    assert world.holds([box.pose[:3, 3]])[0] == (solids is not TOTE)
 
 
 def test_a_still_panel_is_seldom_sent_again_and_goes_when_it_is_taken_away():
