@@ -27,6 +27,9 @@ MOVING = 0.02
 # Metres added around a slab, so that its nodes' noise makes no bumps for a part to be put down on.
 # More leaves out pens and cards.
 ROUGHNESS = 0.003
+# Metres from all bodies, for a node to keep a plate. With less, a table's own nodes keep one that
+# was made for something low.
+CLEAR = 0.0035
 BASE_MARGIN = 0.01  # metres that are left free around the robot's base
 
 
@@ -100,7 +103,7 @@ class Surroundings:
         if within:
             allowed &= length(positions - within[0]) <= within[1]
         outside = distances_from(solid, positions, COVERED)
-        self._rest.update(discs, allowed & (outside > COVERED), allowed & (outside > 0))
+        self._rest.update(discs, allowed & (outside > COVERED), allowed & (outside > CLEAR))
         self._cut_around_base()
 
     def _has_moved(self, label: int, box: Box) -> bool:

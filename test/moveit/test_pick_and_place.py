@@ -39,13 +39,13 @@ def objects_and_supports(cell):
 def pick(cell, part, place=PICK, by_topic=False):
     """Put a part down, and have the hand lift it. Return its id."""
     cell.things.append(cell.at(part, place))
-    cell.until(lambda: cell.objects_at(place))
+    cell.until(lambda: cell.objects_at(place, 0.02))
     cell.wait(1)
     grip = np.array([0, 0, part.size[2] - 0.03])
     assert cell.can_plan_to(place + grip), cell.collisions(place + grip)
     cell.move_to(place + grip + LIFT)
     cell.move_to(place + grip)
-    (key,) = cell.objects_at(place)
+    (key,) = cell.objects_at(place, 0.02)  # and not the tote around it
     cell.set_attached(key, True, by_topic)
     cell.load = cell.at(cell.things.pop(), -cell.hand)
     assert cell.collisions() == set()

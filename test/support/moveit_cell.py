@@ -162,13 +162,13 @@ class Cell:
     def bodies(self):
         return {each.id: each for each in self.scene().world.collision_objects}
 
-    def objects_at(self, place):
+    def objects_at(self, place, within=0.05):
         """The ids of the objects in MoveIt's world whose frames are over this place."""
         return [
             key
             for key, body in self.bodies().items()
             if key.startswith('gng_object')
-            and np.linalg.norm(pose_of(body.pose)[:2, 3] - place[:2]) < 0.05
+            and np.linalg.norm(pose_of(body.pose)[:2, 3] - place[:2]) < within
         ]
 
     def collisions(self, hand=None):
