@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edge_lengths, edges_among
@@ -23,6 +24,8 @@ THICKNESS = 0.02  # metres
 CLEARANCE = 0.003
 # A slab stands while it is within this many metres of the surface, and the nodes span this share.
 SAME_HEIGHT, SAME_AREA = 0.002, 0.7
+# A rectangle is open if this share of these places on it have no node near.
+OPEN_SHARE, PLACES = 0.4, (np.mgrid[:7, :7].reshape(2, -1).T - 3) / 7
 
 
 class Supports:
@@ -38,6 +41,8 @@ class Supports:
         old, slabs = self._lost | self.slabs, {}
         for points, spacing in sorted(_flat_pieces(graph), key=lambda p: -len(p[0]) * p[1] ** 2):
             new = _slab(points, spacing)
+            if _is_rim(new, points, spacing, graph.positions):
+                continue
             tops = points - np.outer(_heights(new, points), new.pose[:3, 2])
             shares = {key: _over(slab, tops, TOLERANCE).mean() for key, slab in old.items()}
             if key := max(filter(shares.get, shares), key=shares.__getitem__, default=0):
@@ -78,6 +83,16 @@ def _slab(points: np.ndarray, spacing: float) -> Box:
     box = fit_box(points, plane.normal)
     depth = float(plane.heights(box.pose[:3, 3])) + CLEARANCE + THICKNESS / 2
     return Box(box.pose @ make_pose((0, 0, -depth)), np.append(box.size[:2] + spacing, THICKNESS))
+
+
+def _is_rim(slab: Box, points: np.ndarray, spacing: float, nodes: np.ndarray) -> bool:
+    """Whether a slab would be a lid: most of it is far from its points, with nodes seen below."""
+    local, under = (transform(inverse(slab.pose), each) for each in (points, nodes))
+    under = under[(under[:, 2] < -THICKNESS) & (np.abs(under[:, :2]) < slab.size[:2] / 2).all(1)]
+    if len(under) < FEWEST_NODES:
+        return False
+    distances = cKDTree(local[:, :2]).query(PLACES * slab.size[:2])[0]
+    return bool(np.mean(distances > 1.5 * spacing) > OPEN_SHARE)
 
 
 def _heights(slab: Box, points: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ from gng_perception.io.tabletop import TABLE_HEIGHT
 from gng_perception.world import WorldObject
 from gng_perception.world.overlap import in_any, meeting, without
 from gng_perception.world.planning_scene import PlanningScene
+from gng_perception.world.supports import Supports
 
 PANEL = on_table('box', (0.02, 0.7, 0.5), 0.25, 0, yaw=0.2)
 CARTON = [
@@ -167,3 +168,15 @@ def test_real_frames_are_covered(data, name):
     world.recall()
     world.tell()
     assert world.holds(world.seen, 0.01).mean() > 0.98
+
+
+def test_a_totes_rim_makes_no_lid_even_if_it_passes_for_a_support():
+    world, supports = World(), Supports()
+    world.look([replace(s, size=np.maximum(s.size, 0.02)) for s in TOTE], *[OVER_TOTE] * 15)
+    graph = world.scene.graph
+    on_rim = np.abs(graph.positions[:, 2] - TABLE_HEIGHT - 0.17) < 0.01
+    normals = np.where(on_rim[:, None], (0, 0, 1), graph.normals)
+    supports.update(replace(graph, surfaces=np.where(on_rim, 1, graph.surfaces), normals=normals))
+    slabs = list(supports.slabs.values())
+    assert in_any(slabs, np.array([(0.3, 0, TABLE_HEIGHT - 0.01)]), 0)
+    assert not in_any(slabs, np.array([(0, 0, TABLE_HEIGHT + 0.16)]), 0.02)
