@@ -20,6 +20,7 @@ NAMES = (
     'node',
     'memory',
     'recall',
+    'planning_scene',
     'grasps',
     'routes',
     'floors',

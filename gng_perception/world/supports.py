@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import edge_lengths, edges_among
@@ -16,12 +17,15 @@ from gng_perception.scene import SceneGraph, Surface
 UP = np.array([0.0, 0, 1])
 MIN_NORMAL_Z = 0.9  # of a node, so that a table's rim and legs are left out
 MAX_PLANES, FEWEST_NODES = 12, 8
+MAX_LOST = 32  # slabs that have gone, whose ids are kept for their places
 TOLERANCE = 0.012  # metres from its plane, for a node
 THICKNESS = 0.02  # metres
 # Metres by which a slab's top is under the surface, so that what stands on it is not in collision.
 CLEARANCE = 0.003
 # A slab stands while it is within this many metres of the surface, and the nodes span this share.
 SAME_HEIGHT, SAME_AREA = 0.002, 0.7
+# A rectangle is open if this share of these places on it have no node near.
+OPEN_SHARE, PLACES = 0.4, (np.mgrid[:7, :7].reshape(2, -1).T - 3) / 7
 
 
 class Supports:
@@ -29,12 +33,16 @@ class Supports:
 
     def __init__(self) -> None:
         self.slabs: dict[int, Box] = {}
+        self._lost: dict[int, Box] = {}  # the last to go comes last
         self._count = 0
 
     def update(self, graph: SceneGraph) -> None:
-        old, slabs = dict(self.slabs), {}
-        for points, spacing in _flat_pieces(graph):
+        """Of the pieces of an old slab, even of one that had gone, the largest gets its id."""
+        old, slabs = self._lost | self.slabs, {}
+        for points, spacing in sorted(_flat_pieces(graph), key=lambda p: -len(p[0]) * p[1] ** 2):
             new = _slab(points, spacing)
+            if _is_rim(new, points, spacing, graph.positions):
+                continue
             tops = points - np.outer(_heights(new, points), new.pose[:3, 2])
             shares = {key: _over(slab, tops, TOLERANCE).mean() for key, slab in old.items()}
             if key := max(filter(shares.get, shares), key=shares.__getitem__, default=0):
@@ -45,7 +53,7 @@ class Supports:
             else:
                 self._count += 1
                 slabs[self._count] = new
-        self.slabs = slabs
+        self.slabs, self._lost = slabs, dict(list(old.items())[-MAX_LOST:])
 
 
 def _flat_pieces(graph: SceneGraph) -> Iterator[tuple[np.ndarray, float]]:
@@ -75,6 +83,16 @@ def _slab(points: np.ndarray, spacing: float) -> Box:
     box = fit_box(points, plane.normal)
     depth = float(plane.heights(box.pose[:3, 3])) + CLEARANCE + THICKNESS / 2
     return Box(box.pose @ make_pose((0, 0, -depth)), np.append(box.size[:2] + spacing, THICKNESS))
+
+
+def _is_rim(slab: Box, points: np.ndarray, spacing: float, nodes: np.ndarray) -> bool:
+    """Whether a slab would be a lid: most of it is far from its points, with nodes seen below."""
+    local, under = (transform(inverse(slab.pose), each) for each in (points, nodes))
+    under = under[(under[:, 2] < -THICKNESS) & (np.abs(under[:, :2]) < slab.size[:2] / 2).all(1)]
+    if len(under) < FEWEST_NODES:
+        return False
+    distances = cKDTree(local[:, :2]).query(PLACES * slab.size[:2])[0]
+    return bool(np.mean(distances > 1.5 * spacing) > OPEN_SHARE)
 
 
 def _heights(slab: Box, points: np.ndarray) -> np.ndarray:
