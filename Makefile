@@ -1,6 +1,7 @@
 # Every target sets up what it needs: on a sourced ROS 2 if there is one, else on the ROS wheels.
 BIN := .venv/bin
 DATA ?= ../shared/data
+CORE := cli formats gas grasping io memory scene shapes world test_docs.py test_pipeline.py
 LOCK := uv pip compile --quiet --python-version 3.11 --python-platform x86_64-manylinux_2_35 \
 	--generate-hashes --no-header --no-annotate
 
@@ -9,7 +10,8 @@ export GNG_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gng_perception
 export GNG_CYTHON_CACHE := $(GNG_CACHE)/cython
 export PATH := /usr/lib/ccache:$(PATH)
 
-.PHONY: setup demo test test-bounds test-gazebo test-nav2 test-moveit test-install lint bench config lock weights
+.PHONY: setup demo test lint bench config lock weights
+.PHONY: test-bounds test-gazebo test-nav2 test-moveit test-oldest test-kilted test-install
 
 setup:
 	@scripts/setup.sh
@@ -33,6 +35,12 @@ test-nav2: setup
 
 test-moveit: setup
 	@scripts/test.sh test/moveit --numprocesses=0 --dist=no
+
+test-oldest:
+	@scripts/test_elsewhere.sh oldest python3.10 $(addprefix test/,$(CORE))
+
+test-kilted:
+	@ROS_DISTRO=kilted scripts/test_elsewhere.sh kilted python3
 
 test-install: setup
 	@GNG_TEST_INSTALL=1 $(BIN)/pytest test/test_install.py

@@ -24,6 +24,25 @@ jobs:
       - uses: actions/checkout@v4
       - run: make lint
 
+  elsewhere:
+    name: ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {target: test-oldest, python: '3.10'}
+          - {target: test-kilted, python: '3.11'}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Install what Open3D loads
+        run: sudo apt-get update && sudo apt-get install --yes libegl1 libgl1 libusb-1.0-0
+      - run: make ${{ matrix.target }}
+
   # What a user does on a robot: rosdep, then the tests, none of which may skip for want of ROS.
   ros:
     name: ${{ matrix.distro }}

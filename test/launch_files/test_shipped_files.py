@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 EXECUTABLES = {
     'gng': 'gng_node',
     'shape_recall': 'shape_recall_node',
+    'grasp': 'grasp_node',
     'grid_recall': 'grid_recall_node',
     'route': 'route_node',
     'path_follower': 'path_follower',

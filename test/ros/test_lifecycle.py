@@ -58,7 +58,8 @@ def test_a_node_that_has_started_itself_survives_a_manager(bench):
     node = bench.start('gng_node')
     assert state_of(bench, 'gng') == 'active'
     assert not ask(bench, 'gng', 'configure')
-    assert 'autostart: false' in node.log
+    # From Kilted on, rclpy refuses the transition itself.
+    assert 'autostart: false' in node.log or 'Unable to start transition' in node.log
     Sensor(bench).graph()
 
 
