@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gng_perception.geometry import length
+from gng_perception.geometry import dot, length
 from gng_perception.geometry.boxes import Box, distances_outside
 from gng_perception.scene import SceneGraph
 from gng_perception.world.collision import Body
@@ -20,6 +20,8 @@ from gng_perception.world.supports import Supports
 # An object is hollow if this share of the nodes in its box face so many metres of the box, and
 # stays so down to half that share. A box's corners around a round thing are shallower.
 HOLLOW_SHARE, CAVITY = 0.1, 0.05
+# Its nodes must span this share of the box. A node is shut in by one whose normal has this cosine.
+SPAN, LID = 0.6, 0.7
 # Metres, for a box's middle side. No hand goes into a smaller thing, so its unseen back is kept.
 SMALLEST_HOLLOW = 0.12
 # Metres between two graphs. The nodes of an object that went further are not where its body is.
@@ -115,10 +117,13 @@ class Surroundings:
         for label, body in objects.items():
             if body.model or np.sort(body.box.size)[1] < SMALLEST_HOLLOW:
                 continue
-            own = discs.graph.labels == label
-            if _hollowness(discs, body.box, own) > HOLLOW_SHARE / (1 + (label in old)):
+            # A tote's walls are now an object and now background, and its box outlasts the change.
+            graph, box = discs.graph, body.box
+            within = distances_outside(box.pose, box.size, graph.positions) < 2 * COVERED
+            shell = (graph.labels == label) | (within & (graph.labels == 0))
+            if _hollowness(discs, box, shell & within) > HOLLOW_SHARE / (1 + (label in old)):
                 self._hollows[label] = old.get(label) or Plates()
-                self._hollows[label].update(discs, own, own)
+                self._hollows[label].update(discs, shell, shell)
 
     def _cut_around_base(self) -> None:
         slabs, plates = self._supports.slabs, self._rest.boxes
@@ -134,19 +139,18 @@ class Surroundings:
         }
 
 
-def _hollowness(discs: Discs, box: Box, own: np.ndarray) -> float:
-    """The share of the nodes in an object's box that face a cavity in it."""
-    graph = discs.graph
-    within = distances_outside(box.pose, box.size, graph.positions) < 2 * COVERED
-    if np.count_nonzero(own & within) <= np.count_nonzero(own) / 2:
-        return 0.0  # another node's list has the same number for another thing
-    positions, normals = graph.positions[within], graph.normals[within]
+def _hollowness(discs: Discs, box: Box, shell: np.ndarray) -> float:
+    """The share of these nodes in an object's box that face a cavity in it."""
+    positions, normals, radii = (
+        each[shell] for each in (discs.graph.positions, discs.graph.normals, discs.radii)
+    )
+    if not len(radii) or (np.ptp(positions @ box.pose[:3, :3], axis=0) < SPAN * box.size).any():
+        return 0.0  # the box is around something else, such as a glass that another node has found
     enter, leave = crossing(box, positions, normals)
-    inner = leave - enter.clip(0) > CAVITY
-    # Another thing's node, such as the table's under a carton, may be remembered and now shut in.
-    others = np.flatnonzero(inner & ~own[within])
-    exits = positions[others] + leave[others, None] * normals[others]
-    distances, nearest = cKDTree(graph.positions[own]).query(exits)
-    inner[others] = distances > GAP * discs.radii[own][nearest]
+    inner = np.flatnonzero(leave - enter.clip(0) > CAVITY)
+    # A node, such as the table's under a carton, may be remembered and now shut in.
+    exits = positions[inner] + leave[inner, None] * normals[inner]
+    distances, nearest = cKDTree(positions).query(exits)
+    lids = (distances < GAP * radii[nearest]) & (dot(normals[inner], normals[nearest]) > LID)
     # By area, since nodes are sparse on a tote's floor and dense on its rim.
-    return float(np.average(inner, weights=discs.radii[within] ** 2))
+    return float(np.sum(radii[inner[~lids]] ** 2) / np.sum(radii**2))

@@ -106,6 +106,17 @@ def test_a_box_around_outer_faces_is_hollow_only_if_it_has_no_top(solids):
     assert world.holds([box.pose[:3, 3]])[0] == (solids is not TOTE)
 
 
+@pytest.mark.parametrize('solids', [TOTE, []], ids=['tote', 'glass'])
+def test_a_box_with_no_nodes_of_its_own_is_hollow_only_if_its_walls_are_seen(solids):
+    world, box = World(), Box(make_pose((0, 0, TABLE_HEIGHT + 0.085)), np.array([0.3, 0.4, 0.17]))
+    world.look(solids, *[OVER_TOTE] * 10)
+    graph = world.scene.graph
+    world.planning.set_objects('world', [WorldObject(1, 0, box, box.pose)])
+    world.planning.set_graph('world', replace(graph, labels=0 * graph.labels))
+    world.bodies = {change.id: change.body for change in world.planning.changes(None)}
+    assert world.holds([box.pose[:3, 3]])[0] == (solids is not TOTE)
+
+
 def test_a_still_panel_is_seldom_sent_again_and_goes_when_it_is_taken_away():
     world = World()
     world.show([PANEL], frames=30)

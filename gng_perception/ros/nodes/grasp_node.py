@@ -112,7 +112,9 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
         cloud, pose, _ = frame
         header = Header(graph.header.frame_id, cloud.header.nanoseconds)
         view = View.of(graph_from_message(graph), segments_from_message(cloud, pose))
-        listed_in, listed = objects_from_message(self._list) if self._list else (None, [])
+        listed_in, listed = (
+            objects_from_message(self._list, any_id=True) if self._list else (None, [])
+        )
         if not listed_in or listed_in.frame_id != header.frame_id:
             listed = []
         elif ids is None:  # the list leaves out the pieces of named objects
