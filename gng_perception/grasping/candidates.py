@@ -56,11 +56,9 @@ def find_candidates(view: View, target: Target, gripper: Gripper) -> Candidates:
     directions = approach @ up, np.abs(closing @ up), approach @ sight, np.abs(closing @ sight)
     seen = target.observation
     errors = seen.noise + 2e-4, seen.waviness + 2e-4, seen.segment.distance
-    whole = (
-        *np.log([*errors, *np.sort(target.box.size + 0.005)]),
-        target.seen.sum() / (len(target.seen) + 1),
-    )
-    whole = *whole, target.recalled, bool(seen.resting_on)
+    scales = np.log([*errors, *np.sort(target.box.size + 0.005)])
+    share_seen = target.seen.sum() / (len(target.seen) + 1)
+    whole = *scales, share_seen, target.recalled, bool(seen.resting_on)
     cues = np.column_stack([fit, unseen, *directions, off_line, np.tile(whole, (len(poses), 1))])
     return Candidates(*(each[~blocked] for each in (poses, openings, levers, cues)))
 

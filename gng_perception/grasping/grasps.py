@@ -12,7 +12,7 @@ from scipy.special import expit
 from gng_perception.geometry import inverse, length
 from gng_perception.grasping.candidates import Candidates, find_candidates
 from gng_perception.grasping.gripper import Gripper
-from gng_perception.grasping.target import Target, recalled_target, unknown_target
+from gng_perception.grasping.target import Target, explains, recalled_target, unknown_target
 from gng_perception.grasping.view import View
 from gng_perception.objects.scores import read_scores
 from gng_perception.scene import SceneModel
@@ -29,6 +29,7 @@ MOST_GRASPS, APART, TURNED = 8, 0.025, 0.9
 LEVER = 0.25
 # Metres. A longer thing is furniture or a person.
 LARGEST = 0.6
+PROBES = 100  # of its points, which are held against its stored shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ def targets(
         if len(rows) < MIN_POINTS or np.ptp(view.cloud.points_of(object_id), 0).max() > LARGEST:
             continue
         observation = _observed(view.cloud.segments(object_id)[0], observation)
-        if found and found.name:
+        if found and explains(found, view.cloud.points_of(object_id, PROBES)):
             yield object_id, recalled_target(view, observation, found, reach)
         else:
             yield object_id, unknown_target(view, object_id, observation, reach)

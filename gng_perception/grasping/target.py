@@ -19,6 +19,8 @@ from gng_perception.shapes.support import Observation
 CELL, MOST_CELLS = 0.005, 40
 # Metres from a recalled surface within which a point is the object's own.
 ON_SURFACE = 0.008
+# The share of its segment that must be so near. The rest may be a neighbour.
+EXPLAINED = 0.5
 MOST_POINTS = 1200
 # The steps to the cubes from which a cube's normal is found.
 _CUBE = np.indices((5, 5, 5)).reshape(3, -1).T - 2
@@ -59,6 +61,14 @@ def unknown_target(view: View, object_id: int, observation: Observation, reach: 
         False,
         points[(labels != object_id) & ~(inside & (labels == 0))],
     )
+
+
+def explains(found: Detection, points: np.ndarray) -> bool:
+    """Whether it is a stored shape at these points. A name and its pose may be frames behind."""
+    if not isinstance(found.shape, Model):
+        return False
+    distances = found.distances(points) * found.shape.surface.size
+    return bool(np.mean(distances < ON_SURFACE) > EXPLAINED)
 
 
 def recalled_target(view: View, observation: Observation, found: Detection, reach: float) -> Target:

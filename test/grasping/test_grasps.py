@@ -11,7 +11,8 @@ from gng_perception import SceneModel, ShapeMemory
 from gng_perception.formats.mesh import Mesh
 from gng_perception.geometry import inverse, look_at, make_pose, transform, upright_pose
 from gng_perception.grasping import Gripper, find_grasps
-from gng_perception.grasping.grasps import best_of_each
+from gng_perception.grasping.grasps import best_of_each, targets
+from gng_perception.grasping.view import View
 from gng_perception.io.camera import Solid
 from gng_perception.shapes import Primitive
 
@@ -111,14 +112,16 @@ def test_what_was_seen_earlier_and_is_out_of_view_is_avoided():
     assert all(held(each, [CAN, beam]) for each in aware)
 
 
-def test_a_stored_shape_is_grasped_where_recall_puts_it():
+@pytest.mark.parametrize('shift', [0, 0.03, 0.3])
+def test_a_stored_shape_is_used_unless_the_thing_has_moved_on(shift):
     memory, scene = ShapeMemory(), seen(CAN)
     memory.add('can', primitive(CAN))
     (found,) = memory.recall(*scene.samples)
-    assert found.name == 'can'
+    found = found.moved(make_pose((shift, 0, 0)))
+    view = View.of(scene.graph, scene.segments)
+    ((_, target),) = targets(view, [found.moved(SENSOR)], Gripper(), None)
+    assert target.recalled == (shift == 0)
     assert held(find_grasps(scene, [found])[0], [CAN])
-    (recalled,) = best_of_each(find_grasps(scene, [found.moved(make_pose((0.3, 0, 0)))], None, 0))
-    assert np.linalg.norm(recalled.pose[:3, 3] - CAN.centre) > 0.2
 
 
 @pytest.mark.parametrize('shift', [None, (4e5, 5e6, 100)], ids=['no pose', 'map coordinates'])

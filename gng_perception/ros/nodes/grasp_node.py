@@ -41,7 +41,7 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__('grasp', GraspNodeParameters(), **options)
         self._library = TemplateLibrary(**self.settings.only(FolderParameters))
-        self._lock = threading.RLock()  # for the library and the plan
+        self._lock = threading.Lock()  # for the library
         self._marker_stream = MarkerStream()
         self._poses: PoseLookup | None = None
         self.cleanup()
@@ -115,7 +115,8 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
         listed_in, listed = (
             objects_from_message(self._list, any_id=True) if self._list else (None, [])
         )
-        if not listed_in or listed_in.frame_id != header.frame_id:
+        # Another detector's ids are not the segments' labels.
+        if not listed_in or listed_in.frame_id != header.frame_id or any(e.text_id for e in listed):
             listed = []
         elif ids is None:  # the list leaves out the pieces of named objects
             ids = {each.id for each in listed}
