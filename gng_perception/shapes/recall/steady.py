@@ -22,6 +22,8 @@ from gng_perception.shapes.support import Observation
 
 GAIN = 0.35  # of each frame in a belief: a name is back at once after about three bad frames
 HOLD = 0.5  # of the score that it takes to be given a name, to keep it
+# The belief for a taught name that another object has already, if no support confirms its height.
+SECOND_IN_THE_AIR = 0.8
 PATIENCE = 10  # frames for which an absent id is remembered
 
 # Frames between examinations. Longer periods save time, and notice a change later.
@@ -206,7 +208,7 @@ class SteadyRecall:
             and scores.get(track.name, 0) < threshold
         ):
             track.name = track.match = None
-        if not track.name and now.name and track.beliefs[now.name] >= threshold:
+        if not track.name and now.name and track.beliefs[now.name] >= self._needed(now, findings):
             track.name = now.name
         placed = stays
         if track.name and scores.get(track.name, 0) >= HOLD * threshold:
@@ -227,6 +229,16 @@ class SteadyRecall:
             score = track.beliefs[now.name]
             return Detection.unknown(findings.object_id, findings.observation, score, reason)
         return now
+
+    def _needed(self, found: Detection, findings: Findings) -> float:
+        """The belief that it takes to give a name."""
+        match, threshold = findings.matches[found.label], self.memory.parameters.min_score
+        if match.surface.is_whole or match.observation.resting_on:
+            return threshold
+        # A piece of the arm that holds a taught thing can fit as well as the thing does.
+        others = (t for key, t in self._tracks[0].items() if key != found.object_id)
+        is_second = any(each.name == found.name and each.absent <= 1 for each in others)
+        return max(threshold, SECOND_IN_THE_AIR * is_second)
 
 
 def _bounds(points: np.ndarray) -> np.ndarray:
