@@ -6,6 +6,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t
 from libcpp.vector cimport vector
 
+from gng_perception.gas._parts cimport number_parts, unite
 from gng_perception.geometry._vectors cimport Point, at, minus, squared_distance
 
 cdef struct Step:
@@ -32,19 +33,33 @@ def vectors(const int64_t[:, ::1] edges, const double[:, ::1] positions):
 def among(const int64_t[:, ::1] edges, const uint8_t[::1] chosen):
     """The edges with both ends chosen."""
     cdef int64_t[:, ::1] kept = np.empty((edges.shape[0], 2), np.int64)
-    cdef Py_ssize_t i, count = 0
+    cdef Py_ssize_t i, a, b, count = 0
     for i in range(edges.shape[0]):
-        kept[count, 0], kept[count, 1] = edges[i, 0], edges[i, 1]
-        count += chosen[edges[i, 0]] & chosen[edges[i, 1]]
+        a, b = edges[i, 0], edges[i, 1]
+        kept[count, 0], kept[count, 1] = a, b
+        count += chosen[a] & chosen[b]
     return kept.base[:count]
+
+
+def connected_parts(Py_ssize_t count, const int64_t[:, :] edges):
+    """For each of `count` nodes the number of its connected part, counting from 0."""
+    cdef int64_t[::1] parents = np.arange(count + 1, dtype=np.int64)
+    cdef Py_ssize_t i
+    for i in range(edges.shape[0]):
+        if (<size_t>edges[i, 0] >= <size_t>count) | (<size_t>edges[i, 1] >= <size_t>count):
+            raise ValueError('an edge ends at a node that does not exist')
+        unite(&parents[0], edges[i, 0], edges[i, 1])
+    number_parts(&parents[0], count)
+    return parents.base[:count]
 
 
 def with_neighbours(const int64_t[:, ::1] edges, const uint8_t[::1] chosen):
     cdef uint8_t[::1] wider = np.array(chosen)
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, a, b
     for i in range(edges.shape[0]):
-        wider[edges[i, 0]] |= chosen[edges[i, 1]]
-        wider[edges[i, 1]] |= chosen[edges[i, 0]]
+        a, b = edges[i, 0], edges[i, 1]
+        wider[a] |= chosen[b]
+        wider[b] |= chosen[a]
     return wider.base.view(bool)
 
 
@@ -58,16 +73,16 @@ def independent(const int64_t[:, ::1] edges, const double[::1] costs):
     return chosen.base.view(bool)
 
 
-def without(const int64_t[:, ::1] edges, const uint8_t[::1] ages, const uint8_t[::1] doomed):
+def without(const int64_t[:, ::1] edges, const uint8_t[::1] ages, const uint8_t[::1] removed):
     """The edges and their ages, as they are once those nodes have been removed."""
-    cdef int64_t[::1] rows = np.cumsum(np.logical_not(doomed), dtype=np.int64) - 1
+    cdef int64_t[::1] rows = np.cumsum(np.logical_not(removed), dtype=np.int64) - 1
     cdef int64_t[:, ::1] kept = np.empty((edges.shape[0], 2), np.int64)
     cdef uint8_t[::1] kept_ages = np.empty(edges.shape[0], np.uint8)
     cdef Py_ssize_t i, count = 0
     for i in range(edges.shape[0]):
         kept[count, 0], kept[count, 1] = rows[edges[i, 0]], rows[edges[i, 1]]
         kept_ages[count] = ages[i]
-        count += not (doomed[edges[i, 0]] | doomed[edges[i, 1]])
+        count += not (removed[edges[i, 0]] | removed[edges[i, 1]])
     return kept.base[:count], kept_ages.base[:count]
 
 

@@ -1,7 +1,5 @@
 import numpy as np
 
-def connected_parts(count: int, edges: np.ndarray) -> np.ndarray: ...
-
 class Network:
     next_id: int
     def __len__(self) -> int: ...

@@ -17,31 +17,6 @@ cdef enum:
     BATCH = 32
 
 
-def connected_parts(Py_ssize_t count, const int64_t[:, :] edges):
-    """For each of `count` nodes the number of its connected part, counting from 0."""
-    cdef int64_t[::1] parent = np.arange(count, dtype=np.int64)
-    cdef int64_t a, b, parts = 0
-    cdef Py_ssize_t i
-    for i in range(edges.shape[0]):
-        a, b = edges[i, 0], edges[i, 1]
-        if not 0 <= min(a, b) <= max(a, b) < count:
-            raise ValueError('an edge ends at a node that does not exist')
-        while parent[a] != a:
-            parent[a] = parent[parent[a]]
-            a = parent[a]
-        while parent[b] != b:
-            parent[b] = parent[parent[b]]
-            b = parent[b]
-        parent[max(a, b)] = min(a, b)
-    for i in range(count):  # a parent is always a lower row, so it has its number already
-        if parent[i] == i:
-            parent[i] = parts
-            parts += 1
-        else:
-            parent[i] = parent[parent[i]]
-    return parent.base
-
-
 @cython.final
 cdef class Network:
     def __cinit__(self):

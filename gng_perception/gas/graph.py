@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gng_perception.gas import _edges
-from gng_perception.gas._network import connected_parts
+from gng_perception.gas._edges import connected_parts
 from gng_perception.geometry import length
 
 
@@ -46,11 +46,17 @@ def edge_vectors(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def edges_among(edges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The edges with both ends chosen."""
-    return _edges.among(edges, chosen.view(np.uint8))
+    return _edges.among(edges, chosen)
+
+
+def parts_among(edges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """For each node the number of its connected part, if only the chosen nodes are joined."""
+    return connected_parts(len(chosen), edges_among(edges, chosen))
 
 
 def with_neighbours(edges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    return _edges.with_neighbours(edges, chosen.view(np.uint8))
+    """Mask of the chosen nodes and their neighbours."""
+    return _edges.with_neighbours(edges, chosen)
 
 
 def local_minima(edges: np.ndarray, costs: np.ndarray) -> np.ndarray:

@@ -51,6 +51,11 @@ def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
+def along_axes(points: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """The (n, 3) points' coordinates from this origin, along the columns of `axes`."""
+    return _rows.along_axes(points, origin, axes)
+
+
 def inverse(pose: np.ndarray) -> np.ndarray:
     result = np.eye(4)
     result[:3, :3] = pose[:3, :3].T
@@ -76,7 +81,14 @@ def length(vectors: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """The vectors at length one; a zero vector stays zero."""
+    if _are_rows(vectors):
+        return _rows.units(vectors)
     return vectors / np.maximum(length(vectors), 1e-300)[..., None]
+
+
+def without_rows(columns: list[np.ndarray], dropped: np.ndarray) -> list[np.ndarray]:
+    """Copies of these arrays without the rows that the mask marks. Quick if those are few."""
+    return _rows.without(columns, dropped)
 
 
 def patch_normals(patches: np.ndarray) -> np.ndarray:

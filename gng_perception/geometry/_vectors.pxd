@@ -14,6 +14,10 @@ cdef inline const Point* at(const double[:, ::1] rows, Py_ssize_t row) noexcept 
     return <const Point*>&rows[row, 0]
 
 
+cdef inline void put(double[:, ::1] rows, Py_ssize_t row, Point point) noexcept nogil:
+    (<Point*>&rows[row, 0])[0] = point
+
+
 cdef inline double dot(const Point* a, const Point* b) noexcept nogil:
     return a.x * b.x + a.y * b.y + a.z * b.z
 
@@ -25,6 +29,20 @@ cdef inline double squared_distance(const Point* a, const Point* b) noexcept nog
 
 cdef inline Point minus(const Point* a, const Point* b) noexcept nogil:
     return Point(a.x - b.x, a.y - b.y, a.z - b.z)
+
+
+cdef inline Point moved(const Point* point, double share, const Point* way) noexcept nogil:
+    return Point(point.x + share * way.x, point.y + share * way.y, point.z + share * way.z)
+
+
+cdef inline Point unit(Point a) noexcept nogil:
+    """A zero vector stays zero."""
+    cdef double size = max(sqrt(dot(&a, &a)), 1e-300)
+    return Point(a.x / size, a.y / size, a.z / size)
+
+
+cdef inline double clip(double value, double low, double high) noexcept nogil:
+    return min(max(value, low), high)
 
 
 cdef inline Point cross(Point a, Point b) noexcept nogil:
@@ -94,3 +112,7 @@ cdef inline void add_point(
     total.yy += y * sy
     total.yz += y * sz
     total.zz += z * sz
+
+
+cdef inline Point mean_of(const Moments* m) noexcept nogil:
+    return Point(m.x / m.weight, m.y / m.weight, m.z / m.weight)

@@ -20,18 +20,12 @@ GROUND_RANGE, GROUND_RADIUS = 6.0, 0.3
 
 def cover(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
     """Add a node wherever a sample is too far from all. Every sample then has a winner."""
-    scan, sight, winners = seen.scan, seen.of(local), matches.pairs[:, 0]
-    fine = np.append(seen.cover_radii(sight.ranges, sight.noise, False), 0)
-    rows = np.flatnonzero(matches.distances > fine.take(winners))
-    winners, ranges = winners[rows], scan.ranges[rows]
-    unreached = winners < 0
-
-    coarse = unreached & (np.count_nonzero(unreached) > NEW_VIEW * len(scan.points))
-    coarse[~unreached] = matches.owners_of(rows[~unreached])[1]
-    radii = seen.cover_radii(ranges, scan.noise.at(ranges), coarse)
-    near_ground = np.append(local.ground, False)[winners] & (ranges < GROUND_RANGE)
-    np.minimum(radii, GROUND_RADIUS, out=radii, where=near_ground)
-    uncovered = matches.distances[rows] > radii
-    support = np.bincount(winners + 1, scan.weights[rows] * uncovered)[winners + 1]
-    uncovered &= unreached | (support >= MIN_SUPPORT)
-    matches.add_nodes(rows[uncovered], radii[uncovered])
+    scan, winners = seen.scan, matches.pairs[:, 0]
+    new_view = np.count_nonzero(winners < 0) > NEW_VIEW * len(winners)
+    rows, radii = matches.owners.uncovered(
+        scan, matches.pairs, matches.distances, local.ground, GROUND_RANGE, GROUND_RADIUS, new_view
+    )
+    winners = winners[rows]
+    support = np.bincount(winners + 1, scan.weights[rows])[winners + 1]
+    wanted = (winners < 0) | (support >= MIN_SUPPORT)
+    matches.add_nodes(rows[wanted], radii[wanted])

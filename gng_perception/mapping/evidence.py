@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import edges_among
-from gng_perception.geometry import dot, length, unit
+from gng_perception.gas.graph import parts_among
+from gng_perception.geometry import dot, unit
+from gng_perception.geometry.neighbours import nearest
+from gng_perception.mapping import _evidence
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Ownership
 from gng_perception.mapping.nodes import CERTAIN, UNSETTLED
-from gng_perception.mapping.observation import COARSEST_ADAPTATION, EDGE_ON, FACING, ScanObservation
+from gng_perception.mapping.observation import EDGE_ON, ScanObservation
 from gng_perception.mapping.view import COARSE
 
-# Log-odds for one scan: returns on a node; rays that surely passed through it; one that may have;
-# only some through the same thing; and no sight of a node that is not yet believed or settled.
-HIT, SURE_MISS, MISS, SHARED_MISS, FADING = 1.7, 4.5, 1.6, 0.25, 0.4
+# Log-odds for one scan: returns on a node; no sight of one that is not yet believed or settled.
+HIT, FADING = 1.7, 0.4
 # A piece with fewer points than this many voxels hold is speckle, and gets a part of a hit.
 SPECKLE = 6
-# Rays that are at most this many times farther apart than those that found a node are as good.
-SAME_RESOLUTION = 1.3
-# Metres. Nearer than this, a thing that gives no return may be inside the sensor's minimum range.
-BLIND_ZONE = 1.0
 # Seconds for which a node that appeared in free space must be seen, to settle.
 SETTLING = 1.0
 # A piece of new nodes appeared in free space if rays of the last scan passed this share of them.
@@ -50,9 +45,8 @@ def weigh_hits(
     """
     _note_appearances(local, seen, moving)
     hit = (local.last_seen == seen.time) & ~flying_nodes(local, seen, ownership, EDGE_ON)
-    unsettled, points = local.last_seen - local.appeared < SETTLING, ownership.point_counts
-    edges = edges_among(local.edges, hit & (local.planes == 0))
-    pieces = connected_parts(len(local), edges)
+    unsettled, points = local.last_seen - local.appeared < SETTLING, ownership.counts[0]
+    pieces = parts_among(local.edges, hit & (local.planes == 0))
     enough = SPECKLE * max(seen.scan.points_per_voxel - 1, 1)
     shares = np.where(local.planes > 0, 1, (np.bincount(pieces, points)[pieces] / enough) ** 3)
     # One stray point beside a large thing is speckle too.
@@ -72,7 +66,7 @@ def flying_nodes(
     local: LocalGraph, seen: ScanObservation, ownership: Ownership, cosine: float
 ) -> np.ndarray:
     """Mask of the nodes on flying pixels: their voxels are sparse, and edge on to this cosine."""
-    points, samples, sight = ownership.point_counts, ownership.sample_counts, seen.of(local)
+    (points, samples), sight = ownership.counts, seen.of(local)
     extra = seen.scan.points_per_voxel - 1  # near 0 for a LiDAR, whose single returns are real
     edge_on = (np.abs(sight.cosines(local.normals)) < cosine) & (local.planes == 0)
     single = points < np.minimum(extra, 1.5 * samples)
@@ -90,7 +84,7 @@ def _note_appearances(local: LocalGraph, seen: ScanObservation, moving: list[int
     cosines = np.where(local.planes[rows] > 0, dot(unit(previous.origin - points), planes), 1)
     rays = previous.ray_test(points, cosines)
     # Between rings, the rays passed only some nodes of a new piece.
-    pieces = connected_parts(len(local), edges_among(local.edges, born))[rows]
+    pieces = parts_among(local.edges, born)[rows]
     dense = np.isfinite(rays.closest) & (previous.gap_angle * rays.ranges < COARSE)
     passed = np.bincount(pieces, rays.absent & (rays.reached | dense)) > PASSED_SHARE * np.bincount(
         pieces
@@ -101,48 +95,21 @@ def _note_appearances(local: LocalGraph, seen: ScanObservation, moving: list[int
 
 def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:
     """The log-odds that each node loses by the scan's rays."""
-    scan, sight, off_plane = seen.scan, seen.of(nodes), nodes.planes == 0
-    ranges, cosines = sight.ranges, sight.cosines(nodes.normals)
+    sight, off_plane = seen.of(nodes), nodes.planes == 0
+    cosines, idle = (
+        sight.cosines(nodes.normals),
+        (nodes.last_seen < seen.previous_time) & ~nodes.stored,
+    )
     # Beside the robot's own body, only a stray ray may be there to surround the ground.
-    radii = nodes.ground * (nodes.spacings + ranges / 2)
-    rays = scan.ray_test(nodes.positions, np.where(off_plane, 1, cosines), radii)
-    own, facing = nodes.sensors == seen.sensor, cosines > FACING
-    same_rays = own & (length(nodes.viewpoints - scan.origin) < 0.002 * ranges)
-
-    # A thin thing may fit between the rays. A patch that such rays have found before does not.
-    dense = sight.resolved & (scan.gap_angle * ranges < COARSE) & (cosines != 0)
-    as_good = sight.resolutions < SAME_RESOLUTION * nodes.resolutions
-    dense |= as_good & (not scan.has_rings)
-    pierced = np.isfinite(rays.straight) & (scan.sample_angle * ranges < 2 * nodes.spacings)
-    sure = np.where(sight.resolutions < COARSE, SURE_MISS, MISS)
-    unsure = pierced * np.where(same_rays, MISS, SHARED_MISS * facing)
-    misses = rays.through * np.where(dense | (as_good & facing), sure, unsure)
-
-    # Against the sky nothing returns, which tells only if the node was sure to.
-    rows = np.flatnonzero(rays.open & off_plane & own & scan.in_sensor_frame)
-    before = length(nodes.viewpoints[rows] - nodes.positions[rows])
-    farthest = np.minimum(1.1 * before, 0.8 * scan.ranges.max(initial=0))
-    expected = facing[rows] & (ranges[rows] > BLIND_ZONE) & (ranges[rows] < farthest)
-    misses[rows[expected | same_rays[rows]]] = SHARED_MISS if scan.has_rings else MISS
-
-    # Between rings or at the horizon no ray passes a node. It goes with the rest of its thing.
-    if (missed := (misses > 0) & off_plane).any():
-        things = connected_parts(len(nodes), edges_among(nodes.edges, off_plane))
-        votes = np.bincount(things, missed * 1.0 - (~rays.absent & ~rays.hidden) - 0.05)
-        shared = (votes > 0)[things] & rays.absent
-        misses = np.maximum(misses, shared * np.where(dense, MISS, SHARED_MISS))
-
-    # A ray that ends on a surface which other nodes stand for finds no sign of this one.
-    # On a plane, that holds for a node from a far coarser scan, whose height was a guess.
-    idle = (nodes.last_seen < seen.previous_time) & ~nodes.stored
-    outdated = COARSEST_ADAPTATION * sight.resolutions < nodes.resolutions
-    replaced = np.where(off_plane, dense | same_rays, outdated)
-    misses = np.maximum(misses, MISS * (rays.reached & idle & replaced))
+    radii = nodes.ground * (nodes.spacings + sight.ranges / 2)
+    rays = seen.scan.ray_test(nodes.positions, np.maximum(np.abs(cosines), off_plane), radii)
+    things = parts_among(nodes.edges, off_plane)
+    misses = _evidence.misses(nodes, seen, rays, cosines, things, idle)
 
     # The deck of the robot itself slides along unchanged, and its mast hides what it leaves behind.
-    near = (ranges < DECK_RANGE) & ~nodes.ground & scan.has_rings
-    if (deck := near & rays.through & (nodes.normals[:, 2] > 0.9)).sum() > SPECKLE:
+    near = (sight.ranges < DECK_RANGE) & ~nodes.ground & seen.scan.has_rings
+    if near.any() and (deck := near & rays.through & (nodes.normals[:, 2] > 0.9)).sum() > SPECKLE:
         rows = np.flatnonzero(near & (idle | rays.absent))
-        distances = cKDTree(nodes.positions[deck]).query(nodes.positions[rows])[0]
-        misses[rows[distances < DECK_TRAVEL]] = SURE_MISS
+        distances = nearest(nodes.positions[deck], nodes.positions[rows], DECK_TRAVEL)[0]
+        misses[rows[distances < DECK_TRAVEL]] = _evidence.SURE_MISS
     return misses

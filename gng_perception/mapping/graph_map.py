@@ -191,14 +191,14 @@ class GraphMap:
             in_view, ranges = local.last_seen == seen.time, seen.of(local).ranges
             kinds = np.select([in_view, local.stored, ranges <= NEAR], [3, 2, 1])
             ranks = np.choose(kinds, [local.last_seen, -ranges, -ranges, local.utilities])
-            doomed = np.zeros(len(local), bool)
-            doomed[
+            to_remove = np.zeros(len(local), bool)
+            to_remove[
                 np.lexsort((ranks, kinds))[: min(excess, np.count_nonzero(~in_view) or excess)]
             ] = True
-            doomed |= self._stranded(edges_among(local.edges, ~doomed))
-            self.evicted += int(doomed.sum())
-            self.evicted_stored += int(local.stored[doomed].sum())
-            local.remove(doomed)
+            to_remove |= self._stranded(edges_among(local.edges, ~to_remove))
+            self.evicted += int(to_remove.sum())
+            self.evicted_stored += int(local.stored[to_remove].sum())
+            local.remove(to_remove)
 
     def _fetch(self, chosen: np.ndarray) -> None:
         if chosen.any():

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from gng_perception.geometry import length, unit
+from gng_perception.geometry.neighbours import nearest
 from gng_perception.mapping.nodes import CERTAIN
 from gng_perception.sensing import _range_image
 from gng_perception.sensing._range_image import SORTING_GRID
@@ -47,8 +47,7 @@ class Holes:
 
     def updated(self, scan: Scan, ground: np.ndarray, up: np.ndarray, time: float) -> Holes:
         """With the evidence of a scan, given the mask of its samples that are on the ground."""
-        rows = np.flatnonzero(ground & (scan.ranges < REACH))
-        missing = _missing_returns(scan, np.flatnonzero(ground), up)
+        missing = _missing_returns(scan, ground, up)
         distances = length(self.positions - scan.origin)
         near = np.flatnonzero(distances < REACH)
         if not (len(missing) or len(near)):
@@ -61,6 +60,7 @@ class Holes:
         again = near[_within(marks, missing, SUPPORT * SPACING)]
         log_odds[again] = np.minimum(log_odds[again] + NO_RETURN, CERTAIN)
         last_seen[again] = np.maximum(last_seen[again], time)
+        rows = np.flatnonzero(ground & (scan.ranges < REACH))
         beside = rows[_near_in_direction(scan, rows, marks)]
         log_odds[near[_within(marks, scan.points[beside], 0.7 * SPACING)]] -= RETURN
         kept = (log_odds > 0) | (last_seen == time)
@@ -77,11 +77,9 @@ class Holes:
         )
 
 
-def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """Where rays met the ground's level and went on, between two of these samples in a row."""
-    image = np.full(SORTING_GRID[:2], -1, np.intc)
-    image[tuple(scan.bins.take(rows, axis=0).T)] = rows
-    rows = _range_image.gaps(image, RIM)
+def _missing_returns(scan: Scan, ground: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Points where rays met the ground's level and went on, between two samples of the ground."""
+    rows = _range_image.gaps(scan.bins, ground, RIM)
     rows = rows[(scan.ranges[rows] < REACH).all(axis=1)]
     if not len(rows):
         return np.empty((0, 3))
@@ -106,7 +104,7 @@ def _missing_returns(scan: Scan, rows: np.ndarray, up: np.ndarray) -> np.ndarray
 
 
 def _near_in_direction(scan: Scan, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Mask of these samples that are within a few degrees of some point. It saves a large tree."""
+    """Mask of these samples that are within a few degrees of some point. It saves a long search."""
     blocks = np.zeros(np.array(SORTING_GRID[:2]) // 4 + 2, bool)
     for corner in (0, 0), (0, 4), (4, 0), (4, 4):
         blocks[tuple(((scan.bins_of(points) + corner) // 4).T)] = True
@@ -115,7 +113,4 @@ def _near_in_direction(scan: Scan, rows: np.ndarray, points: np.ndarray) -> np.n
 
 def _within(points: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
     """Mask of the points that have one of the others within reach."""
-    if not (len(points) and len(others)):
-        return np.zeros(len(points), bool)
-    tree = cKDTree(others, balanced_tree=False, compact_nodes=False)
-    return tree.query(points, distance_upper_bound=reach)[0] < reach
+    return np.isfinite(nearest(others, points, reach)[0])

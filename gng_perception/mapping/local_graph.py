@@ -9,6 +9,7 @@ import numpy as np
 
 from gng_perception.gas import _edges
 from gng_perception.gas.graph import at_ends, edge_lengths, spread
+from gng_perception.geometry import without_rows
 from gng_perception.mapping.nodes import COLUMNS, Nodes
 from gng_perception.mapping.view import GraphView
 
@@ -43,20 +44,17 @@ class LocalGraph(Nodes):
     def extend(self, nodes: Nodes) -> None:
         vars(self).update(vars(Nodes.joined([self, nodes])))
 
-    def remove(self, doomed: np.ndarray) -> None:
-        """Remove the nodes for which `doomed` is true."""
-        if doomed.any():
-            vars(self).update(vars(self.take(np.flatnonzero(~doomed))))
-            self.edges, self.ages = _edges.without(self.edges, self.ages, doomed.view(np.uint8))
+    def remove(self, chosen: np.ndarray) -> None:
+        """Remove the nodes that the mask marks, and their edges."""
+        if chosen.any():
+            columns = without_rows([getattr(self, name) for name in COLUMNS], chosen)
+            vars(self).update(zip(COLUMNS, columns, strict=True))
+            self.edges, self.ages = _edges.without(self.edges, self.ages, chosen)
 
     def link(self, pairs: np.ndarray) -> None:
         """Make or renew these edges."""
         pairs = np.ascontiguousarray(pairs, np.intc)
         self.edges, self.ages = _edges.renewed(self.edges, self.ages, pairs, len(self))
-
-    def cut(self, doomed: np.ndarray) -> None:
-        """Cut the edges for which `doomed` is true."""
-        self.edges, self.ages = self.edges.compress(~doomed, axis=0), self.ages.compress(~doomed)
 
     def set_planes(self, ids: np.ndarray, local_planes: np.ndarray) -> None:
         self.classed &= ids == self.planes

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gng_perception.geometry import dot, length
-from gng_perception.mapping import _patches
+from gng_perception.mapping import _ownership
 from gng_perception.mapping._matcher import Matcher
 from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.nodes import DISPROVED, PRIOR
@@ -27,24 +27,14 @@ class Ownership:
 
     owners: np.ndarray  # the one of its two nodes whose surface it is on, or -1
     on_plane: np.ndarray  # whether that surface is a large plane
-    winners: np.ndarray
+    nearest: np.ndarray  # the owner, or else the winner
     weights: np.ndarray  # how many points it stands for
     nodes: int
 
     @cached_property
-    def point_counts(self) -> np.ndarray:
-        """For each node, how many of the cloud's points it owns."""
-        return np.bincount(self.owners + 1, self.weights, self.nodes + 1)[1:]
-
-    @cached_property
-    def sample_counts(self) -> np.ndarray:
-        """And how many samples."""
-        return np.bincount(self.owners + 1, None, self.nodes + 1)[1:]
-
-    @property
-    def nearest(self) -> np.ndarray:
-        """The owner, or else the winner."""
-        return np.where(self.owners < 0, self.winners, self.owners)
+    def counts(self) -> np.ndarray:
+        """Two rows: how many of the cloud's points each node owns, and how many samples."""
+        return _ownership.tally(self.owners, self.weights, self.nodes)
 
 
 class Matches:
@@ -55,41 +45,46 @@ class Matches:
     def __init__(self, local: LocalGraph, seen: ScanObservation) -> None:
         self._local, self._seen, scan = local, seen, seen.scan
         self._matcher = Matcher(scan.points, scan.ranges, scan.bins, scan.origin, *SORTING_GRID)
+        self._owners: _ownership.Owners | None = None
         self.refresh()
 
+    @property
+    def owners(self) -> _ownership.Owners:
+        """The rule that gives samples their owners, for the nodes as they now are."""
+        local, sight, known = self._local, self._seen.of(self._local), self._owners
+        if not (known and known.sight is sight and known.local_planes is local.local_planes):
+            known = self._owners = _ownership.Owners(local, sight)
+        return known
+
     def refresh(self) -> None:
-        local, seen, sight = self._local, self._seen, self._seen.of(self._local)
-        least = seen.least_spacings(sight.ranges, sight.noise, local.planes > 0)
-        reaches = np.maximum(REACH * local.spacings, np.where(sight.resolved, 1.3, 1) * least)
+        """Match the samples with all the nodes anew."""
+        local, scan, sight = self._local, self._seen.scan, self._seen.of(self._local)
+        reaches = np.maximum(REACH * local.spacings, sight.least_reaches(local.planes))
         # The far side of a thin wall would take the near side's samples, and leave that unmapped.
         averted = (local.planes > 0) & (sight.cosines(local.normals) < -FACING)
-        reaches *= (local.log_odds > DISPROVED) & ~(averted & seen.scan.rays_known)
-        self._matcher.match(local.positions, seen.scan.bins_of(local.positions), reaches)
+        reaches *= (local.log_odds > DISPROVED) & ~(averted & scan.rays_known)
+        self._matcher.match(local.positions, scan.bins_of(local.positions), reaches)
         self.pairs, self.distances = self._matcher.results()
 
     def assign(self) -> Ownership:
         """Find each sample's owner. They must all have a winner."""
         scan = self._seen.scan
-        (owners, on_plane), winners = self._assign(scan.points, self.pairs), self.pairs[:, 0]
-        backdrops = self._local.backdrops
-        if (flat := backdrops[:, 3] > 0).any() and scan.colours is not None:
+        owners, on_plane, nearest = self.owners.assign(scan.points, self.pairs)
+        backdrops, winners = self._local.backdrops, self.pairs[:, 0]
+        if scan.colours is not None and (flat := backdrops[:, 3] > 0).any():
             owners[on_plane & flat.take(owners)] = -1
             rows = np.flatnonzero(on_plane & flat.take(winners))
             plain = backdrops.take(winners[rows], axis=0)
             rows = rows[length(opponent(scan.colours[rows]) - plain[:, :3]) > plain[:, 3]]
             owners[rows], on_plane[rows] = winners[rows], False
-        self.ownership = Ownership(owners, on_plane, winners, scan.weights, len(self._local))
+            nearest = np.where(owners < 0, winners, owners)
+        self.ownership = Ownership(owners, on_plane, nearest, scan.weights, len(self._local))
         return self.ownership
 
     def owners_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `owners` and `on_plane` of these samples, which must have a winner."""
-        return self._assign(*(a.take(rows, axis=0) for a in (self._seen.scan.points, self.pairs)))
-
-    def _assign(self, points: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        local = self._local
-        limits = self._seen.of(local).plane_limits(local.local_planes)
-        arrays = local.positions, local.normals, local.local_planes, *limits, local.planes
-        return _patches.assign(points, pairs, *arrays)
+        points = self._seen.scan.points.take(rows, axis=0)
+        return self.owners.assign(points, self.pairs.take(rows, axis=0))[:2]
 
     def add_nodes(self, rows: np.ndarray, radii: np.ndarray) -> None:
         """Put a node on each of these samples that has none within its radius."""
@@ -119,7 +114,7 @@ class Matches:
             column[children[heirs]] = column[parents[heirs]]
         self.pairs, self.distances = self._matcher.results()
 
-    def drop(self, doomed: np.ndarray) -> None:
+    def drop(self, to_remove: np.ndarray) -> None:
         """Remove nodes. Their samples go to their runners-up, which must stay."""
-        self._local.remove(doomed)
-        self.pairs = _patches.without(self.pairs, doomed.view(np.uint8))
+        self._local.remove(to_remove)
+        self.pairs = _ownership.without(self.pairs, to_remove)

@@ -143,8 +143,8 @@ def _conflicts(before: View, now: View, records: list[Record], shifts: np.ndarra
     for view, other, sign in (before, now, 1), (now, before, -1):
         parts = [view.points[record.id] for record in records]
         groups = np.arange(len(parts)).repeat([*map(len, parts)])
-        rays = other.scan.ray_test(np.concatenate(parts) + sign * shifts.take(groups, axis=0))
-        counts += np.bincount(groups, rays.passed | rays.open)
+        points = np.concatenate(parts) + sign * shifts.take(groups, axis=0)
+        counts += np.bincount(groups, other.scan.in_free_space(points))
     return counts
 
 

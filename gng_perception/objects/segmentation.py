@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import edges_among, mostly
+from gng_perception.gas.graph import mostly, parts_among
 from gng_perception.geometry import dot, length
 from gng_perception.geometry.planes import LEVEL
 from gng_perception.mapping.view import GraphView, Samples
@@ -47,7 +46,7 @@ def segment(
     reflections = find_reflections(graph, surfaces, scan.origin)
     rest = graph.visible & (surfaces.ids == 0) & ~reflections
     # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.
-    connected = connected_parts(len(graph), edges_among(graph.edges, rest))
+    connected = parts_among(graph.edges, rest)
     coarse = mostly(connected, graph.coarse) & rest
     # A coarse node just off the plane beside it may only hold that plane's noisiest samples.
     beside = surfaces.local_planes

@@ -7,6 +7,7 @@ from libc.math cimport INFINITY, M_PI, NAN, copysignf, fabs, fabsf, sqrtf
 from libcpp.vector cimport vector
 
 from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot
+from gng_perception.sensing._noise cimport exposure
 
 cdef enum:
     LEVELS = 4  # each has bins twice as wide as the last; the widest span a VLP-16's beam gap
@@ -16,6 +17,7 @@ cdef enum:
     RING_ROWS = 6  # the most rows from one ring of a LiDAR to the next
     EMPTY_LEVEL = 2  # a window this wide with no return is open space, not a hole in a surface
     FIELD_MEMORY = 300  # frames for which a direction that had a return counts as in the field
+    NO_RETURN = 0x7F800000  # the bits of a float's infinity
     RATE_MEMORY = 15  # frames over which the rate of returns is averaged
 
 BIN_ANGLE = 2 * M_PI / COLUMNS
@@ -41,19 +43,24 @@ cdef class RangeImage:
         self.ahead, self.aside, self.pole = at(axes, 0)[0], at(axes, 1)[0], at(axes, 2)[0]
 
     def __init__(self, axes, planar):
-        self.nearest.resize(LEVELS)
-        for level in range(LEVELS):
-            self.nearest[level].assign((ROWS >> level) * (COLUMNS >> level), INFINITY)
-        self.field.assign(self.nearest[EMPTY_LEVEL].size(), 0)
-        self.rates.assign(self.nearest[1].size(), 0)
+        self.clear()
+        self.field.assign(size_of(EMPTY_LEVEL), 0)
+        self.rates.assign(size_of(1), 0)
         cdef Bin empty = Bin(-1, 0)
         self.bins.assign(ROWS * COLUMNS, empty)
+
+    cdef clear(self):
+        cdef int level
+        self.storage = np.full(size_of(0) * 4 // 3, INFINITY, np.float32)
+        self.nearest[0] = &self.storage[0]
+        for level in range(1, LEVELS):
+            self.nearest[level] = self.nearest[level - 1] + size_of(level - 1)
 
     def fill(self, const double[:, ::1] points):
         """Forget the last frame and take in these points. Return their ranges and `bins_of`."""
         cdef double[::1] ranges = np.empty(points.shape[0])
         cdef int[:, ::1] bins = np.empty((points.shape[0], 2), np.intc)
-        cdef vector[int] cell_rows = vector[int](self.nearest[LEVELS - 1].size(), -1)
+        cdef vector[int] cell_rows = vector[int](size_of(LEVELS - 1), -1)
         cdef Py_ssize_t i
         cdef int level
         cdef float* nearest
@@ -62,11 +69,8 @@ cdef class RangeImage:
         cdef const Point* far
         cdef Cell* cell
         cdef Ray ray
+        self.clear()
         with nogil:
-            for ray in self.rays:
-                self.nearest[0][bin_of(ray, 0)] = INFINITY
-            for level in range(1, LEVELS):
-                self.nearest[level].assign(self.nearest[level].size(), <float>INFINITY)
             for i in range(<Py_ssize_t>self.field.size()):
                 self.field[i] -= self.field[i] > 0
             self.cast(points, self.rays)
@@ -84,15 +88,16 @@ cdef class RangeImage:
                 far, distance = cell.far_point, cell.farthest
                 cell.direction = Point(far.x / distance, far.y / distance, far.z / distance)
             self.frames = min(self.frames + 1, RATE_MEMORY)
-            gain, nearest = 1.0 / self.frames, self.nearest[1].data()
+            gain, nearest = 1.0 / self.frames, self.nearest[1]
             for i in range(<Py_ssize_t>self.rates.size()):
                 rates[i] += gain * ((nearest[i] < <float>INFINITY) - rates[i]) + <float>1e-9
         return ranges.base, bins.base
 
     def frozen(self):
-        """A copy for `look` alone, which later frames leave as it is."""
+        """A copy for ray tests alone, which later frames leave as it is."""
         cdef RangeImage copy = RangeImage.__new__(RangeImage, self.axes, self.planar)
-        copy.nearest, copy.field = self.nearest, self.field
+        copy.storage, copy.field = self.storage, self.field
+        copy.nearest[:] = self.nearest
         return copy
 
     def return_rates(self):
@@ -125,8 +130,13 @@ cdef class RangeImage:
         return end - ray.range if end < INFINITY else NAN
 
     def look(self, const double[:, ::1] points):
-        """What the sensor saw around the direction of each point, for `Scan.ray_test`."""
-        cdef double[:, ::1] seen = np.empty((8, points.shape[0]))
+        """What the sensor saw around the direction of each point, as rows for a `RayTest`.
+
+        They are the point's range; the return in its bin; the nearest one around that; the nearest
+        and the farthest in the smallest window with returns on all sides; that window's level, or
+        -1; and whether the point is in open space.
+        """
+        cdef double[:, ::1] seen = np.empty((7, points.shape[0]))
         cdef Py_ssize_t i
         cdef int level
         cdef Ray ray
@@ -138,16 +148,38 @@ cdef class RangeImage:
                 ray, level = rays[i], 0
                 window = self.window(ray, 0)
                 seen[0, i], seen[1, i] = ray.range, self.nearest[0][bin_of(ray, 0)]
-                seen[2, i], seen[6, i] = window.nearest, 0
-                seen[7, i] = window.nearest if window.surrounded else self.between_rings(ray)
+                seen[2, i] = window.nearest
+                seen[6, i] = window.nearest == INFINITY and self.is_open(ray)
                 while not window.surrounded and level + 1 < LEVELS:
                     level += 1
                     window = self.window(ray, level)
-                    if level == EMPTY_LEVEL and window.nearest == INFINITY:
-                        seen[6, i] = self.field[bin_of(ray, level)] > 0
                 seen[3, i], seen[4, i] = window.nearest, window.farthest
                 seen[5, i] = level if window.surrounded else -1
         return seen.base
+
+    def columns(self, const double[:, ::1] points, const double[::1] enough):
+        """For each point, the nearest return as far as the next rays above and below it.
+
+        The search ends at a return that is no farther than `enough`. Also return which points are
+        in open space.
+        """
+        cdef double[::1] found = np.empty(points.shape[0])
+        cdef unsigned char[::1] unbounded = np.zeros(points.shape[0], bool)
+        cdef Py_ssize_t i
+        cdef vector[Ray] rays
+        cdef Window window
+        self.cast(points, rays)
+        for i in range(points.shape[0]):
+            found[i] = self.nearest[0][bin_of(rays[i], 0)]
+            if found[i] > enough[i]:
+                window = self.window(rays[i], 0)
+                found[i] = window.nearest if window.surrounded else self.between_rings(rays[i])
+                unbounded[i] = window.nearest == INFINITY and self.is_open(rays[i])
+        return found.base, unbounded.base
+
+    cdef inline bint is_open(self, Ray ray) noexcept nogil:
+        """Whether a direction is in the field of view, and has no return anywhere near it."""
+        return self.field[bin_of(ray, EMPTY_LEVEL)] > 0 and self.window(ray, EMPTY_LEVEL).nearest == INFINITY
 
     def reaches(self, const double[:, ::1] centres, const double[::1] radii):
         """Whether any ray may enter each sphere."""
@@ -171,18 +203,21 @@ cdef class RangeImage:
                     break
         return reached.base.view(bool)
 
-    def patches(self):
-        """For each cell: its point count, range, cosine of incidence, and three deviations."""
-        cdef double[:, ::1] patches = np.zeros((self.cells.size(), 6))
+    def patches(self, int least_points):
+        """A row for each cell with so many points: its range, its cosine of incidence, its
+        roughness as an error along the rays, and the deviations of its width and its length."""
+        cdef double[:, ::1] patches = np.zeros((self.cells.size(), 5))
         cdef Point normal
-        cdef size_t k
+        cdef size_t k, count = 0
         cdef Cell* cell
         for k in range(self.cells.size()):
             cell, normal = &self.cells[k], Point(0, 0, 0)
-            decompose(&cell.moments, &normal, &patches[k, 3])
-            patches[k, 0], patches[k, 1] = cell.moments.weight, cell.farthest
-            patches[k, 2] = fabs(dot(&normal, &cell.direction))
-        return patches.base
+            if cell.moments.weight >= least_points:
+                decompose(&cell.moments, &normal, &patches[count, 2])
+                patches[count, 0], patches[count, 1] = cell.farthest, fabs(dot(&normal, &cell.direction))
+                patches[count, 2] /= exposure(patches[count, 1])
+                count += 1
+        return patches.base[:count]
 
     def flying(self, const double[::1] counts, int level, double full):
         """Which of the points hang between two surfaces, given how many pixels each is.
@@ -233,26 +268,25 @@ cdef class RangeImage:
         return own < FLYING_SHARE * max(before, behind)
 
     cdef inline Window window(self, Ray ray, int level) noexcept nogil:
-        cdef const float* nearest = self.nearest[level].data()
-        cdef Window window = Window(INFINITY, 0, False)
-        cdef int bins[9]
-        cdef int k, hits = 0
-        cdef float value
+        """The 3×3 bins around a ray. Ranges are compared as integers, which takes no branch."""
+        cdef const int* nearest = <const int*>self.nearest[level]
+        cdef int[9] bins, ranges
+        cdef Bits least, most
+        cdef int k
         bins_around(ray, level, bins)
+        least.bits, most.bits = NO_RETURN, 0
         for k in range(9):
-            value = nearest[bins[k]]
-            hits |= (value < INFINITY) << k
-            window.nearest = min(window.nearest, value)
-            window.farthest = max(window.farthest, value if value < INFINITY else 0)
-        if self.planar:
-            window.surrounded = hits & 0o111 and hits & 0o444 and abs(ray.row - ROWS // 2) <= 1
-        else:
-            window.surrounded = hits & 0o007 and hits & 0o700 and hits & 0o111 and hits & 0o444
-        return window
+            ranges[k] = nearest[bins[k]]
+            least.bits = min(least.bits, ranges[k])
+            most.bits = max(most.bits, ranges[k] & -(ranges[k] < NO_RETURN))
+        cdef int left = min(ranges[0], ranges[3], ranges[6]), right = min(ranges[2], ranges[5], ranges[8])
+        cdef int under = min(ranges[0], ranges[1], ranges[2]), over = min(ranges[6], ranges[7], ranges[8])
+        cdef bint upright = abs(ray.row - ROWS // 2) <= 1 if self.planar else max(under, over) < NO_RETURN
+        return Window(least.value, most.value, upright & (max(left, right) < NO_RETURN))
 
     cdef inline float between_rings(self, Ray ray) noexcept nogil:
         """The nearest return in a narrow column, as far as the next ring above and below."""
-        cdef const float* nearest = self.nearest[0].data()
+        cdef const float* nearest = self.nearest[0]
         cdef int bins[9]
         cdef int side, rows, k
         cdef float found, least
@@ -303,26 +337,36 @@ cdef inline Ray ray_to(
     return Ray(row, column * (column < COLUMNS), distance)
 
 
-def gaps(const int[:, ::1] image, int rim):
-    """The values on each side of every run of -1 in a row, which goes all round.
+def gaps(const int[:, ::1] bins, const unsigned char[::1] chosen, int rim):
+    """Pairs of chosen samples with a gap between them, in one row of the SORTING_GRID.
 
-    A run must be two bins long, at most a quarter turn, and have `rim` other values on each side.
+    A gap is two bins long, at most a quarter turn, and has `rim` filled bins on each side.
     """
-    cdef vector[int] ends
-    cdef int row, start, end, k, solid, width = image.shape[1]
-    for row in range(image.shape[0]):
-        for start in range(width):
-            if image[row, start] < 0 or image[row, (start + 1) % width] >= 0:
+    cdef vector[int] image = vector[int](size_of(1), -1), ends
+    cdef vector[char] used = vector[char](ROWS >> 1)
+    cdef const int* samples
+    cdef int row, start, end, k, solid, width = COLUMNS >> 1
+    for k in range(bins.shape[0]):
+        if chosen[k]:
+            image[bins[k, 0] * width + bins[k, 1]], used[bins[k, 0]] = k, True
+    for row in range(ROWS >> 1):
+        samples = &image[row * width]
+        for start in range(width * used[row]):
+            if (samples[start] < 0) | (samples[(start + 1) % width] >= 0) | (samples[(start + 2) % width] >= 0):
                 continue
-            end, solid = start + 2, 0
-            while end < start + width // 4 and image[row, end % width] < 0:
+            end, solid = start + 3, 0
+            while end < start + width // 4 and samples[end % width] < 0:
                 end += 1
             for k in range(rim):
-                solid += (image[row, (start - k + width) % width] >= 0) + (image[row, (end + k) % width] >= 0)
-            if end > start + 2 and solid == 2 * rim:
-                ends.push_back(image[row, start])
-                ends.push_back(image[row, end % width])
+                solid += (samples[(start - k + width) % width] >= 0) + (samples[(end + k) % width] >= 0)
+            if solid == 2 * rim:
+                ends.push_back(samples[start])
+                ends.push_back(samples[end % width])
     return np.array(ends, np.int64).reshape(-1, 2)
+
+
+cdef inline int size_of(int level) noexcept nogil:
+    return (ROWS >> level) * (COLUMNS >> level)
 
 
 cdef inline int bin_of(Ray ray, int level) noexcept nogil:

@@ -20,6 +20,10 @@ cdef enum:
     SHELLS = 73
     WHITE = 3 * 255
 
+ctypedef fused Value:
+    uint8_t
+    uint32_t
+
 cdef union Bits:
     float value
     uint32_t bits
@@ -41,7 +45,6 @@ cdef struct Batch:  # in columns, so that the compiler works on four points at a
     int count  # of the points with a return, and then their rows and keys
     int rows[BATCH]
     uint64_t keys[BATCH]
-    int voxels[BATCH]
 
 
 @cython.final
@@ -51,6 +54,7 @@ cdef class VoxelGrid:
     cdef vector[Voxel] voxels
     cdef vector[Colour] colours  # the sums, of each voxel
     cdef vector[int] table  # open addressing: rows of `voxels`, or -1
+    cdef vector[int] homes  # for each point of the last cloud, its row of `voxels`, or -1
     cdef int shift
     cdef Point origin
     cdef float per_radian
@@ -67,15 +71,27 @@ cdef class VoxelGrid:
         self.origin, self.per_radian = Point(origin[0], origin[1], origin[2]), 2**-0.25 / angle
         self.voxels.clear()
         self.colours.clear()
+        self.homes.assign(total, -1)
         self.make_room(before)
         with nogil:
             while start < total:
                 self.locate(singles, doubles, start, min(total - start, BATCH), &batch)
-                self.merge(&batch)
+                self.merge(&batch, &self.homes[start])
                 if colours is not None:
                     self.add_colours(colours, start, &batch)
                 start += BATCH
         return *self.centroids(), None if colours is None else self.colour_means(singles, doubles)
+
+    def of_last_points(self, const Value[::1] values):
+        """For each point of the last cloud, its voxel's value; or the last value, for no voxel."""
+        cdef Value[::1] spread = np.empty(self.homes.size(), values.base.dtype)
+        cdef const int* homes = self.homes.data()
+        cdef Py_ssize_t i, count = values.shape[0]
+        if count != <Py_ssize_t>self.voxels.size() + 1:
+            raise ValueError('there must be a value for each voxel, and one more')
+        for i in range(spread.shape[0]):
+            spread[i] = values[homes[i] + (count & -(homes[i] < 0))]
+        return spread.base
 
     def rows_of(self, points):
         """For each point, the row of its voxel in what `thin` last returned, or -1."""
@@ -135,7 +151,7 @@ cdef class VoxelGrid:
             found += batch.high[i] != 0
         batch.count = found
 
-    cdef void merge(self, Batch* batch) noexcept nogil:
+    cdef void merge(self, const Batch* batch, int* homes) noexcept nogil:
         cdef int i, row
         cdef int* slot
         cdef Voxel* voxel
@@ -150,7 +166,7 @@ cdef class VoxelGrid:
                 voxel.y += batch.y[row]
                 voxel.z += batch.z[row]
                 voxel.count += 1
-            batch.voxels[i] = slot[0]
+            homes[row] = slot[0]
         if 3 * self.voxels.size() > self.table.size():
             self.make_room(self.voxels.size())
 
@@ -162,7 +178,8 @@ cdef class VoxelGrid:
         cdef Colour* colour
         self.colours.resize(self.voxels.size())
         for i in range(batch.count):
-            row, colour = start + batch.rows[i], &self.colours[batch.voxels[i]]
+            row = start + batch.rows[i]
+            colour = &self.colours[self.homes[row]]
             red, green, blue = colours[row, 0], colours[row, 1], colours[row, 2]
             colour.red += red
             colour.green += green

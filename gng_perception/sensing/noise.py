@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from gng_perception.geometry import _rows
+from gng_perception.sensing._noise import Curve
 
 # The patches that measure it: the fewest samples in one, and the fewest in half an octave of range.
 PATCH_SAMPLES, PATCHES = 8, 8
@@ -16,8 +17,6 @@ LARGEST_NOISE = 0.015
 FLAT_RANGE = 5.0
 # The most that time-of-flight noise grows from the nearest patches to the farthest.
 MOST_GROWTH = 2.0
-# How far real planes, and a sensor's picture of them, bend: a share of the range, and metres.
-UNEVENNESS, MOST_UNEVEN = 0.003, 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +27,15 @@ class NoiseModel:
     @classmethod
     def measure(cls, patches: np.ndarray) -> NoiseModel:
         """From the rows of `RangeImage.patches`."""
-        counts, ranges, cosines, roughness, width, extent = patches.T
+        ranges, cosines, errors, width, extent = patches.T
         # One ring of a LiDAR, spread along its rays by noise, makes a plane that is seen edge on.
-        flat = (counts >= PATCH_SAMPLES) & (width > 0.2 * extent) & (cosines > 0.1)
-        ranges, errors = ranges[flat], (roughness / _exposure(cosines))[flat]
+        flat = (width > 0.2 * extent) & (cosines > 0.1)
+        ranges, errors = ranges[flat], errors[flat]
         bins = np.floor(2 * np.log2(ranges))
         order = np.lexsort((errors, bins))
-        _, starts, sizes = np.unique(bins[order], return_index=True, return_counts=True)
+        sizes = np.bincount((bins - bins.min(initial=0)).astype(int))
+        sizes = sizes[sizes > 0]
+        starts = np.cumsum(sizes) - sizes
         enough = sizes >= PATCHES
         if not enough.any():
             return cls(np.ones(1), np.zeros(1))
@@ -49,13 +50,15 @@ class NoiseModel:
             return cls(middles, np.minimum(levels, MOST_GROWTH * levels[0]))
         farther = middles[-1] * np.array([1.5, 2, 3, 5, 8])
         grown = np.minimum(levels[-1] * (farther / middles[-1]) ** 2, LARGEST_NOISE * farther)
-        return cls(np.r_[0, middles, farther], np.r_[0, levels, grown])
+        return cls(np.concatenate([[0], middles, farther]), np.concatenate([[0], levels, grown]))
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve(self.ranges, self.deviations)
 
     def at(self, ranges: np.ndarray) -> np.ndarray:
         """The RMS error of samples along their rays."""
-        return _rows.interpolated(np.ravel(ranges), self.ranges, self.deviations).reshape(
-            np.shape(ranges)
-        )
+        return self.curve.at_each(np.ravel(ranges)).reshape(np.shape(ranges))
 
 
 def _grows_with_range(ranges: np.ndarray, levels: np.ndarray) -> bool:
@@ -66,14 +69,6 @@ def _grows_with_range(ranges: np.ndarray, levels: np.ndarray) -> bool:
     near = ranges < FLAT_RANGE
     if near.sum() < 2 or ranges[near][-1] < FLAT_RANGE / 2:
         return bool(ranges[0] < FLAT_RANGE / 2)
-    return bool(np.polyfit(np.log(ranges[near]), np.log(levels[near] + 1e-9), 1)[0] > 1)
-
-
-def plane_thickness(ranges: np.ndarray, noise: np.ndarray, cosines: np.ndarray) -> np.ndarray:
-    """How far from a plane its samples may be, given the cosines of their incidence."""
-    return 4 * noise * _exposure(cosines) + np.minimum(UNEVENNESS * ranges, MOST_UNEVEN)
-
-
-def _exposure(cosines: np.ndarray) -> np.ndarray:
-    """How much of the noise along a ray shows across a surface. Rays err sideways too."""
-    return np.maximum(np.abs(cosines), 0.4)
+    x, y = np.log(ranges[near]), np.log(levels[near] + 1e-9)
+    x -= x.mean()
+    return bool(x @ y > x @ x)  # the least-squares slope is over 1

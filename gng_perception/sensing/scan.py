@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gng_perception.geometry import inverse, transform
+from gng_perception.geometry import along_axes, length, transform
 from gng_perception.sensing._range_image import RangeImage
 from gng_perception.sensing._voxels import VoxelGrid
 from gng_perception.sensing.filters import PointCounts
@@ -17,23 +17,6 @@ from gng_perception.sensing.noise import NoiseModel
 RING_GAP = 1.5
 # Metres, and a share of the range: how far off a point may be beyond the noise, as poses err.
 TOLERANCE, POSE_ERROR = 0.004, 0.005
-
-
-@dataclass(frozen=True, eq=False)
-class RayTest:
-    """What a scan says of some points. The ranges of returns are inf where there is none."""
-
-    ranges: np.ndarray  # of the points
-    through: np.ndarray  # the nearest rays on all sides end behind it
-    passed: np.ndarray  # the return in `column` is behind it; this finds narrower gaps
-    hidden: np.ndarray  # the nearest rays on all sides end before it
-    absent: np.ndarray  # no return right around it is at it or before it
-    reached: np.ndarray  # the ray in its very direction returns, and not from before it
-    open: np.ndarray  # it is in the field of view, and nothing returned anywhere near it
-    filled: np.ndarray  # a return is in its very direction and, without rings, on all sides
-    straight: np.ndarray  # the return in that very direction
-    closest: np.ndarray  # the nearest one right around it
-    column: np.ndarray  # the nearest one as far as the next rays above and below it
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +33,7 @@ class Scan:
     body_points: np.ndarray  # (k, 3) samples on the robot itself, in the cloud's frame
     flying_voxels: (
         np.ndarray
-    )  # the rows of those that are not learned, as they may be flying pixels
+    )  # the rows of the voxels that may be flying pixels, and are no samples
     flying_points: np.ndarray  # their centroids, in the graph's frame
     origin: np.ndarray  # where the rays start, in the graph's frame
     rays_known: bool  # otherwise the origin is an estimate, which says nothing of free space
@@ -113,20 +96,14 @@ class Scan:
         A point may stand for a patch of this radius, at this cosine of incidence. Seen obliquely,
         a small error in the patch's height is a large one along the ray.
         """
-        ranges, straight, closest, nearest, farthest, levels, empty, column = self.image.look(
-            self._relative(points)
-        )
-        margins = (self.tolerances(ranges) + 0.1 * radii) / np.maximum(np.abs(cosines), 0.1)
-        surrounded = (levels >= 0) & self.rays_known
-        through = surrounded & (nearest > ranges + margins)
-        passed = np.isfinite(column) & (column > ranges + margins) & self.rays_known
-        hidden = surrounded & (farthest < ranges - margins)
-        absent = closest > ranges + margins
-        ends = straight if self.has_rings else np.where(np.isfinite(straight), straight, closest)
-        reached = np.isfinite(ends) & (ends > ranges - margins)
-        filled = np.isfinite(straight) & ((levels == 0) | self.has_rings)
-        flags = through, passed, hidden, absent, reached, empty > 0, filled
-        return RayTest(ranges, *flags, straight, closest, column)
+        return RayTest(self, self._relative(points), cosines, radii)
+
+    def in_free_space(self, points: np.ndarray) -> np.ndarray:
+        """Mask of the points that a ray test finds `passed` or `open`. This is quicker."""
+        rays = self._relative(points)
+        limits = (ranges := length(rays)) + self.tolerances(ranges)
+        column, is_open = self.image.columns(rays, limits)
+        return is_open | (np.isfinite(column) & (column > limits) & self.rays_known)
 
     def return_rates(self, points: np.ndarray) -> np.ndarray:
         """The share of the sensor's recent scans with a return in the direction of each point."""
@@ -141,10 +118,63 @@ class Scan:
         return self.voxel_samples.take(self.voxels.rows_of(points))
 
     def _relative(self, points: np.ndarray) -> np.ndarray:
-        return transform(self._to_image, points)
+        return along_axes(points, self.origin, self.pose[:3, :3])
+
+
+class RayTest:
+    """What a scan says of some points. The range of a return is inf where there is none."""
+
+    def __init__(
+        self, scan: Scan, rays: np.ndarray, cosines: np.ndarray | float, radii: np.ndarray | float
+    ) -> None:
+        self._scan, self._rays = scan, rays
+        looks = scan.image.look(rays)
+        self.ranges = looks[0]  # of the points
+        self.straight = looks[1]  # the return in a point's very direction
+        self.closest = looks[2]  # the nearest return right around it
+        self._nearest, self._farthest, self._levels, self._empty = looks[3:]
+        margins = (scan.tolerances(self.ranges) + 0.1 * radii) / np.maximum(np.abs(cosines), 0.1)
+        self._before, self._behind = self.ranges - margins, self.ranges + margins
+
+    @property
+    def through(self) -> np.ndarray:
+        """The nearest rays on all sides end behind the point."""
+        return (self._levels >= 0) & (self._nearest > self._behind) & self._scan.rays_known
+
+    @property
+    def hidden(self) -> np.ndarray:
+        """The nearest rays on all sides end before the point."""
+        return (self._levels >= 0) & (self._farthest < self._before) & self._scan.rays_known
+
+    @property
+    def absent(self) -> np.ndarray:
+        """No return right around the point is at it or before it."""
+        return self.closest > self._behind
+
+    @property
+    def reached(self) -> np.ndarray:
+        """The ray in the point's very direction returns, and not from before it."""
+        ends = self.straight
+        if not self._scan.has_rings:
+            ends = np.where(np.isfinite(ends), ends, self.closest)
+        return np.isfinite(ends) & (ends > self._before)
+
+    @property
+    def open(self) -> np.ndarray:
+        """The point is in the field of view, and nothing returned anywhere near its direction."""
+        return self._empty > 0
+
+    @property
+    def filled(self) -> np.ndarray:
+        """There is a return in the point's very direction and, without rings, on all sides."""
+        return np.isfinite(self.straight) & ((self._levels == 0) | self._scan.has_rings)
 
     @cached_property
-    def _to_image(self) -> np.ndarray:
-        pose = self.pose.copy()
-        pose[:3, 3] = self.origin
-        return inverse(pose)
+    def column(self) -> np.ndarray:
+        """The nearest return as far as the next rays above and below the point."""
+        return self._scan.image.columns(self._rays, np.zeros(len(self._rays)))[0]
+
+    @property
+    def passed(self) -> np.ndarray:
+        """The return in `column` is behind the point. This finds narrower gaps than `through`."""
+        return np.isfinite(self.column) & (self.column > self._behind) & self._scan.rays_known

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from gng_perception.geometry import frame_around, length, make_pose, transform, unit
+from gng_perception.geometry import frame_around, length, make_pose, transform, unit, without_rows
 from gng_perception.sensing._range_image import BIN_ANGLE, SORTING_GRID, RangeImage
 from gng_perception.sensing._voxels import VoxelGrid
 from gng_perception.sensing.filters import (
@@ -14,7 +14,7 @@ from gng_perception.sensing.filters import (
     PointCounts,
     subsample_returns,
 )
-from gng_perception.sensing.noise import NoiseModel
+from gng_perception.sensing.noise import PATCH_SAMPLES, NoiseModel
 from gng_perception.sensing.scan import RING_GAP, Scan
 from gng_perception.sensing.viewpoint import estimate_origin
 
@@ -75,7 +75,8 @@ class SensorModel:
         kept = in_range & filters.in_box(points)
         on_body = np.flatnonzero(kept & body(local + origin)) if body else np.empty(0, int)
         kept[on_body] = False
-        returned, near, inside = map(int, (weights.sum(), weights @ in_range, weights @ kept))
+        returned = int(weights.sum())
+        near, inside = (returned - int(weights[~mask].sum()) for mask in (in_range, kept))
         density = returned / max(len(local), 1)
         gap_angle = max(angle, _beam_angle(image, local))
         short = 2 * np.sum(length(rays) < CLOSE_RANGE) > len(rays)
@@ -91,13 +92,14 @@ class SensorModel:
         rows = np.flatnonzero(kept)
         voxel_samples = np.full(len(local) + 1, -1, np.intc)
         voxel_samples[rows] = np.arange(len(rows))
+        samples, sample_weights, ranges, bins = without_rows([points, weights, ranges, bins], ~kept)
         return Scan(
-            points=points.take(rows, axis=0),
-            weights=weights[rows],
+            points=samples,
+            weights=sample_weights,
             colours=shades[0].take(np.append(rows, on_body), axis=0) if shades else None,
             darkest=shades[1].take(rows, axis=0) if shades else None,
-            ranges=ranges[rows],
-            bins=bins.take(rows, axis=0),
+            ranges=ranges,
+            bins=bins,
             body_points=local[on_body] + origin,
             flying_voxels=flying,
             flying_points=points.take(flying, axis=0),
@@ -109,7 +111,7 @@ class SensorModel:
             has_pose=pose is not None,
             sample_angle=angle,
             gap_angle=gap_angle,
-            noise=NoiseModel.measure(image.patches()),
+            noise=NoiseModel.measure(image.patches(PATCH_SAMPLES)),
             counts=PointCounts(
                 len(cloud), returned, near, inside, len(rows), int(weights[on_body].sum())
             ),

@@ -35,7 +35,7 @@ def mark_flat_things(
     assert scan.colours is not None
     winners, was_flat = matches.pairs[:, 0], local.backdrops[:, 3] > 0
     # The middle of a known thing has no plane beside it.
-    limits = sight.plane_limits(local.local_planes)[0]
+    limits = matches.owners.thicknesses
     limits = np.where(was_flat & (limits == 0), local.thicknesses, limits).take(winners)
     local.backdrops[local.last_seen >= seen.previous_time] = 0
     on_plane, found = matches.owners_of(np.arange(len(winners)))[1], []
@@ -48,8 +48,7 @@ def mark_flat_things(
             raised, backdrops = _raised(*samples, was_flat[winners[rows]])
             found.append((rows[raised], backdrops[raised]))
     for rows, backdrops in found:
-        ranges = scan.ranges[rows]
-        matches.add_nodes(rows, seen.least_spacings(ranges, scan.noise.at(ranges), False))
+        matches.add_nodes(rows, sight.least_spacings(scan.ranges[rows], False))
         local.backdrops[matches.pairs[rows, 0]] = backdrops
 
 

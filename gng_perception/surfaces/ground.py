@@ -17,6 +17,7 @@ from gng_perception.gas.graph import (
     edge_lengths,
     edge_vectors,
     edges_among,
+    parts_among,
     spread,
     with_neighbours,
 )
@@ -144,7 +145,7 @@ def find_ground(
 
 def _is_large(graph: GraphView, chosen: np.ndarray, min_size: float) -> np.ndarray:
     """Seen closely, a small gentle bump in a plane is a thing, such as a plate or a keyboard."""
-    parts = connected_parts(len(graph), edges_among(graph.edges, chosen))
+    parts = parts_among(graph.edges, chosen)
     return (np.bincount(parts, graph.spacings**2) > (0.75 * min_size) ** 2)[parts]
 
 

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import edges_among, with_neighbours
+from gng_perception.gas.graph import parts_among, with_neighbours
 from gng_perception.geometry import length
 from gng_perception.geometry.planes import Plane
 from gng_perception.mapping.view import GraphView
@@ -29,7 +28,7 @@ class Outline:
 
     def __init__(self, graph: GraphView, plane: Plane, members: np.ndarray) -> None:
         self._graph, self._plane, self._areas = graph, plane, graph.spacings**2
-        parts = connected_parts(len(graph), edges_among(graph.edges, members))
+        parts = parts_among(graph.edges, members)
         # Where most are fine, a few far and rough ones must not outweigh a table.
         fine = members & ~graph.coarse
         counted = fine if 2 * fine.sum() > members.sum() else members

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
 
-from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import edges_among
+from gng_perception.gas.graph import parts_among
 from gng_perception.geometry import frame_around
 from gng_perception.geometry.planes import LEVEL, Plane
 from gng_perception.mapping.view import GraphView
@@ -35,7 +34,7 @@ def find_reflections(graph: GraphView, surfaces: Surfaces, origin: np.ndarray) -
             rows = rows[tree.query(images)[0] < REACH * graph.spacings[rows]]
             if len(rows) >= LEAST_NODES:
                 rows = rows[_seen_through(graph.positions[rows], origin, plane, support)]
-                pieces = connected_parts(len(graph), edges_among(graph.edges, under))
+                pieces = parts_among(graph.edges, under)
                 needed = np.maximum(TELLING_SHARE * np.bincount(pieces), LEAST_NODES)
                 found |= (np.bincount(pieces[rows], minlength=len(needed)) >= needed)[pieces]
     return found

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import at_ends, edge_lengths, edges_among
+from gng_perception.gas.graph import at_ends, edge_lengths, edges_among, parts_among
 from gng_perception.geometry import frame_around
 from gng_perception.geometry.planes import Plane
 from gng_perception.mapping.view import GraphView
@@ -50,7 +49,7 @@ class Relief:
         graph, heights, raised = self._graph, self._heights, self._heights > self._least
         if not raised.any():
             return raised
-        islands = connected_parts(len(graph), edges_among(graph.edges, raised))
+        islands = parts_among(graph.edges, raised)
         widths = np.sqrt(np.bincount(islands, graph.spacings**2))
         border = _border(edges_among(graph.edges, self._fine), raised)
         inner, outer = border.T
@@ -77,7 +76,7 @@ class Relief:
         inner, outer = _border(graph.edges, chosen).T
         if (votes := around[outer]).sum() < LEAST_BORDER:
             return np.zeros(len(graph), bool)
-        islands = connected_parts(len(graph), edges_among(graph.edges, chosen))
+        islands = parts_among(graph.edges, chosen)
         small, which = np.bincount(islands, graph.spacings**2) < self._largest**2, islands[inner]
         needed = np.maximum(BORDER_SHARE * np.bincount(which, minlength=len(small)), LEAST_BORDER)
         return (small & (np.bincount(which, votes, len(small)) >= needed))[islands]
