@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t, uint8_t
 from libcpp.vector cimport vector
 
@@ -118,19 +118,24 @@ def spread(double[::1] values, const int64_t[:, ::1] edges, const double[::1] co
 
     Return, for each node, the one from which its value came. It is Bellman-Ford with a queue.
     """
-    cdef int node, other, end, count = values.shape[0]
+    cdef int node, other, end, count = values.shape[0], useful = 0
     cdef int64_t[::1] sources = np.arange(count, dtype=np.int64)
     cdef const int64_t* ends = &edges[0, 0] if edges.shape[0] else NULL
     cdef vector[int] starts = vector[int](count + 2), queue = vector[int](count + 1)
-    cdef vector[Step] steps = vector[Step](2 * edges.shape[0])  # by the node that they leave
+    cdef vector[int] ways = vector[int](2 * edges.shape[0] + 1)  # the ends from which they start
     cdef vector[char] waiting = vector[char](count)
-    cdef int head = 0, tail = 0  # the queue is a ring
-    cdef double value
-    for end in range(2 * edges.shape[0]):
-        starts[ends[end] + 2] += 1
+    cdef int i, head = 0, tail = 0  # the queue is a ring
+    cdef double value, least = values.base.min(initial=INFINITY)
+    for end in range(2 * edges.shape[0]):  # most lead to a node that nothing can lower
+        ways[useful] = end
+        useful += least + costs[end >> 1] < values[ends[end ^ 1]]
+    cdef vector[Step] steps = vector[Step](useful)  # by the node that they leave
+    for i in range(useful):
+        starts[ends[ways[i]] + 2] += 1
     for node in range(count):
         starts[node + 2] += starts[node + 1]
-    for end in range(2 * edges.shape[0]):
+    for i in range(useful):
+        end = ways[i]
         node, other = ends[end], ends[end ^ 1]
         steps[starts[node + 1]] = Step(other, costs[end >> 1])
         starts[node + 1] += 1

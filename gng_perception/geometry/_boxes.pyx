@@ -26,17 +26,19 @@ cdef double SMALLER_BY_A_STEP = 0.96
 
 def bounds(const double[:, ::1] points, const int64_t[::1] groups, int count):
     """Each group's low and high corner."""
-    cdef double[:, :, ::1] corners = np.empty((count, 2, 3))
-    cdef Py_ssize_t i, k, group
-    for group in range(count):
-        for k in range(3):
-            corners[group, 0, k], corners[group, 1, k] = INFINITY, -INFINITY
+    cdef double[:, :, ::1] corners = np.empty((count + 1, 2, 3))
+    cdef Point* box = <Point*>&corners[0, 0, 0]
+    cdef Py_ssize_t i
+    for i in range(count + 1):
+        box[2 * i], box[2 * i + 1] = Point(INFINITY, INFINITY, INFINITY), Point(-INFINITY, -INFINITY, -INFINITY)
     for i in range(points.shape[0]):
-        group = groups[i] - 1
-        for k in range(3 if group >= 0 else 0):
-            corners[group, 0, k] = min(corners[group, 0, k], points[i, k])
-            corners[group, 1, k] = max(corners[group, 1, k], points[i, k])
-    return corners.base
+        widen(<Point*>&corners[groups[i], 0, 0], at(points, i)[0])
+    return corners.base[1:]
+
+
+cdef inline void widen(Point* box, Point p) noexcept nogil:
+    box[0] = Point(min(box[0].x, p.x), min(box[0].y, p.y), min(box[0].z, p.z))
+    box[1] = Point(max(box[1].x, p.x), max(box[1].y, p.y), max(box[1].z, p.z))
 
 
 def rows_by_id(const uint32_t[::1] labels, const uint32_t[::1] ids):
@@ -163,12 +165,9 @@ cdef void distances_to_sides(const vector[Point]& points, double start, float* c
 
 
 cdef void enclose(const vector[Point]& points, double yaw, Point* box) noexcept nogil:
-    cdef Point p, low = Point(INFINITY, INFINITY, INFINITY)
-    cdef Point high = Point(-INFINITY, -INFINITY, -INFINITY)
+    cdef Point[2] found = [Point(INFINITY, INFINITY, INFINITY), Point(-INFINITY, -INFINITY, -INFINITY)]
     cdef double c = cos(yaw), s = sin(yaw)
     cdef size_t i
     for i in range(points.size()):
-        p = Point(c * points[i].x + s * points[i].y, c * points[i].y - s * points[i].x, points[i].z)
-        low = Point(min(low.x, p.x), min(low.y, p.y), min(low.z, p.z))
-        high = Point(max(high.x, p.x), max(high.y, p.y), max(high.z, p.z))
-    box[0], box[1] = low, high
+        widen(found, Point(c * points[i].x + s * points[i].y, c * points[i].y - s * points[i].x, points[i].z))
+    box[0], box[1] = found[0], found[1]

@@ -52,8 +52,14 @@ def fit_boxes(
     turns[:, 0, 1], turns[:, 1, 0], turns[:, 2, 2] = -np.sin(yaws), np.sin(yaws), 1
     poses = np.zeros((count, 4, 4))
     poses[:, :3, :3], poses[:, 3, 3] = axes @ turns, 1
-    poses[:, :3, 3:] = poses[:, :3, :3] @ corners.mean(axis=1)[..., None]
+    poses[:, :3, 3:] = poses[:, :3, :3] @ (corners[:, 0, :, None] + corners[:, 1, :, None]) / 2
     return list(map(Box, poses, corners[:, 1] - corners[:, 0]))
+
+
+def box_sizes(points: np.ndarray, groups: np.ndarray, count: int, up: np.ndarray) -> np.ndarray:
+    """Only the sizes of `fit_boxes`, as rows."""
+    corners = _boxes.fit(points, groups, frame_around(up).T.copy(), np.full(count, np.nan))[1]
+    return corners[:, 1] - corners[:, 0]
 
 
 def group_bounds(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

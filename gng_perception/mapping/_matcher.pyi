@@ -4,7 +4,6 @@ class Matcher:
     def __init__(
         self,
         points: Array,
-        ranges: Array,
         bins: Array,
         origin: Array,
         rows: int,

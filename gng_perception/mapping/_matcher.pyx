@@ -23,35 +23,34 @@ cdef extern from 'offering.h' nogil:
         float second[4]
         float winner[4]
         float runner_up[4]
-    void offer_to(Quad* quad, const Quad* end, float node, float x, float y, float z, float limit)
+    ctypedef struct Offer:
+        float node
+        float position[3]
+        float limit
+    int* list_reached(const Offer& offer, const float* boxes, int stride, int first, int last, int* list)
+    void offer_to(Offer offer, Quad* quad, int count)
 
 cdef float UNREACHED = 1e30
 
 cdef enum:
-    SPAN_QUADS = 4
-
-cdef struct Span:  # of ranges
-    float nearest, farthest
-
-cdef struct Offer:
-    float node, x, y, z, squared_reach, nearest, farthest
-    unsigned int done  # the quads before this one have had it
+    BLOCK = 8  # samples with one bounding box. Most blocks in a node's bins are before it or behind it
 
 
 @cython.final
 cdef class Matcher:
     cdef vector[Quad] quads  # the samples by bin, relative to the sensor
-    cdef vector[Span] spans  # of each SPAN_QUADS of them: most are before a node, or behind it
+    cdef vector[float] boxes  # see `list_reached`
+    cdef vector[int] reached  # room for a list of blocks
     cdef vector[int] starts, places  # among those: of each bin, and of each of the scan's rows
+    cdef vector[int] filled_rows, rows_before  # the rows that have samples; how many precede each row
     cdef const int[:, ::1] bins
     cdef Point origin
-    cdef int rows, columns
+    cdef int rows, columns, stride
     cdef double bin_angle
 
     def __cinit__(
         self,
         const double[:, ::1] points,
-        const double[::1] ranges,
         const int[:, ::1] bins,
         const double[::1] origin,
         int rows,
@@ -59,39 +58,45 @@ cdef class Matcher:
         double bin_angle,
     ):
         """`bins` has each sample's row and column. Rows are even in the sine of the elevation."""
-        cdef int i, place, count = points.shape[0]
+        cdef int i, k, place, count = points.shape[0], blocks = (count + BLOCK - 1) // BLOCK
+        cdef float* coordinates
         cdef Point p
-        cdef Quad* quad
-        cdef Span* span
-        cdef Span empty = Span(UNREACHED, 0)
         self.bins, self.rows, self.columns, self.bin_angle = bins, rows, columns, bin_angle
-        self.origin = Point(origin[0], origin[1], origin[2])
+        self.origin, self.stride = Point(origin[0], origin[1], origin[2]), blocks + 4
         self.starts.assign(rows * columns + 2, 0)
-        self.quads.resize((count + 3) // 4)
-        self.spans.assign(self.quads.size() // SPAN_QUADS + 1, empty)
+        self.quads.resize(blocks * BLOCK // 4)
+        self.boxes.assign(3 * self.stride, UNREACHED)
+        self.boxes.resize(6 * self.stride, -UNREACHED)
+        self.reached.resize(self.stride)
         self.places.resize(count)
+        cdef int* starts = self.starts.data()
+        cdef float* boxes = self.boxes.data()
         for i in range(count):
-            self.starts[bins[i, 0] * columns + bins[i, 1] + 2] += 1
+            starts[bins[i, 0] * columns + bins[i, 1] + 2] += 1
         for i in range(rows * columns):
-            self.starts[i + 2] += self.starts[i + 1]
+            starts[i + 2] += starts[i + 1]
         for i in range(count):
-            place = self.places[i] = self.starts[bins[i, 0] * columns + bins[i, 1] + 1]
-            self.starts[bins[i, 0] * columns + bins[i, 1] + 1] += 1
-            p = minus(at(points, i), &self.origin)
-            quad = &self.quads[place // 4]
-            quad.x[place % 4], quad.y[place % 4], quad.z[place % 4] = p.x, p.y, p.z
-            span = &self.spans[place // (4 * SPAN_QUADS)]
-            span[0] = Span(min(span.nearest, <float>ranges[i]), max(span.farthest, <float>ranges[i]))
+            place = self.places[i] = starts[bins[i, 0] * columns + bins[i, 1] + 1]
+            starts[bins[i, 0] * columns + bins[i, 1] + 1] += 1
+            p, coordinates = minus(at(points, i), &self.origin), &self.quads[place >> 2].x[place & 3]
+            coordinates[0], coordinates[4], coordinates[8] = p.x, p.y, p.z
+            for k in range(3):
+                widen(&boxes[k * self.stride + place // BLOCK], 3 * self.stride, coordinates[4 * k])
+        for i in range(rows + 1):
+            self.rows_before.push_back(self.filled_rows.size())
+            if i < rows and starts[i * columns] < starts[(i + 1) * columns]:
+                self.filled_rows.push_back(i)
 
     def match(
         self, const double[:, ::1] positions, const int[:, ::1] bins, const double[::1] reaches
     ):
         """Start afresh with these nodes."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, k
         with nogil:
-            for i in range(4 * <Py_ssize_t>self.quads.size()):
-                self.quads[i // 4].first[i % 4] = self.quads[i // 4].second[i % 4] = UNREACHED
-                self.quads[i // 4].winner[i % 4] = self.quads[i // 4].runner_up[i % 4] = 0
+            for i in range(<Py_ssize_t>self.quads.size()):
+                for k in range(4):
+                    self.quads[i].first[k] = self.quads[i].second[k] = UNREACHED
+                    self.quads[i].winner[k] = self.quads[i].runner_up[k] = 0
             for i in range(positions.shape[0]):
                 self.offer(i, minus(at(positions, i), &self.origin), &bins[i, 0], reaches[i])
 
@@ -129,7 +134,7 @@ cdef class Matcher:
         cdef Quad* quad
         cdef int row, lane, winner, runner_up
         for row in range(pairs.shape[0]):
-            quad, lane = &self.quads[self.places[row] // 4], self.places[row] % 4
+            quad, lane = &self.quads[self.places[row] >> 2], self.places[row] & 3
             winner, runner_up = <int>quad.winner[lane], <int>quad.runner_up[lane]
             pairs[row, 0], pairs[row, 1] = winner - 1, (runner_up if runner_up else winner) - 1
             distances[row] = sqrtf(quad.first[lane])
@@ -137,32 +142,37 @@ cdef class Matcher:
 
     cdef void offer(self, int node, Point position, const int* bin, double reach) noexcept nogil:
         cdef double distance = sqrt(dot(&position, &position)), sine = reach / max(distance, 1e-9)
-        cdef Offer offer = Offer(
-            node + 1, position.x, position.y, position.z, reach**2, distance - reach, distance + reach, 0
-        )
+        cdef Offer offer
+        offer.node, offer.limit = node + 1, reach * reach
+        offer.position[:] = [position.x, position.y, position.z]
         cdef int rows = <int>((1.1 * sine if sine < 0.7 else 2) / self.bin_angle + 0.5)
         # Columns narrow toward the poles.
         cdef double pole = (abs(bin[0] - self.rows // 2) + rows) * self.bin_angle
         cdef double wide = 1.1 * sine / sqrt(max(1 - pole * pole, 1e-6)) / self.bin_angle + 0.5
-        cdef int row, count = 2 * <int>min(wide, self.columns) + 1
+        cdef int i, count = 2 * <int>min(wide, self.columns) + 1
         count = min(count, self.columns)
         cdef int left = (bin[1] - count // 2 + self.columns) % self.columns
         cdef int wrapped = max(left + count - self.columns, 0)
+        cdef int* end = self.reached.data()
+        cdef int* block = end
         cdef const int* starts
-        for row in range(max(bin[0] - rows, 0), min(bin[0] + rows + 1, self.rows)):
-            starts = &self.starts[row * self.columns]
+        cdef int done = 0  # the blocks before this one have been tried
+        for i in range(self.rows_before[max(bin[0] - rows, 0)], self.rows_before[min(bin[0] + rows + 1, self.rows)]):
+            starts = &self.starts[self.filled_rows[i] * self.columns]
             if wrapped:
-                self.offer_between(&offer, starts[0], starts[wrapped])
-            self.offer_between(&offer, starts[left], starts[left + count - wrapped])
+                end = self.list_between(&offer, starts[0], starts[wrapped], &done, end)
+            end = self.list_between(&offer, starts[left], starts[left + count - wrapped], &done, end)
+        while block < end:
+            offer_to(offer, &self.quads[block[0] * (BLOCK // 4)], BLOCK // 4)
+            block += 1
 
-    cdef inline void offer_between(self, Offer* o, int start, int end) noexcept nogil:
-        cdef Quad* quads = self.quads.data()
-        cdef unsigned int stop, first = max(<unsigned int>start // 4, o.done)
-        cdef unsigned int last = <unsigned int>(end + 3) // 4 if start < end else 0
-        cdef Span span
-        while first < last:
-            span = self.spans[first // SPAN_QUADS]
-            stop = min(first - first % SPAN_QUADS + SPAN_QUADS, last)
-            if (span.nearest < o.farthest) & (span.farthest > o.nearest):
-                offer_to(quads + first, quads + stop, o.node, o.x, o.y, o.z, o.squared_reach)
-            first = o.done = stop
+    cdef inline int* list_between(self, const Offer* offer, int start, int end, int* done, int* list) noexcept nogil:
+        """List the reached blocks that hold the samples from `start` to before `end`."""
+        cdef int first = max(<int>(<unsigned int>start // BLOCK), done[0])
+        cdef int last = <unsigned int>(end + BLOCK - 1) // BLOCK * (start < end)
+        done[0] = max(done[0], last)
+        return list_reached(offer[0], self.boxes.data(), self.stride, first, last, list)
+
+
+cdef inline void widen(float* low, int to_high, float value) noexcept nogil:
+    low[0], low[to_high] = min(low[0], value), max(low[to_high], value)

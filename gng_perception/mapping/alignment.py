@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from gng_perception.geometry import dot, length, transform
+from gng_perception.geometry.neighbours import nearest
 from gng_perception.geometry.planes import LEVEL
 from gng_perception.geometry.warp import motion_of
 from gng_perception.mapping import _alignment
@@ -63,7 +63,6 @@ class _PointToPlane:
         self._units = np.repeat([1, ranges.mean()], 3)
         self._nodes, self._rows = nodes, rows
         self._positions = nodes.positions.take(rows, axis=0) - scan.origin
-        self._tree = cKDTree(self._positions, balanced_tree=False, compact_nodes=False)
 
     def solve(self, twist: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
         """Match the samples with nodes at this twist, and take a step for each width."""
@@ -88,8 +87,8 @@ class _PointToPlane:
     def _match(self, twist: np.ndarray) -> None:
         points, nodes = self._points, self._nodes
         moved = transform(motion_of(twist, np.zeros(3)), points)
-        distances, nearest = self._tree.query(moved)
-        rows, positions = self._rows[nearest], self._positions.take(nearest, axis=0)
+        distances, found = nearest(self._positions, moved)
+        rows, positions = self._rows[found], self._positions.take(found, axis=0)
         normals = np.where(
             nodes.planes[rows, None], nodes.local_planes[rows, :3], nodes.normals[rows]
         )

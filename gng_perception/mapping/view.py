@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class GraphView:
     def __len__(self) -> int:
         return len(self.positions)
 
-    @property
+    @cached_property
     def coarse(self) -> np.ndarray:
         return self.resolutions > COARSE
 

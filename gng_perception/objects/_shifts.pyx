@@ -5,10 +5,21 @@ import numpy as np
 from libc.math cimport INFINITY, sqrt
 from libcpp.vector cimport vector
 
-from gng_perception.geometry._vectors cimport Point, at, dot, minus, squared_distance
+from gng_perception.geometry._vectors cimport Point, at, dot, minus, moved, squared_distance
 
 cdef enum:
     STEPS = 8
+    MOST_POINTS = 64  # of a view; a power of two
+
+POINTS = MOST_POINTS
+
+cdef struct Cloud:  # in columns, so that the compiler works on four points at a time
+    float[MOST_POINTS] x, y, z
+    int count
+
+cdef union Bits:
+    float value
+    int bits
 
 
 def find(
@@ -82,19 +93,43 @@ cdef void pair(
     const double[:, ::1] before, const double[:, ::1] after, Point shift, vector[Point]& offsets
 ) noexcept nogil:
     """From the shifted `before` to `after`: an offset for each point of the one, then the other."""
-    cdef Py_ssize_t i, j, nearest, count = before.shape[0]
-    cdef vector[double] least = vector[double](after.shape[0], INFINITY)
-    cdef vector[int] sources = vector[int](after.shape[0])
-    cdef vector[Point] moved = vector[Point](count)
-    cdef double best, squared
+    cdef Point start = moved(at(before, 0), 1, &shift), offset
+    cdef Cloud first = cloud_of(before, at(before, 0)), second = cloud_of(after, &start)
+    cdef int[MOST_POINTS] rows
+    cdef Py_ssize_t i
     offsets.clear()
-    for i in range(count):
-        moved[i] = Point(before[i, 0] + shift.x, before[i, 1] + shift.y, before[i, 2] + shift.z)
-        best, nearest = INFINITY, 0
-        for j in range(after.shape[0]):
-            squared = squared_distance(&moved[i], at(after, j))
-            nearest, best = j if squared < best else nearest, min(squared, best)
-            sources[j], least[j] = i if squared < least[j] else sources[j], min(squared, least[j])
-        offsets.push_back(minus(at(after, nearest), &moved[i]))
-    for j in range(after.shape[0]):
-        offsets.push_back(minus(at(after, j), &moved[sources[j]]))
+    find_nearest(&first, &second, rows)
+    for i in range(first.count):
+        offset = minus(at(after, rows[i]), at(before, i))
+        offsets.push_back(minus(&offset, &shift))
+    find_nearest(&second, &first, rows)
+    for i in range(second.count):
+        offset = minus(at(after, i), at(before, rows[i]))
+        offsets.push_back(minus(&offset, &shift))
+
+
+cdef Cloud cloud_of(const double[:, ::1] points, const Point* origin) noexcept nogil:
+    cdef Cloud cloud
+    cdef int i
+    cloud.count = min(points.shape[0], MOST_POINTS)
+    for i in range(cloud.count):
+        cloud.x[i], cloud.y[i], cloud.z[i] = points[i, 0] - origin.x, points[i, 1] - origin.y, points[i, 2] - origin.z
+    return cloud
+
+
+cdef void find_nearest(const Cloud* queries, const Cloud* others, int* rows) noexcept nogil:
+    """The row rides in the last bits of the squared distance, so that one minimum finds both."""
+    cdef Bits[MOST_POINTS] least
+    cdef Bits squared
+    cdef float x, y, z
+    cdef int i, row
+    for i in range(MOST_POINTS):
+        least[i].value = 1e30
+    for row in range(others.count):
+        for i in range(queries.count):
+            x, y, z = queries.x[i] - others.x[row], queries.y[i] - others.y[row], queries.z[i] - others.z[row]
+            squared.value = x * x + y * y + z * z + <float>1e-20
+            squared.bits = squared.bits & ~(MOST_POINTS - 1) | row
+            least[i].value = min(least[i].value, squared.value)
+    for i in range(queries.count):
+        rows[i] = least[i].bits & (MOST_POINTS - 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from itertools import compress
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -87,15 +86,19 @@ def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dic
 
 def strips(records: list[Record], boxes: list[Box]) -> set[Record]:
     """Of the records without an id, those whose segment is a scrap of a known object's side."""
-    solids = [each.box for each in records if each.confirmed and each.box.size.min() > THIN]
-    centres, found = np.reshape([box.pose[:3, 3] for box in solids], (-1, 3)), set()
-    radii = length(np.reshape([box.size for box in solids], (-1, 3))) / 2
-    for record, box in zip(records, boxes, strict=True):
-        if record.id:
-            continue
-        slight = (box.size.min() < THIN) | (length(box.size) < 2 * SMALL * radii)
-        for other in compress(solids, slight & (length(centres - box.pose[:3, 3]) < radii)):
-            points = transform(box.pose, CORNERS * box.size / 2)
-            if np.abs(distances_outside(other.pose, other.size, points)).max() < THIN:
-                found.add(record)
+    solids = [each.box for each in records if each.confirmed and min(each.box.size.tolist()) > THIN]
+    new = [(record, box) for record, box in zip(records, boxes, strict=True) if not record.id]
+    if not (solids and new):
+        return set()
+    radii = length(np.array([box.size for box in solids])) / 2
+    sizes, found = np.array([box.size for _, box in new]), set()
+    slight = (sizes.min(axis=1, keepdims=True) < THIN) | (
+        length(sizes)[:, None] < 2 * SMALL * radii
+    )
+    apart = cdist([box.pose[:3, 3] for _, box in new], [box.pose[:3, 3] for box in solids])
+    for row, column in np.argwhere(slight & (apart < radii)).tolist():
+        (record, box), other = new[row], solids[column]
+        points = transform(box.pose, CORNERS * box.size / 2)
+        if np.abs(distances_outside(other.pose, other.size, points)).max() < THIN:
+            found.add(record)
     return found

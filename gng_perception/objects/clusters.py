@@ -7,11 +7,9 @@ the size of one thing: windows, a LiDAR's rings and shadows all cut a car apart.
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from gng_perception.gas import connected_parts
 from gng_perception.gas.graph import at_ends, edges_among
-from gng_perception.geometry import frame_around, length
+from gng_perception.geometry import along_axes, frame_around, length
 from gng_perception.geometry.boxes import group_bounds
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects import _clusters
@@ -36,8 +34,6 @@ CANOPY = 2.1
 # An occluder is at least this many metres before the pieces that it parts, and explains a gap only
 # if this share of that lies across the rays.
 OCCLUDER, ACROSS = 0.2, 0.4
-# Neighbours are sought along this direction, which few walls are square to.
-SWEEP = np.array([0.8, 0.48, 0.36])
 
 
 def find_clusters(
@@ -51,25 +47,24 @@ def find_clusters(
     """A cluster number for each chosen node, given every node's height over the ground."""
     axes, rows = frame_around(up), np.flatnonzero(chosen)
     numbers = np.cumsum(chosen) * chosen
-    points, heights = (graph.positions.take(rows, axis=0) - scan.origin) @ axes, heights[rows]
-    # The box around each node's samples, and how near another must be to touch it.
-    owners, returns = numbers.take(samples.owners), (samples.points - scan.origin) @ axes
-    boxes = group_bounds(returns, owners, len(rows))
-    boxes = np.stack([np.minimum(boxes[:, 0], points), np.maximum(boxes[:, 1], points)], axis=1)
-    touching = np.maximum(TOUCHING, TOUCHING_SAMPLES * scan.sample_angle * length(points))
-    table = np.column_stack([boxes.reshape(-1, 6), touching, 1.2 * graph.resolutions[rows]])
-
-    edges = numbers.take(edges_among(graph.edges, chosen)) - 1
+    points = along_axes(graph.positions.take(rows, axis=0), scan.origin, axes)
+    owners, returns = numbers.take(samples.owners), along_axes(samples.points, scan.origin, axes)
+    boxes, heights = group_bounds(returns, owners, len(rows)), heights[rows]
+    patches = np.column_stack(
+        [
+            points,
+            np.minimum(boxes[:, 0], points),
+            np.maximum(boxes[:, 1], points),
+            np.maximum(TOUCHING, TOUCHING_SAMPLES * scan.sample_angle * length(points)),
+            1.2 * graph.resolutions[rows],
+            WIDE + np.minimum(graph.spacings[rows], WIDE / 2),
+        ]
+    )
+    edges = (numbers - 1).take(edges_among(graph.edges, chosen))
     people = _people(points, heights, returns, owners)
-    touch = (_clusters.gaps(table, edges, VERTICAL) == 0) & np.equal(*at_ends(edges, people))
-    edges = edges.compress(touch, axis=0)
-    pairs = _near_pairs(points, graph.spacings[rows], connected_parts(len(rows), edges))
-    gaps = _clusters.gaps(table, pairs, VERTICAL)
-    touch = (gaps == 0) & np.equal(*at_ends(pairs, people))
-    pieces = connected_parts(len(rows), np.concatenate([edges, pairs.compress(touch, axis=0)]))
+    pieces, pairs, gaps = _clusters.pieces_and_gaps(patches, edges, people, WIDE, VERTICAL)
 
-    order = np.flatnonzero((gaps < WIDE) & np.not_equal(*at_ends(pairs, pieces)))
-    order = order[np.argsort(gaps[order])]
+    order = np.argsort(gaps)
     pairs, gaps = pieces.take(pairs.take(order, axis=0)), gaps[order]
     joiner = _clusters.Joiner(points, heights, pieces, np.array([PERSON, CAR, BUS]), CANOPY)
     narrow = np.searchsorted(gaps, NARROW)
@@ -93,30 +88,19 @@ def _people(
     return _clusters.bodies(heads, points, heights, BODY, HEAD_HEIGHT / 2, THINNEST)
 
 
-def _near_pairs(points: np.ndarray, spacings: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """The nodes whose patches may be within reach of each other, and are in different parts."""
-    along = points @ SWEEP
-    rows = np.argsort(along)
-    reaches = WIDE + np.minimum(spacings[rows], WIDE / 2)
-    return rows.take(_clusters.near_pairs(points[rows], along[rows], reaches, parts[rows]))
-
-
 def _shadows(
     points: np.ndarray, heights: np.ndarray, clusters: np.ndarray, scan: Scan, axes: np.ndarray
 ) -> np.ndarray:
     """Pairs of nodes at the facing ends of two clusters, between which something hides the view."""
     rows = np.flatnonzero(heights < CANOPY)
-    rows = rows[np.lexsort((np.arctan2(points[rows, 1], points[rows, 0]), clusters[rows]))]
+    rows = rows[np.argsort(8 * clusters[rows] + np.arctan2(points[rows, 1], points[rows, 0]))]
     starts = np.flatnonzero(np.diff(clusters[rows], prepend=-1, append=-1))
     lefts, rights = rows[starts[1:] - 1], rows[starts[:-1]]
-    apart = cdist(points[lefts, :2], points[rights, :2])
-    first, second = np.nonzero(apart < SHADOW)
-    order = np.argsort(apart[first, second])
-    pairs = np.column_stack([lefts[first], rights[second]])[order]
+    rights = rights[np.argsort(points[rights, 0])]
+    pairs, gaps = _clusters.facing_ends(points[lefts], points[rights], SHADOW, ACROSS)
+    pairs = np.column_stack([lefts[pairs[:, 0]], rights[pairs[:, 1]]])[np.argsort(gaps)]
+    pairs = pairs[np.not_equal(*at_ends(pairs, clusters))]
     a, b = at_ends(pairs, points)
-    across = (a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / length(a)
-    facing = (across > ACROSS * length(b - a)) & np.not_equal(*at_ends(pairs, clusters))
-    pairs, a, b = pairs[facing], a[facing], b[facing]
     ways = a + np.reshape([0.3, 0.5, 0.7], (3, 1, 1)) * (b - a)
-    returns = scan.ray_test(ways.reshape(-1, 3) @ axes.T + scan.origin).column.reshape(3, -1)
+    returns = scan.nearest_returns(ways.reshape(-1, 3) @ axes.T + scan.origin).reshape(3, -1)
     return pairs[(returns < np.minimum(length(a), length(b)) - OCCLUDER).all(axis=0)]

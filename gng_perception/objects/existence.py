@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gng_perception.geometry import dot, inverse, length, transform
-from gng_perception.objects.extent import outline
+from gng_perception.objects.extent import outlines
 from gng_perception.objects.record import CERTAIN, Record
 from gng_perception.sensing.scan import Scan
 
@@ -106,7 +106,7 @@ def doubt(record: Record, tally: Tally, samples: np.ndarray, scan: Scan, time: f
 
 
 def _differs(record: Record, samples: np.ndarray, scan: Scan) -> bool:
-    before, after = record.outline, outline(record.seen, samples)
+    before, after = record.outline, outlines([record.seen], [samples])[0]
     distance = length(record.seen.pose[:3, 3] - scan.origin)
     noise = scan.tolerances(distance) / 2 + scan.has_rings * 2 * scan.gap_angle * distance
     limits = OTHER_SIZE * np.minimum(before, after)[[0, 1, 1]] + noise

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from gng_perception.geometry import dot
 from gng_perception.geometry.boxes import Box, fit_boxes, thin_groups
 from gng_perception.objects.record import Record
 from gng_perception.sensing.scan import Scan
@@ -19,16 +20,20 @@ CELL = 1 / 16
 MOST_SAMPLES, STRAY = 12, 0.3
 
 
-def outline(box: Box, samples: np.ndarray) -> np.ndarray:
-    """A sighting's breadth, height, and the height of its bulk, which no turn about up changes."""
-    bulk = (np.ones(len(samples)) @ samples / len(samples) - box.pose[:3, 3]) @ box.pose[:3, 2]
-    return np.array([np.hypot(*box.size[:2]), box.size[2], bulk])
+def outlines(boxes: list[Box], samples: list[np.ndarray]) -> np.ndarray:
+    """For each sighting: its breadth, its height, and the height of its samples' mean over its
+    middle. No turn about up changes those."""
+    poses, sizes = np.array([box.pose for box in boxes]), np.array([box.size for box in boxes])
+    counts = np.array([len(each) for each in samples])
+    means = np.add.reduceat(np.concatenate(samples), np.cumsum(counts) - counts) / counts[:, None]
+    bulks = dot(means - poses[:, :3, 3], poses[:, :3, 2])
+    return np.column_stack([np.hypot(sizes[:, 0], sizes[:, 1]), sizes[:, 2], bulks])
 
 
 def carry_along(record: Record, scan: Scan, time: float) -> None:
     """Move a moving object's surface to where it is now, and keep what something else hides."""
     travel = record.velocity * (time - record.extended) if record.count else np.zeros(3)
-    surface = record.surface + np.r_[travel, travel, 0]
+    surface = record.surface + np.concatenate([travel, travel, [0]])
     rays = scan.ray_test(np.ascontiguousarray(surface[:, :3]))
     hidden = rays.closest < rays.ranges - record.box.size[0] - scan.tolerances(rays.ranges)
     record.surface, record.agreed, record.doubted = surface[hidden], 0, math.inf
@@ -64,6 +69,7 @@ def extend(
     rows = rows.take(kept, axis=0)
     rows[:, 6] = counts
     spans = pairwise(np.cumsum(totals).tolist())
-    for record, box, (start, end) in zip(records, boxes, spans, strict=True):
+    shapes = outlines([each.seen for each in records], [samples[each.id] for each in records])
+    for record, box, outline, (start, end) in zip(records, boxes, shapes, spans, strict=True):
         record.box, record.surface, record.count = box, rows[start:end].copy(), end - start
-        record.outline, record.extended = outline(record.seen, samples[record.id]), time
+        record.outline, record.extended = outline, time

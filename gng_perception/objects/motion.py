@@ -21,8 +21,8 @@ from gng_perception.sensing.scan import Scan
 # A velocity is fitted to the key frames of at least this many seconds, and to at least this many.
 # Longer finds slower things, and finds them later.
 BASELINE, LEAST_VIEWS = 0.25, 3
-# The most samples that are kept of an object, and of the background.
-POINTS, PROBES = 64, 300
+# The most samples that are kept of the background.
+PROBES = 300
 # McNemar's χ², of the points in free space before and after the shift, to start and to keep moving.
 EXPLAINED, STILL_EXPLAINED = 6.6, 0.5
 # The poses err by as much as this percentile of the background is in free space.
@@ -34,6 +34,8 @@ TURN_ERROR, TRAVEL_ERROR, UNSEEN_ERROR = 0.15, 0.05, 0.02
 UNEXPLAINED = 1 / 3
 # A shift is unsure by this share of the change in the length that is seen of the object.
 GROWTH = 0.2
+
+_STILL = np.zeros(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class View:
     def of(
         cls, time: float, scan: Scan, labels: np.ndarray, samples: dict[int, np.ndarray]
     ) -> View:
-        points = {key: rows[_spread(len(rows))] for key, rows in samples.items()}
+        points = {key: rows.take(_spread(len(rows)), axis=0) for key, rows in samples.items()}
         every = 1 + len(labels) // PROBES
         background = scan.points[::every].compress(labels[::every] == 0, axis=0)
         return cls(time, replace(scan, image=scan.image.frozen()), points, background)
@@ -84,9 +86,9 @@ def measure_motion(records: Mapping[int, Record], earlier: list[View], now: View
         shifts = _explaining_shifts([records[key] for key in ids], view, now)
         ranges = length(np.array([now.points[key][0] for key in ids]) - scan.origin)
         unnoticed = (scan.tolerances(ranges) / (now.time - view.time)) ** 2 / 3
-        for key, distance, variance in zip(ids, ranges, unnoticed.tolist(), strict=True):
+        for key, distance, variance in zip(ids, ranges.tolist(), unnoticed.tolist(), strict=True):
             if key not in shifts:
-                records[key].filter_velocity(np.zeros(3), variance, now.time)
+                records[key].filter_velocity(_STILL, variance, now.time)
                 continue
             views = [each for each in earlier[first + 1 :] if key in each.points]
             if len(views) + 2 >= LEAST_VIEWS:
@@ -152,12 +154,13 @@ def _disagreement(before: View, now: View) -> float:
     """By how much two views disagree on the background, as a share of the range."""
     errors = [0.0]
     for view, other in (before, now), (now, before):
-        rays = other.scan.ray_test(view.background)
-        if (returned := np.isfinite(rays.column)).any():
-            errors.append(np.percentile((rays.column / rays.ranges)[returned], PERCENTILE) - 1)
+        ranges = length(view.background - other.scan.origin)
+        ratios = np.sort(other.scan.nearest_returns(view.background) / ranges)
+        if returned := np.count_nonzero(np.isfinite(ratios)):
+            errors.append(ratios[round(PERCENTILE / 100 * (returned - 1))] - 1)
     return max(errors)
 
 
 @lru_cache(1024)
 def _spread(count: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, POINTS)).astype(int)
+    return np.linspace(0, count - 1, min(count, _shifts.POINTS)).astype(int)

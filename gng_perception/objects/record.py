@@ -112,7 +112,7 @@ class Record:
     surface: np.ndarray = field(default_factory=lambda: np.empty((0, 7)))  # see RememberedObject
     extended: float = -math.inf  # when a sighting was last added to it
     count: int = 0  # how many points it had then
-    outline: np.ndarray = field(default_factory=lambda: np.zeros(3))  # see `extent.outline`
+    outline: np.ndarray = field(default_factory=lambda: np.zeros(3))  # see `extent.outlines`
     agreed: int = 0  # sightings in a row that found it where it was
     doubted: float = math.inf  # since when it has looked like another thing
 
@@ -122,13 +122,15 @@ class Record:
             self.velocity_variance + ACCELERATION * (time - self.measured), UNKNOWN_VARIANCE
         )
         innovation = velocity - self.velocity
-        if (squared := innovation @ innovation) > STARTS * (prior + variance):
+        if (squared := math.hypot(*innovation.tolist()) ** 2) > STARTS * (prior + variance):
             prior += squared  # it has started, stopped or turned
         gain = prior / (prior + variance)
         self.velocity, self.measured = self.velocity + gain * innovation, time
         self.velocity_variance = gain * variance
         least = STOPS if self.moving else STARTS
-        self.moving = bool(self.velocity @ self.velocity > least * self.velocity_variance)
+        self.moving = bool(
+            math.hypot(*self.velocity.tolist()) ** 2 > least * self.velocity_variance
+        )
 
     def shift(self, shift: np.ndarray) -> None:
         """Move with the map, which is no motion of its own."""

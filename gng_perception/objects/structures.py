@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from gng_perception.gas.graph import with_neighbours
-from gng_perception.geometry import length, unit
-from gng_perception.geometry.boxes import fit_boxes, group_bounds
+from gng_perception.geometry import along_axes, length, unit
+from gng_perception.geometry.boxes import box_sizes, group_bounds
 from gng_perception.mapping.view import GraphView
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.finder import Surfaces
@@ -30,11 +30,11 @@ def find_structures(
     """Mask of the nodes of structures, given each node's part and height over the ground."""
     rows, up, count = np.flatnonzero(numbers), surfaces.up, numbers.max(initial=0)
     parts, heights, resolutions = numbers[rows], heights[rows], graph.resolutions[rows]
-    boxes = fit_boxes(graph.positions.take(rows, axis=0), parts, count, up)
-    sizes = np.reshape([box.size for box in boxes], (-1, 3))
+    sizes = box_sizes(graph.positions.take(rows, axis=0), parts, count, up)
+    counts = np.bincount(parts)[1:]
 
     def share(flags: np.ndarray) -> np.ndarray:
-        return np.bincount(parts, flags)[1:] / np.bincount(parts)[1:]
+        return np.bincount(parts, flags)[1:] / counts
 
     low = heights < FOOTING
     is_van = (sizes < VAN).all(axis=1)
@@ -44,7 +44,7 @@ def find_structures(
     # A LiDAR's highest ring may cut a facade off at a vehicle's height. It is flat, or has no foot.
     overhead = (heights > OVERHEAD) & graph.coarse[rows]
     if overhead.any():
-        overhead &= _at_top_of_view(graph, rows, scan, up)
+        overhead[overhead] = _at_top_of_view(graph, rows[overhead], scan, up)
     cut_off = share(overhead) > 0.03
     solid = (sizes[:, 1] > DEEP) | (sizes[:, 0] < VAN_WIDTH)
     beside_ground = with_neighbours(graph.edges, surfaces.ground().nodes)[rows]
@@ -55,12 +55,15 @@ def find_structures(
 
 def _at_top_of_view(graph: GraphView, rows: np.ndarray, scan: Scan, up: np.ndarray) -> np.ndarray:
     """Mask of the nodes at the highest ring. Empty unless a quarter of the sectors reach it."""
-    axes = scan.image.axes @ scan.pose[:3, :3].T
-    axis, rays = axes[2] * np.copysign(1, axes[2] @ up), unit(scan.points[::11] - scan.origin)
-    sectors = (np.arctan2(rays @ axes[1], rays @ axes[0]) * SECTORS / (2 * np.pi)) % SECTORS
-    tops = group_bounds(np.outer(rays @ axis, np.ones(3)), sectors.astype(int) + 1, SECTORS + 1)
-    steepest, highest = np.percentile(tops[np.isfinite(tops[:, 1, 0]), 1, 0], (75, 100))
+    axes = scan.pose[:3, :3] @ scan.image.axes.T
+    axes[:, 2] *= np.copysign(1, axes[:, 2] @ up)
+    rays = unit(along_axes(scan.points[::11], scan.origin, axes))
+    x, y = rays[:, :2].T.astype(np.float32, order='C')
+    sectors = ((np.arctan2(y, x) + np.pi) * (SECTORS / (2 * np.pi))).astype(int)
+    tops = np.sort(group_bounds(rays, sectors % SECTORS + 1, SECTORS)[:, 1, 2])
+    tops = tops[np.isfinite(tops)]
+    steepest, highest = np.interp(0.75, np.linspace(0, 1, len(tops)), tops), tops[-1]
     if highest > steepest + RING_SPREAD:
         return np.zeros(len(rows), bool)
-    rays = graph.positions.take(rows, axis=0) - scan.origin
-    return rays @ axis + 0.7 * graph.spacings[rows] > steepest * length(rays)
+    rays = along_axes(graph.positions.take(rows, axis=0), scan.origin, axes)
+    return rays[:, 2] + 0.7 * graph.spacings[rows] > steepest * length(rays)

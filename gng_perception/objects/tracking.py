@@ -14,7 +14,7 @@ from gng_perception.geometry.boxes import Box, fit_boxes, group_bounds, rows_by_
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects import association, existence
-from gng_perception.objects.extent import carry_along, extend, outline
+from gng_perception.objects.extent import carry_along, extend, outlines
 from gng_perception.objects.motion import View, measure_motion, recent
 from gng_perception.objects.parting import parted
 from gng_perception.objects.record import CERTAIN, SURE, FrameInfo, Record, RememberedObject
@@ -269,7 +269,7 @@ def _loaded(stored: RememberedObject) -> Record:
         position_variance=stored.position_variance,
         surface=stored.surface,
         count=len(points),
-        outline=outline(box, points) if len(points) else np.zeros(3),
+        outline=outlines([box], [points])[0] if len(points) else np.zeros(3),
         agreed=existence.SETTLED,
     )
 

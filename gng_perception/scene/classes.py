@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from gng_perception.geometry import FLOAT32_RANGE, inverse, transform
+from gng_perception.geometry.neighbours import nearest
 from gng_perception.mapping.matching import Ownership
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.ground import Ground
@@ -42,12 +42,12 @@ class SampleClasses:
         scan = self.scan
         if self.ground_model is None or self.ownership is None:
             return np.zeros(len(scan.points) + len(scan.flying_points), bool)
-        model, nodes = self.ground_model(), self.ownership.nearest
-        if len(scan.flying_points):
-            tree = cKDTree(model.positions, balanced_tree=False, compact_nodes=False)
-            nodes = np.append(nodes, tree.query(scan.flying_points)[1])
+        model, points, nodes = self.ground_model(), scan.points, self.ownership.nearest
         bare = np.append(self.labels == 0, np.zeros(len(scan.flying_points), bool))
-        return model.holds(np.concatenate([scan.points, scan.flying_points]), nodes, bare)
+        if len(scan.flying_points):
+            points = np.concatenate([points, scan.flying_points])
+            nodes = np.append(nodes, nearest(model.positions, scan.flying_points)[1])
+        return model.holds(points, nodes, bare)
 
     @property
     def ground(self) -> np.ndarray:
@@ -71,12 +71,18 @@ class SampleClasses:
         origin = transform(inverse(scan.pose), scan.origin) if scan.rays_known else None
         return Segments(points, labels, ground, body, copy(scan.colours), scan.pose.copy(), origin)
 
-    def labels_of(self, cloud: np.ndarray) -> np.ndarray:
-        """For each of the cloud's points. Those with no sample get 0."""
-        return np.append(self.labels, np.uint32(0)).take(self.scan.samples_of(cloud))
+    def labels_of(self, cloud: np.ndarray | None) -> np.ndarray:
+        """For each of these points, or of the scan's own cloud. Those with no sample get 0."""
+        of_voxels = np.append(self.labels, np.uint32(0)).take(self.scan.voxel_samples)
+        return self._of_points(of_voxels, cloud)
 
-    def ground_of(self, cloud: np.ndarray) -> np.ndarray:
-        scan = self.scan
-        of_voxels = np.append(self.ground, False).take(scan.voxel_samples)
-        of_voxels[scan.flying_voxels] = self._ground[len(self.labels) :]
-        return of_voxels.take(scan.voxels.rows_of(cloud))
+    def ground_of(self, cloud: np.ndarray | None) -> np.ndarray:
+        of_voxels = np.append(self.ground, False).take(self.scan.voxel_samples)
+        of_voxels[self.scan.flying_voxels] = self._ground[len(self.labels) :]
+        return self._of_points(of_voxels, cloud)
+
+    def _of_points(self, of_voxels: np.ndarray, cloud: np.ndarray | None) -> np.ndarray:
+        voxels = self.scan.voxels
+        if cloud is None:
+            return voxels.of_last_points(of_voxels)
+        return of_voxels.take(voxels.rows_of(cloud))

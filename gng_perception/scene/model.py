@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -73,6 +74,7 @@ class SceneModel:
         self._reader = SceneReader(self._tracker, self.parameters.seed)
         self._tracker.load([])
         self._last: SampleClasses | None = None
+        self._given: Callable[[], object] = lambda: None  # a weak reference to the last cloud
         self._classifier = Classifier()
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
@@ -126,6 +128,7 @@ class SceneModel:
         self._sensors.register(sensor, source)
         previous, source.scan = source.scan, None
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
+        self._given = weakref.ref(points if isinstance(points, np.ndarray) else cloud)
         if scan.counts.returned:
             if body and not body.links <= source.links:
                 source.links |= body.links
@@ -346,11 +349,23 @@ class SceneModel:
     def labels(self, points: ArrayLike) -> np.ndarray:
         """An object id for each point of the last cloud, in input order; 0 for none."""
         cloud, last = as_points(points), self._last
-        labels = last.labels_of(cloud) if last else np.zeros(len(cloud), np.uint32)
+        labels = (
+            last.labels_of(self._unless_given(points, cloud))
+            if last
+            else np.zeros(len(cloud), np.uint32)
+        )
         return labels.reshape(np.shape(points)[:-1])
 
     def ground(self, points: ArrayLike) -> np.ndarray:
         """Whether each point of the last cloud is ground, in input order."""
         cloud, last = as_points(points), self._last
-        ground = last.ground_of(cloud) if last else np.zeros(len(cloud), bool)
+        ground = (
+            last.ground_of(self._unless_given(points, cloud))
+            if last
+            else np.zeros(len(cloud), bool)
+        )
         return ground.reshape(np.shape(points)[:-1])
+
+    def _unless_given(self, points: ArrayLike, cloud: np.ndarray) -> np.ndarray | None:
+        """None for the very array that `update` got, as its points' voxels are known already."""
+        return None if points is self._given() else cloud

@@ -269,14 +269,14 @@ cdef class RangeImage:
 
     cdef inline Window window(self, Ray ray, int level) noexcept nogil:
         """The 3×3 bins around a ray. Ranges are compared as integers, which takes no branch."""
-        cdef const int* nearest = <const int*>self.nearest[level]
+        cdef const Bits* nearest = <const Bits*>self.nearest[level]
         cdef int[9] bins, ranges
         cdef Bits least, most
         cdef int k
         bins_around(ray, level, bins)
         least.bits, most.bits = NO_RETURN, 0
         for k in range(9):
-            ranges[k] = nearest[bins[k]]
+            ranges[k] = nearest[bins[k]].bits
             least.bits = min(least.bits, ranges[k])
             most.bits = max(most.bits, ranges[k] & -(ranges[k] < NO_RETURN))
         cdef int left = min(ranges[0], ranges[3], ranges[6]), right = min(ranges[2], ranges[5], ranges[8])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -98,8 +97,15 @@ class Scan:
         """
         return RayTest(self, self._relative(points), cosines, radii)
 
+    def nearest_returns(self, points: np.ndarray) -> np.ndarray:
+        """The range of the nearest return as far as the next rays above and below each point."""
+        return self.image.columns(self._relative(points), np.zeros(len(points)))[0]
+
     def in_free_space(self, points: np.ndarray) -> np.ndarray:
-        """Mask of the points that a ray test finds `passed` or `open`. This is quicker."""
+        """Mask of the points that are in open space, or before their `nearest_returns`.
+
+        This finds narrower gaps than `RayTest.through`.
+        """
         rays = self._relative(points)
         limits = (ranges := length(rays)) + self.tolerances(ranges)
         column, is_open = self.image.columns(rays, limits)
@@ -127,8 +133,7 @@ class RayTest:
     def __init__(
         self, scan: Scan, rays: np.ndarray, cosines: np.ndarray | float, radii: np.ndarray | float
     ) -> None:
-        self._scan, self._rays = scan, rays
-        looks = scan.image.look(rays)
+        self._scan, looks = scan, scan.image.look(rays)
         self.ranges = looks[0]  # of the points
         self.straight = looks[1]  # the return in a point's very direction
         self.closest = looks[2]  # the nearest return right around it
@@ -168,13 +173,3 @@ class RayTest:
     def filled(self) -> np.ndarray:
         """There is a return in the point's very direction and, without rings, on all sides."""
         return np.isfinite(self.straight) & ((self._levels == 0) | self._scan.has_rings)
-
-    @cached_property
-    def column(self) -> np.ndarray:
-        """The nearest return as far as the next rays above and below the point."""
-        return self._scan.image.columns(self._rays, np.zeros(len(self._rays)))[0]
-
-    @property
-    def passed(self) -> np.ndarray:
-        """The return in `column` is behind the point. This finds narrower gaps than `through`."""
-        return np.isfinite(self.column) & (self.column > self._behind) & self._scan.rays_known

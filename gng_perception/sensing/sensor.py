@@ -90,7 +90,7 @@ class SensorModel:
         kept[flying] = False
 
         rows = np.flatnonzero(kept)
-        voxel_samples = np.full(len(local) + 1, -1, np.intc)
+        voxel_samples = np.full(len(local) + 1, -1)
         voxel_samples[rows] = np.arange(len(rows))
         samples, sample_weights, ranges, bins = without_rows([points, weights, ranges, bins], ~kept)
         return Scan(

@@ -1,99 +1,123 @@
-"""Fitting a plane to nodes, and finding those that are on it.
+"""Fitting a plane to nodes, and finding those that are on it. A plane is a normal and an offset."""
 
-A row of `nodes` is a position, a normal (zero if it is not known), the node's weight in a fit, and
-how far from a plane it may be. A plane is a normal and an offset.
-"""
-
+cimport cython
 import numpy as np
 
 from gng_perception.geometry.planes import NORMAL_AGREEMENT
 
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libcpp.vector cimport vector
 
-from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot
+from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot, mean_of, put
 
 cdef double AGREEMENT = NORMAL_AGREEMENT
 
+cdef enum:  # how a node fits a plane
+    NEAR = 1  # within twice its thickness
+    FACING = 2  # and its normal agrees
+    ON = 4
 
-cdef inline double distance(const Point* point, const double* plane) noexcept nogil:
-    return fabs(dot(point, <const Point*>plane) - plane[3])
-
-
-cdef inline bint fits(const double* node, const double* plane, double reach) noexcept nogil:
-    cdef const Point* normal = <const Point*>node + 1
-    return (distance(<const Point*>node, plane) < reach * node[7]) & (
-        (dot(normal, <const Point*>plane) > AGREEMENT) | (dot(normal, normal) == 0)
-    )
+cdef struct Link:
+    int a, b
 
 
-def refit(
-    const double[:, ::1] nodes,
-    const uint8_t[::1] candidates,
-    double[::1] plane,
-    double reach,
-    double least_width,
-):
-    """Move the plane to the candidates within `reach`, and tilt it unless they are a narrow strip.
+@cython.final
+cdef class PlaneFitter:
+    cdef const double[:, ::1] positions, normals
+    cdef const double[::1] weights, thicknesses
+    cdef const int64_t[:, ::1] edges
+    cdef vector[int] rows
+    cdef vector[Link] links
 
-    The reach and the least width are in thicknesses.
-    """
-    cdef Moments sums = Moments(0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
-    cdef Point normal = Point(0, 0, 0), mean
-    cdef double[3] spreads = [0, 0, 0]
-    cdef double side, thickness = 0
-    cdef Py_ssize_t i, count = 0
-    for i in range(nodes.shape[0]):
-        if candidates[i] and fits(&nodes[i, 0], &plane[0], reach):
-            add_point(&sums, at(nodes, i), at(nodes, 0), nodes[i, 6])
-            count += 1
-            thickness += nodes[i, 7]
-    if count >= 8:
-        decompose(&sums, &normal, spreads)
-        side = dot(&normal, <const Point*>&plane[0])
-        if fabs(side) > AGREEMENT and spreads[1] > least_width * thickness / count:
-            side = 1 if side > 0 else -1
-            plane[0], plane[1], plane[2] = side * normal.x, side * normal.y, side * normal.z
-        mean = Point(sums.x / sums.weight, sums.y / sums.weight, sums.z / sums.weight)
-        plane[3] = dot(&mean, <const Point*>&plane[0]) + dot(at(nodes, 0), <const Point*>&plane[0])
+    def __init__(self, graph, weights, thicknesses):
+        """Each node has a weight in a fit, and a thickness: how far from a plane it may be."""
+        self.positions, self.normals, self.edges = graph.positions, graph.normals, graph.edges
+        self.weights, self.thicknesses = weights, thicknesses
+        self.rows.resize(len(graph) + 1)
+        self.links.resize(len(graph.edges) + 1)
 
-
-def members(
-    const double[:, ::1] nodes,
-    const uint8_t[::1] free,
-    const int64_t[:, ::1] edges,
-    const double[::1] plane,
-):
-    """The free nodes that are on the plane."""
-    cdef uint8_t[::1] on = np.empty(nodes.shape[0], np.uint8), may = on.copy()
-    cdef int64_t[:, ::1] steps = np.empty((edges.shape[0] + 1, 2), np.int64)
-    cdef Py_ssize_t i, a, b, count = 0
-    cdef bint spreading = True
-    cdef double rise
-    for i in range(nodes.shape[0]):
-        on[i] = free[i] & fits(&nodes[i, 0], &plane[0], 1)
-        may[i] = free[i] & fits(&nodes[i, 0], &plane[0], 2)
-
-    # Real floors bend and sensors warp them, so a plane takes what carries on from it smoothly.
-    for i in range(edges.shape[0]):
-        a, b = edges[i, 0], edges[i, 1]
-        if may[a] & may[b] & ~(on[a] & on[b]):
-            rise = dot(at(nodes, a), <const Point*>&plane[0]) - dot(at(nodes, b), <const Point*>&plane[0])
-            steps[count, 0], steps[count, 1] = a, b
-            count += fabs(rise) < 0.4 * nodes[a, 7]
-    while spreading:
-        spreading = False
+    cdef Py_ssize_t list_near(self, const uint8_t[::1] chosen, const double* plane, double reach) noexcept:
+        """Put the chosen nodes within so many thicknesses in `rows`, and return their count."""
+        cdef int* rows = self.rows.data()
+        cdef Py_ssize_t i, row, count = 0, near = 0
+        for i in range(chosen.shape[0]):
+            rows[count] = i
+            count += chosen[i]
         for i in range(count):
-            if on[steps[i, 0]] != on[steps[i, 1]]:
-                on[steps[i, 0]] = on[steps[i, 1]] = spreading = True
+            row = rows[near] = rows[i]
+            near += fabs(self.height(row, plane)) < reach * self.thicknesses[row]
+        return near
 
-    # Along a crease the normals are blurred, so there nearness must do.
-    may[:] = on
-    for i in range(edges.shape[0]):
-        if may[edges[i, 0]] != may[edges[i, 1]]:
-            a = edges[i, may[edges[i, 0]]]
-            on[a] = free[a] and distance(at(nodes, a), &plane[0]) < 0.5 * nodes[a, 7]
-    return on.base.view(bool)
+    cdef inline double height(self, Py_ssize_t row, const double* plane) noexcept:
+        return dot(at(self.positions, row), <const Point*>plane) - plane[3]
+
+    cdef inline bint faces(self, Py_ssize_t row, const double* plane) noexcept:
+        """Whether its normal agrees with the plane's, or is not known."""
+        cdef const Point* normal = at(self.normals, row)
+        return (dot(normal, <const Point*>plane) > AGREEMENT) | (dot(normal, normal) == 0)
+
+    def refit(self, const uint8_t[::1] candidates, double[::1] plane, double reach, double least_width):
+        """Move the plane to the candidates within `reach`, and tilt it unless they are a narrow strip.
+
+        The reach and the least width are in thicknesses.
+        """
+        cdef Moments sums = Moments(0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+        cdef Point normal = Point(0, 0, 0), mean
+        cdef double[3] spreads = [0, 0, 0]
+        cdef double side, thickness = 0
+        cdef Py_ssize_t i, row, count = 0
+        for i in range(self.list_near(candidates, &plane[0], reach)):
+            row = self.rows[i]
+            if self.faces(row, &plane[0]):
+                add_point(&sums, at(self.positions, row), at(self.positions, 0), self.weights[row])
+                count += 1
+                thickness += self.thicknesses[row]
+        if count >= 8:
+            decompose(&sums, &normal, spreads)
+            side = dot(&normal, <const Point*>&plane[0])
+            if fabs(side) > AGREEMENT and spreads[1] > least_width * thickness / count:
+                side = 1 if side > 0 else -1
+                plane[0], plane[1], plane[2] = side * normal.x, side * normal.y, side * normal.z
+            mean = mean_of(&sums)
+            plane[3] = dot(&mean, <const Point*>&plane[0]) + dot(at(self.positions, 0), <const Point*>&plane[0])
+
+    def members(self, const uint8_t[::1] free, const double[::1] plane):
+        """Mask of the free nodes that are on the plane."""
+        cdef vector[uint8_t] states = vector[uint8_t](free.shape[0])
+        cdef uint8_t[::1] on = np.zeros(free.shape[0], bool)
+        cdef const int64_t[:, ::1] edges = self.edges
+        cdef Link* links = self.links.data()
+        cdef Py_ssize_t i, a, b, count = 0, near = self.list_near(free, &plane[0], 2)
+        cdef bint spreading = True
+        for i in range(near):
+            a = self.rows[i]
+            states[a] = NEAR | self.faces(a, &plane[0]) * (
+                FACING | ON * (fabs(self.height(a, &plane[0])) < self.thicknesses[a])
+            )
+        for i in range(edges.shape[0]):
+            a, b = edges[i, 0], edges[i, 1]
+            links[count] = Link(a, b)
+            count += states[a] & states[b] & (NEAR | ON) == NEAR
+
+        # Real floors bend and sensors warp them, so a plane takes what carries on from it smoothly.
+        while spreading:
+            spreading = False
+            for i in range(count):
+                a, b = links[i].a, links[i].b
+                if states[a] & states[b] & FACING and states[a] != states[b]:
+                    if fabs(self.height(a, &plane[0]) - self.height(b, &plane[0])) < 0.4 * self.thicknesses[a]:
+                        states[a], states[b], spreading = states[a] | ON, states[b] | ON, True
+        for i in range(near):
+            on[self.rows[i]] = states[self.rows[i]] >= ON
+
+        # Along a crease the normals are blurred, so there nearness must do.
+        for i in range(count):
+            a, b = links[i].a, links[i].b
+            if (states[a] ^ states[b]) & ON:
+                a = b if states[a] & ON else a
+                on[a] = fabs(self.height(a, &plane[0])) < 0.5 * self.thicknesses[a]
+        return on.base
 
 
 def local_planes(
@@ -110,19 +134,33 @@ def local_planes(
     cdef double[:, ::1] planes = np.zeros((positions.shape[0], 4))
     cdef double[::1] counts = np.zeros(positions.shape[0])
     cdef uint32_t[::1] beside = np.array(ids)
-    cdef Py_ssize_t i, end, node, other
+    cdef vector[Link] within = vector[Link](edges.shape[0] + 1), across = within
+    cdef Py_ssize_t i, node, other, inner = 0, outer = 0
     for i in range(positions.shape[0]):
-        (<Point*>&planes[i, 0])[0] = at(normals, i)[0]
+        put(planes, i, at(normals, i)[0])
         planes[i, 3], counts[i] = dot(at(positions, i), at(normals, i)), ids[i] > 0
     for i in range(edges.shape[0]):
-        for end in range(2):
-            node, other = edges[i, end], edges[i, 1 - end]
-            if ids[other] and not beside[node]:
-                beside[node] = ids[other]
-                (<Point*>&planes[node, 0])[0] = at(normals, other)[0]
-            if ids[other] and beside[node] == ids[other]:
-                planes[node, 3] += dot(at(positions, other), at(planes, node))
-                counts[node] += 1
+        node, other = edges[i, 0], edges[i, 1]
+        within[inner] = Link(node, other)
+        across[outer] = Link(node, other)
+        inner += (ids[node] == ids[other]) & (ids[node] > 0)
+        outer += (ids[node] > 0) != (ids[other] > 0)
+    for i in range(inner):
+        node, other = within[i].a, within[i].b
+        planes[node, 3] += dot(at(positions, other), at(normals, node))
+        planes[other, 3] += dot(at(positions, node), at(normals, other))
+        counts[node] += 1
+        counts[other] += 1
+    for i in range(outer):
+        node, other = across[i].a, across[i].b
+        if ids[node]:
+            node, other = other, node
+        if not beside[node]:
+            beside[node] = ids[other]
+            put(planes, node, at(normals, other)[0])
+        if beside[node] == ids[other]:
+            planes[node, 3] += dot(at(positions, other), at(planes, node))
+            counts[node] += 1
     for i in range(positions.shape[0]):
         planes[i, 3] /= max(counts[i], 1)
     return planes.base

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Surfaces:
     ids: np.ndarray  # those of `planes`, and TERRAIN for the rest of the ground
     local_planes: np.ndarray  # as in `GraphView`
 
-    @property
+    @cached_property
     def supports(self) -> np.ndarray:
         """Which nodes are ground, or on a plane that faces up."""
         level = self.local_planes[:, :3] @ self.up > LEVEL
@@ -98,6 +98,8 @@ def _surfaces(
     # An unseen node whose plane is no longer followed keeps its own piece of that.
     kept = (ids > 0) & ~graph.seen & (dot(planes.normals, planes.normals) == 0)
     normals = planes.normals.copy()
-    normals[terrain], normals[kept] = ground_planes[terrain, :3], graph.local_planes[kept, :3]
+    for mask, source in (terrain, ground_planes), (kept, graph.local_planes):
+        rows = np.flatnonzero(mask)
+        normals[rows] = source.take(rows, axis=0)[:, :3]
     local_planes = _planes.local_planes(graph.positions, graph.edges, ids, normals)
     return Surfaces(planes, up, ground, ids, local_planes)

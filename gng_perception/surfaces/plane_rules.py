@@ -70,8 +70,9 @@ class PlaneRules:
         if outline.extent > BUS[0] or not BUS[2] / 2 - spacing < np.ptp(heights) < BUS[2]:
             return False
         rises = heights.max() + 0.5 + spacing - heights
-        rays = self.scan.ray_test(outline.points + rises[:, None] * up)
-        return bool(np.mean(rays.passed | np.isinf(rays.column)) > 0.8)
+        over = outline.points + rises[:, None] * up
+        clear = self.scan.in_free_space(over) | np.isinf(self.scan.nearest_returns(over))
+        return bool(clear.mean() > 0.8)
 
     def _holds_things(self, outline: Outline, leniency: float) -> bool:
         """Whether things stand on it, and the last cut scored it as background."""

@@ -12,7 +12,7 @@ from gng_perception.geometry import dot
 from gng_perception.geometry.planes import LEVEL, Plane, fit_plane, ransac_plane
 from gng_perception.mapping.view import TERRAIN, GraphView
 from gng_perception.sensing.scan import Scan
-from gng_perception.surfaces import _planes
+from gng_perception.surfaces._planes import PlaneFitter
 from gng_perception.surfaces.plane_rules import LEAST_NODES, NARROWEST_SUPPORT, PlaneRules
 from gng_perception.surfaces.relief import Relief
 
@@ -75,9 +75,9 @@ def follow_planes(
 
 def plane_numbers(ids: np.ndarray, found: dict[int, Plane]) -> np.ndarray:
     """For each id, its place among the planes, counting from 1; 0 if it is none of them."""
-    numbers = np.zeros(len(ids), np.int64)
+    numbers = np.zeros(len(ids), np.intc)
     for place, number in enumerate(found, 1):
-        numbers[ids == number] = place
+        numbers += (ids == number) * np.intc(place)
     return numbers
 
 
@@ -88,25 +88,24 @@ class _Search:
         self.graph, self.scan, self.up, self.min_size = graph, scan, up, size
         self.areas = graph.spacings**2
         self.rules = PlaneRules(graph, scan, up, size)
-        thicknesses = np.maximum(graph.thicknesses, 1e-9)
+        self.thicknesses = np.maximum(graph.thicknesses, 1e-9).astype(float)
         # A camera's far nodes are mostly noise, and are weighted by its variance.
-        weights = self.areas / thicknesses ** (2 if scan.is_close_up else 1)
-        self.table = np.column_stack([graph.positions, graph.normals, weights, thicknesses])
+        weights = self.areas / self.thicknesses ** (2 if scan.is_close_up else 1)
+        self.fitter = PlaneFitter(graph, weights, self.thicknesses)
         self.free, self.untried = graph.seen.copy(), graph.seen.copy()
-        self.ids = np.where(graph.seen, np.uint32(0), graph.planes)
+        self.ids = graph.planes * ~graph.seen
 
     def guess(self, rng: np.random.Generator) -> Plane | None:
         rows = np.flatnonzero(self.untried & self.free)
         if len(rows) < LEAST_NODES:
             return None
-        table = self.table.take(rows, axis=0)
         seeks_ground = not (self.scan.is_close_up or self.rules.supports)
         return ransac_plane(
-            table[:, :3],
-            table[:, 7],
+            self.graph.positions.take(rows, axis=0),
+            self.thicknesses[rows],
             self.scan.origin,
             rng,
-            normals=table[:, 3:6],
+            normals=self.graph.normals.take(rows, axis=0),
             # Most of a LiDAR's nodes are on clutter, so its ground is sought by area.
             weights=self.graph.spacings[rows] if seeks_ground else None,
             up=self.up,
@@ -140,8 +139,11 @@ class _Search:
     def _back_in_view(self, known: dict[int, Plane]) -> dict[int, Plane]:
         """The planes of nodes that were put away in tiles."""
         graph = self.graph
-        rows = np.flatnonzero(graph.seen & (graph.planes > TERRAIN))
-        rows = rows[plane_numbers(graph.planes[rows], known) == 0]
+        others = graph.seen & (graph.planes > TERRAIN)
+        for number in known:
+            others &= graph.planes != number
+        if not len(rows := np.flatnonzero(others)):
+            return {}
         numbers, firsts = np.unique(graph.planes[rows], return_index=True)
         planes = graph.local_planes[rows[firsts]]
         return {n: Plane(p[:3], p[3]) for n, p in zip(numbers.tolist(), planes, strict=True)}
@@ -154,9 +156,8 @@ class _Search:
     ) -> tuple[Plane, np.ndarray]:
         fitted = np.append(plane.normal, plane.offset)
         for reach in reaches:
-            _planes.refit(self.table, candidates.view(np.uint8), fitted, reach, least_width)
-        members = _planes.members(self.table, self.free.view(np.uint8), self.graph.edges, fitted)
-        return Plane(fitted[:3], fitted[3]), members
+            self.fitter.refit(candidates, fitted, reach, least_width)
+        return Plane(fitted[:3], fitted[3]), self.fitter.members(self.free, fitted)
 
     def claim(self, plane: Plane, members: np.ndarray, number: int) -> None:
         if self.up is not None and plane.normal @ self.up > LEVEL:
@@ -192,6 +193,6 @@ class _Search:
 
     def result(self, found: dict[int, Plane], things: np.ndarray) -> Planes:
         things = things | self.graph.flat
-        self.ids[things] = 0
+        self.ids *= ~things
         normals = np.array([np.zeros(3), *(plane.normal for plane in found.values())])
         return Planes(found, self.ids, normals.take(plane_numbers(self.ids, found), axis=0), things)

@@ -22,12 +22,12 @@ def find_up(graph: GraphView, planes: Planes, scan: Scan, before: np.ndarray | N
     normals = np.array([plane.normal for plane in planes.found.values()]).reshape(-1, 3)
     if scan.image.planar:
         return scan.plane_of_rays * (-1 if scan.plane_of_rays[2] < 0 else 1)
-    assumed, spinning = _assumed_up(scan)
     level, upright = normals[:, 2] > LEVEL, np.abs(normals[:, 2]) < PLUMB
-    if not len(normals):
-        return assumed
     if (scan.has_pose and (level | upright).any()) or (not scan.in_sensor_frame and level.any()):
         return Z
+    assumed, spinning = _assumed_up(scan)
+    if not len(normals):
+        return assumed
 
     numbers = plane_numbers(planes.ids, planes.found)
     # In units of the noise: a far, rough floor says less than the table does.
