@@ -55,8 +55,11 @@ def compiled(source: str) -> Extension:
         include_dirs=[f'{PACKAGE}/gas', f'{PACKAGE}/mapping'],
         depends=glob(f'{os.path.dirname(source)}/*.h'),
         # Without fused multiply-adds a seed gives the same graph on x86 and on Arm.
-        extra_compile_args=['-O3', '-g0', '-ffp-contract=off', '-fno-math-errno'],
-        define_macros=[('_GLIBCXX_ASSERTIONS', '1')] if BOUNDS_CHECKS else [],
+        extra_compile_args=['-std=c++17', '-O3', '-g0', '-ffp-contract=off', '-fno-math-errno'],
+        # The checked build also tests the loops that a processor without AVX2 runs.
+        define_macros=[('_GLIBCXX_ASSERTIONS', '1'), ('GNG_PORTABLE', '1')]
+        if BOUNDS_CHECKS
+        else [],
     )
 
 

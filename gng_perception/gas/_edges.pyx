@@ -125,7 +125,8 @@ def spread(double[::1] values, const int64_t[:, ::1] edges, const double[::1] co
     cdef vector[int] ways = vector[int](2 * edges.shape[0] + 1)  # the ends from which they start
     cdef vector[char] waiting = vector[char](count)
     cdef int i, head = 0, tail = 0  # the queue is a ring
-    cdef double value, least = values.base.min(initial=INFINITY)
+    cdef int64_t source, lower
+    cdef double own, value, least = values.base.min(initial=INFINITY)
     for end in range(2 * edges.shape[0]):  # most lead to a node that nothing can lower
         ways[useful] = end
         useful += least + costs[end >> 1] < values[ends[end ^ 1]]
@@ -145,11 +146,13 @@ def spread(double[::1] values, const int64_t[:, ::1] edges, const double[::1] co
         tail += waiting[node]
     while head != tail:
         node, head = queue[head], head + 1 if head < count else 0
-        waiting[node] = False
+        own, source, waiting[node] = values[node], sources[node], False
         for end in range(starts[node], starts[node + 1]):
-            other, value = steps[end].to, values[node] + steps[end].cost
-            if value < values[other]:
-                values[other], sources[other], queue[tail] = value, sources[node], other
-                tail += not waiting[other]
-                tail, waiting[other] = tail if tail <= count else 0, True
+            other, value = steps[end].to, own + steps[end].cost
+            lower = value < values[other]
+            values[other], queue[tail] = min(value, values[other]), other
+            sources[other] += lower * (source - sources[other])
+            tail += lower & ~waiting[other]
+            tail *= tail <= count
+            waiting[other] |= lower
     return sources.base

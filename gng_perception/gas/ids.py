@@ -28,3 +28,9 @@ class IdCounter:
                 self.next = int(ids.max(initial=self.next - 1)) + 1
                 return ids.astype(np.uint32)
             self.next, self._taken = 1, np.unique(self._in_use()).astype(np.int64)
+
+
+def distinct(ids: np.ndarray) -> np.ndarray:
+    """As `numpy.unique`, in a fraction of its time."""
+    ids = np.sort(ids)
+    return np.append(ids[:1], ids[1:][ids[1:] != ids[:-1]])

@@ -70,6 +70,12 @@ def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum('...i,...i->...', first, second)
 
 
+def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of (n, 3) vectors. `numpy.cross` takes longer to start than this does to finish."""
+    (a, b, c), (x, y, z) = first.T, second.T
+    return np.column_stack([b * z - c * y, c * x - a * z, a * y - b * x])
+
+
 def _are_rows(points: np.ndarray) -> bool:
     """Whether they are what the compiled loops take."""
     return isinstance(points, np.ndarray) and points.shape[1:] == (3,) and points.dtype == float
@@ -87,8 +93,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def without_rows(columns: list[np.ndarray], dropped: np.ndarray) -> list[np.ndarray]:
-    """Copies of these arrays without the rows that the mask marks. Quick if those are few."""
-    return _rows.without(columns, dropped)
+    """These arrays without the rows that the mask marks. It is quick if those are few."""
+    return _rows.without(columns, dropped) if dropped.any() else columns
 
 
 def patch_normals(patches: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.geometry import dot, unit
+from gng_perception.geometry import cross, dot, unit
 
 # The cosine of the most that a support may be tilted.
 LEVEL = np.cos(np.radians(20))
@@ -64,7 +64,7 @@ def ransac_plane(
     unknown = dot(known, known) == 0
 
     a, b, c = samples[: 3 * HYPOTHESES].reshape(3, HYPOTHESES, 3)
-    tried = unit(np.cross(b - a, c - a))
+    tried = unit(cross(b - a, c - a))
     tangent = np.flatnonzero(~unknown[:HYPOTHESES:2]) * 2
     tried[tangent] = known[tangent]
     if up is not None:

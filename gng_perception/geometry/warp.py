@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from gng_perception.geometry import length, make_pose, transform, unit
+from gng_perception.geometry import length, transform, unit
 
 # A warp has faded out at this many times its rigid radius.
 TAPER = 1.6
@@ -15,11 +15,13 @@ TAPER = 1.6
 
 def motion_of(twist: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """The 4×4 matrix of a twist: a shift in metres, and a rotation vector about `centre`."""
-    if not twist.any():
-        return np.eye(4)
-    motion = make_pose(centre + twist[:3])
-    motion[:3, :3] = Rotation.from_rotvec(twist[3:]).as_matrix()
-    return motion @ make_pose(-centre)
+    x, y, z = twist[3:].tolist()
+    angle = math.hypot(x, y, z) or 1e-30
+    skew, motion = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) / angle, np.eye(4)
+    turn = math.sin(angle) * skew + (1 - math.cos(angle)) * skew @ skew  # Rodrigues' formula
+    motion[:3, :3] += turn
+    motion[:3, 3] = twist[:3] - turn @ centre
+    return motion
 
 
 @dataclass(frozen=True, eq=False)

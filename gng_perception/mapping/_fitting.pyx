@@ -45,10 +45,8 @@ cdef struct Patch:  # the samples of one node
     uint8_t flat  # they have a normal
     uint8_t partial  # they do not show where the patch ends
 
-ctypedef double Real
-
 cdef struct Mean:  # over a node's surroundings
-    Real values[4]  # the share that is seen, its height error, and that weighted; the last pads
+    float values[4]  # the share that is seen, its height error, and that weighted; the last pads
 
 cdef struct Link:
     int a, b
@@ -276,7 +274,7 @@ cdef class Patches:
         """Average each node's values, again and again, with its neighbours on its own surface."""
         cdef vector[Link] links = vector[Link](self.edges.shape[0] + 1)
         cdef vector[Mean] sums = means
-        cdef vector[Real] degrees = vector[Real](means.size(), 1)
+        cdef vector[float] degrees = vector[float](means.size(), 1)
         cdef Py_ssize_t i, k, a, b, count = 0
         cdef Mean first, second
         cdef int _

@@ -4,6 +4,7 @@ class Matcher:
     def __init__(
         self,
         points: Array,
+        ranges: Array,
         bins: Array,
         origin: Array,
         rows: int,

@@ -1,56 +1,57 @@
 """Each sample's two nearest nodes, found from the nodes' side.
 
-The samples are sorted by their bins in the range image. A node then offers itself to those in the
-bins around its own, so there is no index over the nodes to keep up, and a new node costs only its
-own neighbourhood. A sample that no node reaches has the winner -1.
+The samples are sorted by their tiles in the range image, and within a tile by range. A node then
+offers itself to those in the tiles around its own, so there is no index over the nodes to keep up,
+and a new node costs only its own neighbourhood. A sample that no node reaches has the winner -1.
 """
 
 cimport cython
 import numpy as np
 
 from libc.math cimport sqrt, sqrtf
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libcpp.vector cimport vector
 
 from gng_perception.geometry._vectors cimport Point, at, dot, minus
 
 cdef extern from 'offering.h' nogil:
-    ctypedef struct Quad:
-        float x[4]
-        float y[4]
-        float z[4]
-        float first[4]
-        float second[4]
-        float winner[4]
-        float runner_up[4]
+    enum: BLOCK
+    ctypedef struct Block:
+        float[BLOCK] x, y, z, first, second, winner, runner_up
+    ctypedef struct Boxes:
+        float[3][BLOCK] low, high
     ctypedef struct Offer:
-        float node
-        float position[3]
-        float limit
-    int* list_reached(const Offer& offer, const float* boxes, int stride, int first, int last, int* list)
-    void offer_to(Offer offer, Quad* quad, int count)
+        float node, limit
+        float[3] position
+        const int* groups
+        const int* end
+    void make_offer(const Offer& offer, const Boxes* boxes, Block* blocks, int* list)
 
 cdef float UNREACHED = 1e30
 
 cdef enum:
-    BLOCK = 8  # samples with one bounding box. Most blocks in a node's bins are before it or behind it
+    TILE_SHIFT = 2  # a tile is 4×4 bins
+
+cdef union Bits:
+    float value
+    unsigned int bits
 
 
 @cython.final
 cdef class Matcher:
-    cdef vector[Quad] quads  # the samples by bin, relative to the sensor
-    cdef vector[float] boxes  # see `list_reached`
-    cdef vector[int] reached  # room for a list of blocks
-    cdef vector[int] starts, places  # among those: of each bin, and of each of the scan's rows
-    cdef vector[int] filled_rows, rows_before  # the rows that have samples; how many precede each row
+    cdef vector[Block] blocks  # the sorted samples, relative to the sensor
+    cdef vector[Boxes] boxes  # most blocks in a node's tiles are before it or behind it
+    cdef vector[int] starts, places  # among the sorted samples: of each tile, and of each of the scan's rows
+    cdef vector[int] groups, reached  # room for lists of `boxes`, and of `blocks`
     cdef const int[:, ::1] bins
     cdef Point origin
-    cdef int rows, columns, stride
+    cdef int rows, columns, tiles_a_row
     cdef double bin_angle
 
     def __cinit__(
         self,
         const double[:, ::1] points,
+        const double[::1] ranges,
         const int[:, ::1] bins,
         const double[::1] origin,
         int rows,
@@ -58,71 +59,95 @@ cdef class Matcher:
         double bin_angle,
     ):
         """`bins` has each sample's row and column. Rows are even in the sine of the elevation."""
-        cdef int i, k, place, count = points.shape[0], blocks = (count + BLOCK - 1) // BLOCK
-        cdef float* coordinates
-        cdef Point p
         self.bins, self.rows, self.columns, self.bin_angle = bins, rows, columns, bin_angle
-        self.origin, self.stride = Point(origin[0], origin[1], origin[2]), blocks + 4
-        self.starts.assign(rows * columns + 2, 0)
-        self.quads.resize(blocks * BLOCK // 4)
-        self.boxes.assign(3 * self.stride, UNREACHED)
-        self.boxes.resize(6 * self.stride, -UNREACHED)
-        self.reached.resize(self.stride)
-        self.places.resize(count)
-        cdef int* starts = self.starts.data()
-        cdef float* boxes = self.boxes.data()
-        for i in range(count):
-            starts[bins[i, 0] * columns + bins[i, 1] + 2] += 1
-        for i in range(rows * columns):
-            starts[i + 2] += starts[i + 1]
-        for i in range(count):
-            place = self.places[i] = starts[bins[i, 0] * columns + bins[i, 1] + 1]
-            starts[bins[i, 0] * columns + bins[i, 1] + 1] += 1
-            p, coordinates = minus(at(points, i), &self.origin), &self.quads[place >> 2].x[place & 3]
-            coordinates[0], coordinates[4], coordinates[8] = p.x, p.y, p.z
-            for k in range(3):
-                widen(&boxes[k * self.stride + place // BLOCK], 3 * self.stride, coordinates[4 * k])
-        for i in range(rows + 1):
-            self.rows_before.push_back(self.filled_rows.size())
-            if i < rows and starts[i * columns] < starts[(i + 1) * columns]:
-                self.filled_rows.push_back(i)
+        self.origin, self.tiles_a_row = Point(origin[0], origin[1], origin[2]), columns >> TILE_SHIFT
+        self.sort(ranges)
+        self.fill(points)
+        self.groups.resize(self.boxes.size())
+        self.reached.resize(BLOCK * self.boxes.size() + 1)
 
-    def match(
-        self, const double[:, ::1] positions, const int[:, ::1] bins, const double[::1] reaches
-    ):
+    cdef void sort(self, const double[::1] ranges) noexcept:
+        """Two counting sorts: by the range, in steps of 3%, and then by the tile."""
+        cdef int i, row, count = ranges.shape[0]
+        cdef vector[int] tiles = vector[int](count), by_range = tiles, firsts = vector[int](257)
+        cdef vector[uint8_t] steps = vector[uint8_t](count)
+        cdef Bits distance
+        self.starts.assign((self.rows >> TILE_SHIFT) * self.tiles_a_row + 2, 0)
+        self.places.resize(count)
+        for i in range(count):
+            distance.value = ranges[i]
+            steps[i] = distance.bits >> 18
+            tiles[i] = (self.bins[i, 0] >> TILE_SHIFT) * self.tiles_a_row + (self.bins[i, 1] >> TILE_SHIFT)
+            firsts[steps[i] + 1] += 1
+            self.starts[tiles[i] + 2] += 1
+        for i in range(256):
+            firsts[i + 1] += firsts[i]
+        for i in range(2, <int>self.starts.size()):
+            self.starts[i] += self.starts[i - 1]
+        for i in range(count):
+            by_range[firsts[steps[i]]] = i
+            firsts[steps[i]] += 1
+        for row in by_range:
+            self.places[row] = self.starts[tiles[row] + 1]
+            self.starts[tiles[row] + 1] += 1
+
+    cdef void fill(self, const double[:, ::1] points) noexcept:
+        cdef size_t i, k, lane, count = points.shape[0]
+        cdef const float* values
+        cdef Block* block
+        cdef float low, high
+        cdef Point p
+        self.blocks.resize((count + BLOCK - 1) // BLOCK)
+        self.boxes.resize((self.blocks.size() + BLOCK - 1) // BLOCK)
+        for i in range(count):
+            block, lane = &self.blocks[<size_t>self.places[i] // BLOCK], <size_t>self.places[i] % BLOCK
+            p = minus(at(points, i), &self.origin)
+            block.x[lane], block.y[lane], block.z[lane] = p.x, p.y, p.z
+        for i in range(BLOCK * self.boxes.size()):
+            for k in range(3):
+                low, high = UNREACHED, -UNREACHED
+                if i < self.blocks.size():
+                    block = &self.blocks[i]
+                    values = &block.x[0] if k == 0 else &block.y[0] if k == 1 else &block.z[0]
+                    for lane in range(BLOCK):
+                        low, high = min(low, values[lane]), max(high, values[lane])
+                self.boxes[i // BLOCK].low[k][i % BLOCK], self.boxes[i // BLOCK].high[k][i % BLOCK] = low, high
+
+    def match(self, const double[:, ::1] positions, const int[:, ::1] bins, const double[::1] reaches):
         """Start afresh with these nodes."""
         cdef Py_ssize_t i, k
+        cdef float unreached = UNREACHED
         with nogil:
-            for i in range(<Py_ssize_t>self.quads.size()):
-                for k in range(4):
-                    self.quads[i].first[k] = self.quads[i].second[k] = UNREACHED
-                    self.quads[i].winner[k] = self.quads[i].runner_up[k] = 0
+            for i in range(<Py_ssize_t>self.blocks.size()):
+                for k in range(BLOCK):
+                    self.blocks[i].first[k] = self.blocks[i].second[k] = unreached
+                    self.blocks[i].winner[k] = self.blocks[i].runner_up[k] = 0
             for i in range(positions.shape[0]):
                 self.offer(i, minus(at(positions, i), &self.origin), &bins[i, 0], reaches[i])
 
-    def cover(
-        self, const int64_t[::1] rows, const double[::1] radii, double reach, int first_node
-    ):
+    def cover(self, const int64_t[::1] rows, const double[::1] radii, double reach, int first_node):
         """Put a node on each of these samples that has none within its radius.
 
         It reaches `reach` times that far. Return the places of those samples in `rows`.
         """
-        cdef vector[int64_t] chosen
-        cdef Py_ssize_t i
-        cdef Quad* quad
-        cdef int lane
+        cdef int64_t[::1] chosen = np.empty(rows.shape[0], np.int64)
+        cdef Py_ssize_t i, count = 0
+        cdef size_t place, lane
+        cdef Block* block
         with nogil:
             for i in range(rows.shape[0]):
-                quad, lane = &self.quads[self.places[rows[i]] // 4], self.places[rows[i]] % 4
-                if quad.first[lane] > radii[i] ** 2:
+                place = self.places[rows[i]]
+                block, lane = &self.blocks[place // BLOCK], place % BLOCK
+                if block.first[lane] > radii[i] ** 2:
                     self.offer(
-                        first_node + chosen.size(),
-                        Point(quad.x[lane], quad.y[lane], quad.z[lane]),
+                        first_node + count,
+                        Point(block.x[lane], block.y[lane], block.z[lane]),
                         &self.bins[rows[i], 0],
                         reach * radii[i],
                     )
-                    chosen.push_back(i)
-        return np.array(chosen, np.int64)
+                    chosen[count] = i
+                    count += 1
+        return chosen.base[:count]
 
     def results(self):
         """Each sample's winner and runner-up, and its distance from the winner.
@@ -131,48 +156,45 @@ cdef class Matcher:
         """
         cdef int[:, ::1] pairs = np.empty((self.places.size(), 2), np.intc)
         cdef double[::1] distances = np.empty(self.places.size())
-        cdef Quad* quad
-        cdef int row, lane, winner, runner_up
-        for row in range(pairs.shape[0]):
-            quad, lane = &self.quads[self.places[row] >> 2], self.places[row] & 3
-            winner, runner_up = <int>quad.winner[lane], <int>quad.runner_up[lane]
-            pairs[row, 0], pairs[row, 1] = winner - 1, (runner_up if runner_up else winner) - 1
-            distances[row] = sqrtf(quad.first[lane])
+        cdef const Block* block
+        cdef size_t row, place, lane
+        cdef int winner, runner_up
+        for row in range(self.places.size()):
+            place = self.places[row]
+            block, lane = &self.blocks[place // BLOCK], place % BLOCK
+            winner, runner_up = <int>block.winner[lane], <int>block.runner_up[lane]
+            pairs[row, 0], pairs[row, 1] = winner - 1, runner_up + winner * (runner_up == 0) - 1
+            distances[row] = sqrtf(block.first[lane])
         return pairs.base, distances.base
 
     cdef void offer(self, int node, Point position, const int* bin, double reach) noexcept nogil:
-        cdef double distance = sqrt(dot(&position, &position)), sine = reach / max(distance, 1e-9)
-        cdef Offer offer
-        offer.node, offer.limit = node + 1, reach * reach
-        offer.position[:] = [position.x, position.y, position.z]
+        cdef double sine = reach / max(sqrt(dot(&position, &position)), 1e-9)
         cdef int rows = <int>((1.1 * sine if sine < 0.7 else 2) / self.bin_angle + 0.5)
         # Columns narrow toward the poles.
         cdef double pole = (abs(bin[0] - self.rows // 2) + rows) * self.bin_angle
         cdef double wide = 1.1 * sine / sqrt(max(1 - pole * pole, 1e-6)) / self.bin_angle + 0.5
-        cdef int i, count = 2 * <int>min(wide, self.columns) + 1
-        count = min(count, self.columns)
-        cdef int left = (bin[1] - count // 2 + self.columns) % self.columns
-        cdef int wrapped = max(left + count - self.columns, 0)
-        cdef int* end = self.reached.data()
-        cdef int* block = end
+        cdef int columns = <int>min(wide, self.columns // 2), left = (bin[1] - columns) >> TILE_SHIFT
+        cdef int count = min(((bin[1] + columns) >> TILE_SHIFT) - left + 1, self.tiles_a_row)
+        left += self.tiles_a_row * (left < 0)
+        cdef int row, wrapped = max(left + count - self.tiles_a_row, 0), done = 0
+        cdef int* end = self.groups.data()
         cdef const int* starts
-        cdef int done = 0  # the blocks before this one have been tried
-        for i in range(self.rows_before[max(bin[0] - rows, 0)], self.rows_before[min(bin[0] + rows + 1, self.rows)]):
-            starts = &self.starts[self.filled_rows[i] * self.columns]
+        for row in range(max(bin[0] - rows, 0) >> TILE_SHIFT, (min(bin[0] + rows, self.rows - 1) >> TILE_SHIFT) + 1):
+            starts = &self.starts[row * self.tiles_a_row]
             if wrapped:
-                end = self.list_between(&offer, starts[0], starts[wrapped], &done, end)
-            end = self.list_between(&offer, starts[left], starts[left + count - wrapped], &done, end)
-        while block < end:
-            offer_to(offer, &self.quads[block[0] * (BLOCK // 4)], BLOCK // 4)
-            block += 1
-
-    cdef inline int* list_between(self, const Offer* offer, int start, int end, int* done, int* list) noexcept nogil:
-        """List the reached blocks that hold the samples from `start` to before `end`."""
-        cdef int first = max(<int>(<unsigned int>start // BLOCK), done[0])
-        cdef int last = <unsigned int>(end + BLOCK - 1) // BLOCK * (start < end)
-        done[0] = max(done[0], last)
-        return list_reached(offer[0], self.boxes.data(), self.stride, first, last, list)
+                end = list_groups(starts[0], starts[wrapped], &done, end)
+            end = list_groups(starts[left], starts[left + count - wrapped], &done, end)
+        cdef Offer offer
+        offer.node, offer.limit, offer.groups, offer.end = node + 1, reach * reach, self.groups.data(), end
+        offer.position[:] = [position.x, position.y, position.z]
+        make_offer(offer, self.boxes.data(), self.blocks.data(), self.reached.data())
 
 
-cdef inline void widen(float* low, int to_high, float value) noexcept nogil:
-    low[0], low[to_high] = min(low[0], value), max(low[to_high], value)
+cdef inline int* list_groups(size_t start, size_t end, int* done, int* groups) noexcept nogil:
+    """List the rows of the `Boxes` around the samples from `start` to before `end`, from `done` on."""
+    cdef int group, last = (end + BLOCK * BLOCK - 1) // (BLOCK * BLOCK) * (start < end)
+    for group in range(max(<int>(start // (BLOCK * BLOCK)), done[0]), last):
+        groups[0] = group
+        groups += 1
+    done[0] = max(done[0], last)
+    return groups

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gng_perception.geometry import dot, length, transform
+from gng_perception.geometry import cross, dot, length, transform
 from gng_perception.geometry.neighbours import nearest
 from gng_perception.geometry.planes import LEVEL
 from gng_perception.geometry.warp import motion_of
@@ -99,7 +99,7 @@ class _PointToPlane:
         self._matched = kept = np.flatnonzero(matched)
         self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)[kept]
         # A row for each sample: the derivatives of its height over its plane, and that at no twist.
-        jacobian = np.column_stack([normals, np.cross(moved - twist[:3], normals)])
+        jacobian = np.column_stack([normals, cross(moved - twist[:3], normals)])
         table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])
         # Differences between a lone wall's samples tell how it is turned, and not how far it is.
         lone = np.flatnonzero(matched & _on_lone_wall(normals, matched))

@@ -45,21 +45,34 @@ def weigh_hits(
     """
     _note_appearances(local, seen, moving)
     hit = (local.last_seen == seen.time) & ~flying_nodes(local, seen, ownership, EDGE_ON)
-    unsettled, points = local.last_seen - local.appeared < SETTLING, ownership.counts[0]
-    pieces = parts_among(local.edges, hit & (local.planes == 0))
-    enough = SPECKLE * max(seen.scan.points_per_voxel - 1, 1)
-    shares = np.where(local.planes > 0, 1, (np.bincount(pieces, points)[pieces] / enough) ** 3)
-    # One stray point beside a large thing is speckle too.
-    shares = np.minimum(
-        shares, np.where(local.log_odds > 0, 1, 1.3 * points**2 / enough).clip(0, 1)
+    unsettled, shares = (
+        local.last_seen - local.appeared < SETTLING,
+        _shares_of_hit(local, seen, ownership, hit),
     )
     # What has left the view may still be in the way.
     fading = local.log_odds <= 0
     rows = np.flatnonzero(unsettled & ~hit & ~fading)
-    fading[rows] = np.isfinite(seen.scan.ray_test(local.positions[rows]).closest)
+    if len(rows):
+        fading[rows] = np.isfinite(seen.scan.ray_test(local.positions[rows]).closest)
     fading &= ~hit & ~seen.of(local).seen_by_others
     most = np.where(unsettled, UNSETTLED, CERTAIN)
-    local.log_odds[:] = np.minimum(local.log_odds + HIT * shares * hit, most) - FADING * fading
+    local.log_odds[:] = np.minimum(local.log_odds + HIT * shares, most) - FADING * fading
+
+
+def _shares_of_hit(
+    local: LocalGraph, seen: ScanObservation, ownership: Ownership, hit: np.ndarray
+) -> np.ndarray:
+    """For each node, how much of a hit it gets: less if it may be speckle."""
+    points, shares = ownership.counts[0], hit.astype(float)
+    enough = SPECKLE * max(seen.scan.points_per_voxel - 1, 1)
+    rows = np.flatnonzero(off_plane := hit & (local.planes == 0))
+    pieces = parts_among(local.edges, off_plane)[rows]
+    sizes = np.minimum(np.bincount(pieces, points[rows]) / enough, 1).take(pieces)
+    shares[rows] = sizes * sizes * sizes
+    # One stray point beside a large thing is speckle too.
+    rows = np.flatnonzero(hit & (local.log_odds <= 0))
+    shares[rows] = np.minimum(shares[rows], 1.3 * points[rows] ** 2 / enough)
+    return shares
 
 
 def flying_nodes(
@@ -90,7 +103,8 @@ def _note_appearances(local: LocalGraph, seen: ScanObservation, moving: list[int
         pieces
     )
     local.appeared[rows[passed[pieces]]] = seen.time
-    local.appeared[np.isin(local.labels, moving) & ~local.stored] = seen.time
+    if moving:
+        local.appeared[np.isin(local.labels, moving) & ~local.stored] = seen.time
 
 
 def _misses(nodes: LocalGraph, seen: ScanObservation) -> np.ndarray:

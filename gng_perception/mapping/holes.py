@@ -80,13 +80,13 @@ class Holes:
 def _missing_returns(scan: Scan, ground: np.ndarray, up: np.ndarray) -> np.ndarray:
     """Points where rays met the ground's level and went on, between two samples of the ground."""
     rows = _range_image.gaps(scan.bins, ground, RIM)
-    rows = rows[(scan.ranges[rows] < REACH).all(axis=1)]
-    if not len(rows):
-        return np.empty((0, 3))
+    rows = rows[np.maximum(*scan.ranges.take(rows.T)) < REACH]
     ends = scan.points[rows[:, 0]] - scan.origin, scan.points[rows[:, 1]] - scan.origin
     widths = length(ends[0] - ends[1])
     level = np.abs((ends[0] - ends[1]) @ up) < STEEPEST * widths
     counts = (widths / SPACING).astype(int) * (level & (widths > NARROWEST) & (widths < WIDEST))
+    if not counts.any():
+        return np.empty((0, 3))
     gap = np.arange(len(rows)).repeat(counts)
     shares = (1 + np.arange(len(gap)) - (np.cumsum(counts) - counts)[gap]) / (counts[gap] + 1)
 

@@ -44,7 +44,7 @@ class Matches:
 
     def __init__(self, local: LocalGraph, seen: ScanObservation) -> None:
         self._local, self._seen, scan = local, seen, seen.scan
-        self._matcher = Matcher(scan.points, scan.bins, scan.origin, *SORTING_GRID)
+        self._matcher = Matcher(scan.points, scan.ranges, scan.bins, scan.origin, *SORTING_GRID)
         self._owners: _ownership.Owners | None = None
         self.refresh()
 

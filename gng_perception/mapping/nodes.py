@@ -62,7 +62,7 @@ class Nodes:
     @property
     def new(self) -> np.ndarray:
         """Mask of those born in this scan, whose `appeared` is inf until the scan is weighed."""
-        return np.isposinf(self.appeared)
+        return self.appeared == np.inf
 
     def __len__(self) -> int:
         return len(self.ids)

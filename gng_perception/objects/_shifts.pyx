@@ -60,10 +60,10 @@ cdef double refine(const double[:, ::1] before, const double[:, ::1] after, Poin
         pair(before, after, shift[0], offsets)
         usual, total, step = 0, 0, Point(0, 0, 0)
         for offset in offsets:
-            usual += sqrt(sqrt(dot(&offset, &offset))) / offsets.size()
-        usual = usual * usual + 1e-9
+            usual += sqrt(sqrt(dot(&offset, &offset)))
+        usual = (usual / offsets.size()) ** 2 + 1e-9
         for offset in offsets:
-            weight = 1 / (1 + dot(&offset, &offset) / (9 * usual * usual))
+            weight = 9 * usual * usual / (9 * usual * usual + dot(&offset, &offset))
             weight *= weight
             total += weight
             step = Point(step.x + weight * offset.x, step.y + weight * offset.y, step.z + weight * offset.z)

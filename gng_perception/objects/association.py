@@ -44,26 +44,40 @@ def match(
 
     For a record that was last seen before the cutoff, only the nodes count.
     """
-    centres, diameters = bounds.mean(axis=1), length(bounds[:, 1] - bounds[:, 0])
-    seen = np.array([record.last_seen for record in records])
-    absent = np.where(seen < cutoff, 0, now - seen)
-    last = np.array([record.seen.pose[:3, 3] for record in records])
-    travel = np.array([record.velocity for record in records]) * absent[:, None]
-    known = np.array([record.diameter for record in records])
-    # Out of sight it may have carried on or stopped.
-    places = np.concatenate([last + k * travel for k in (0, 0.5, 1)])
-    misses = np.sqrt(cdist(centres, places, 'sqeuclidean').reshape(-1, 3, len(last)).min(axis=1))
-    reach = known + 0.5 * length(travel) + 0.5 * np.minimum(absent, 0.1) + 1e-9
-    likeness = np.minimum.outer(diameters, known) / np.maximum.outer(diameters, known).clip(1e-9)
-    nearness = (1 - misses / reach).clip(0) * (0.3 + likeness)
-    # A fragment of a thing may come out from behind an occluder, but not a far larger thing.
-    nearness *= (diameters[:, None] < 2.5 * known) & (seen >= cutoff)
-
+    scores = 2 * shares
+    if recent := [column for column, each in enumerate(records) if each.last_seen >= cutoff]:
+        scores[:, recent] += _nearness([records[column] for column in recent], bounds, now)
+    columns = np.flatnonzero(scores.any(axis=0)).tolist()
     # An id that has stood for long outweighs one that a passing split has just made.
-    standing = np.array([1 - 0.6 / math.sqrt(record.sightings or 1) for record in records])
-    scores = (2 * shares + nearness) * standing
-    pairs = zip(*linear_sum_assignment(scores, maximize=True), strict=True)
-    return {row: records[column] for row, column in pairs if scores[row, column] > 0.02}
+    standing = [1 - 0.6 / math.sqrt(records[column].sightings or 1) for column in columns]
+    scores = scores.take(columns, axis=1) * standing
+    rows, places = linear_sum_assignment(scores, maximize=True)
+    good = scores[rows, places] > 0.02
+    pairs = zip(rows[good].tolist(), places[good].tolist(), strict=True)
+    return {row: records[columns[place]] for row, place in pairs}
+
+
+def _nearness(records: list[Record], bounds: np.ndarray, now: float) -> np.ndarray:
+    """For each segment and record, how well the segment's place and size suit the record."""
+    centres, diameters = (bounds[:, 0] + bounds[:, 1]) / 2, length(bounds[:, 1] - bounds[:, 0])
+    absent, known = np.array([(now - each.last_seen, each.diameter) for each in records]).T
+    last = np.array([record.seen.pose for record in records])[:, :3, 3]
+    travel = np.array([record.velocity for record in records]) * absent[:, None]
+    reach, way = known + 0.5 * np.minimum(absent, 0.1) + 1e-9, length(travel)
+    rows, columns = np.nonzero(cdist(centres, last, 'sqeuclidean') < (reach + 1.5 * way) ** 2)
+    offsets, travel = centres[rows] - last[columns], travel[columns]
+    # Out of sight it may have carried on or stopped.
+    misses = np.min([length(offsets - share * travel) for share in (0, 0.5, 1)], axis=0)
+    new, old = diameters[rows], known[columns]
+    likeness = np.minimum(new, old) / np.maximum(np.maximum(new, old), 1e-9)
+    nearness = np.zeros((len(bounds), len(records)))
+    # A fragment of a thing may come out from behind an occluder, but not a far larger thing.
+    nearness[rows, columns] = (
+        np.maximum(1 - misses / (reach + 0.5 * way)[columns], 0)
+        * (0.3 + likeness)
+        * (new < 2.5 * old)
+    )
+    return nearness
 
 
 def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dict[int, Record]:

@@ -23,6 +23,8 @@ def find_fixtures(
     """Which nodes' parts belong to a support, and which to a wall. Parts count from 1."""
     of_support, of_wall = np.zeros((2, numbers.max(initial=0) + 1), bool)
     planes, up, rows = surfaces.planes, surfaces.up, np.flatnonzero(numbers)
+    if not len(rows):
+        return numbers > 0, numbers > 0
     parts, positions = numbers[rows], graph.positions.take(rows, axis=0)
     sizes = np.maximum(np.bincount(parts, minlength=len(of_wall)), 1)
 
@@ -40,10 +42,13 @@ def find_fixtures(
     resolved = mean(graph.resolutions[rows]) < RIM_DEPTH
     (over_a_support, near_a_support), any_support = np.zeros((2, len(sizes)), bool), False
     for number, plane in planes.found.items():
-        heights, is_support = plane.heights(positions), plane.normal @ up > LEVEL
+        is_support, adjacent = plane.normal @ up > LEVEL, beside @ plane.normal > 0.9999
+        if not (is_support or adjacent.any()):
+            continue
         # What stands on a plane is before it. What meets it from behind is its own edge.
+        heights = plane.heights(positions)
         behind = mean(heights < 0.5 * spacings) > 0.9
-        touches = mean((beside @ plane.normal > 0.9999) & (heights > -3 * spacings)) > 0
+        touches = np.bincount(parts[adjacent & (heights > -3 * spacings)], None, len(sizes)) > 0
         behind &= ~is_support | resolved
         (of_support if is_support else of_wall)[behind & touches] = True
         if is_support:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gng_perception.geometry import length
+from gng_perception.gas.ids import distinct
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects.record import STARTS, Record
 from gng_perception.objects.segmentation import SMALLEST_CLUSTER, SMALLEST_OBJECT
@@ -27,29 +29,15 @@ def parted(
     if not movers:
         return parts
     rows = np.flatnonzero(graph.seen & graph.coarse & (graph.planes == 0))
-    still = [key for key, each in records.items() if each.confirmed and not each.moving]
-    claims = graph.labels[rows] * np.isin(graph.labels[rows], still)
-    positions, taken = graph.positions.take(rows, axis=0), claims > 0
-    least = np.where(taken, 0, REACH + graph.spacings[rows] / 2)
-    for mover in movers:
-        travel = mover.velocity * (now - mover.extended)
-        aside = length(positions - mover.box.pose[:3, 3] - travel) - mover.diameter / 2
-        if len(near := np.flatnonzero(aside < least)) and len(mover.surface):
-            distances = cdist(
-                positions[near], mover.surface[:: 1 + mover.count // POINTS, :3] + travel
-            ).min(axis=1)
-            nearer = distances < least[near]
-            claims[near[nearer]], least[near[nearer]] = mover.id, distances[nearer]
-
-    parts, homes = parts.copy(), parts[rows]
+    claims = _claims(graph, rows, records, movers, now)
+    rows, claims = rows[claims > 0], claims[claims > 0]
+    parts, homes, claimants = parts.copy(), parts[rows], set(distinct(claims).tolist())
     sampled = np.bincount(samples.owners, minlength=len(graph)).take(rows)
-    for mover in movers:
+    for mover in (each for each in movers if each.id in claimants):
         own = claims == mover.id
-        if not own.any():
-            continue
         home = np.bincount(homes[own]).argmax()
-        ids, counts = np.unique(claims[(homes == home) & (claims > 0)], return_counts=True)
-        others = [records[key] for key in ids[counts >= SMALLEST_CLUSTER].tolist()]
+        counts = Counter(claims[homes == home].tolist())
+        others = [records[key] for key, count in counts.items() if count >= SMALLEST_CLUSTER]
         own &= homes == home
         apart = not home or any(_moves_otherwise(mover, other) for other in others)
         if apart and sampled @ own >= SMALLEST_OBJECT:
@@ -57,6 +45,27 @@ def parted(
     # What is left of a part may be too little for an object.
     enough = np.bincount(parts.take(samples.owners), minlength=parts.max() + 1) >= SMALLEST_OBJECT
     return renumbered(parts * enough.take(parts))
+
+
+def _claims(
+    graph: GraphView, rows: np.ndarray, records: dict[int, Record], movers: list[Record], now: float
+) -> np.ndarray:
+    """For each of these nodes, the id of the still object that it was in, or else of the mover
+    whose surface should now be nearest to it; or 0."""
+    still = [key for key, each in records.items() if each.confirmed and not each.moving]
+    claims = graph.labels[rows] * np.isin(graph.labels[rows], still)
+    free = np.flatnonzero(claims == 0)
+    positions, least = graph.positions[rows[free]], REACH + graph.spacings[rows[free]] / 2
+    travels = [mover.velocity * (now - mover.extended) for mover in movers]
+    apart = cdist(np.add([mover.box.pose[:3, 3] for mover in movers], travels), positions)
+    for mover, travel, distances in zip(movers, travels, apart, strict=True):
+        near = np.flatnonzero(distances < least + mover.diameter / 2)
+        if len(near) and len(mover.surface):
+            surface = mover.surface[:: 1 + mover.count // POINTS, :3] + travel
+            gaps = cdist(positions[near], surface).min(axis=1)
+            nearer = gaps < least[near]
+            claims[free[near[nearer]]], least[near[nearer]] = mover.id, gaps[nearer]
+    return claims
 
 
 def _moves_otherwise(first: Record, second: Record) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from gng_perception.gas.graph import mostly, parts_among
 from gng_perception.geometry import dot, length
 from gng_perception.geometry.planes import LEVEL
+from gng_perception.mapping.matching import Ownership
 from gng_perception.mapping.view import GraphView, Samples
 from gng_perception.objects.clusters import find_clusters
 from gng_perception.objects.fixtures import find_fixtures
@@ -40,9 +41,9 @@ class Segmentation:
 
 
 def segment(
-    graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples, owners: np.ndarray
+    graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples, ownership: Ownership
 ) -> Segmentation:
-    """`samples` are of all sensors. `owners` has a node for each of the scan's, or -1."""
+    """`samples` are those of all sensors, and `ownership` is of this scan's."""
     reflections = find_reflections(graph, surfaces, scan.origin)
     rest = graph.visible & (surfaces.ids == 0) & ~reflections
     # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.
@@ -51,17 +52,17 @@ def segment(
     # A coarse node just off the plane beside it may only hold that plane's noisiest samples.
     beside = surfaces.local_planes
     offsets = np.abs(dot(graph.positions, beside[:, :3]) - beside[:, 3])
-    noise = coarse & beside[:, :3].any(axis=1) & (offsets < NOISE * graph.thicknesses)
+    noise = coarse & (dot(beside[:, :3], beside[:, :3]) > 0) & (offsets < NOISE * graph.thicknesses)
     counts = np.bincount(samples.owners, minlength=len(graph)) * ~noise
     # The scores are for dense views. What only rings show is left in its connected parts.
     ringed = np.zeros(len(graph), bool)
-    if scan.has_rings:
+    if scan.has_rings and (rest & ~coarse).any():
         gaps = scan.gap_angle * length(graph.positions - scan.origin)
         ringed = mostly(connected, gaps < FINER * graph.resolutions) & rest & ~coarse
     numbers, background = _solids(graph, rest & ~coarse & ~ringed, surfaces, scan)
     numbers[ringed] = numbers.max(initial=0) + 1 + connected[ringed]
     if scan.colours is not None and scan.is_close_up:
-        part_at_seams(graph, numbers, scan, owners)
+        part_at_seams(graph, numbers, scan, np.where(ownership.on_plane, -1, ownership.owners))
     heights = np.zeros(len(graph))
     heights[rest] = surfaces.ground().elevations(np.flatnonzero(rest))
     if coarse.any():
@@ -69,15 +70,11 @@ def segment(
             numbers.max() + 1 + find_clusters(graph, coarse, heights, samples, scan, surfaces.up)
         )
 
-    least = (
-        SMALLEST_OBJECT // 3
-        if scan.image.planar
-        else np.where(coarse, SMALLEST_CLUSTER, SMALLEST_OBJECT)
-    )
-    numbers *= (np.bincount(numbers)[numbers] >= least) & (
-        np.bincount(numbers, counts) >= SMALLEST_OBJECT
-    )[numbers]
-    numbers = renumbered(numbers)
+    large = np.bincount(numbers, counts) >= SMALLEST_OBJECT
+    least = np.full(len(large), SMALLEST_OBJECT)
+    least[numbers[coarse]] = SMALLEST_CLUSTER
+    large &= np.bincount(numbers) >= (SMALLEST_OBJECT // 3 if scan.image.planar else least)
+    numbers = renumbered(numbers * large.take(numbers))
     unscored = renumbered(numbers * coarse) if scan.is_close_up else numbers
     of_support, of_wall = find_fixtures(graph, unscored, surfaces, scan)
     of_wall |= find_structures(graph, numbers, heights, surfaces, scan) & ~of_support

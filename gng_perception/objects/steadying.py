@@ -24,9 +24,10 @@ def steadied(
     `records` are those of the last cut, which was `elapsed` seconds ago. Only fine nodes count.
     """
     by_id = {record.id: record for record in records}
-    chosen = np.bincount(samples.owners, minlength=len(graph)) > 0
-    chosen &= (graph.planes == 0) & ~graph.coarse
-    chosen[chosen] = np.isin(graph.labels[chosen], list(by_id))
+    chosen = (graph.planes == 0) & ~graph.coarse & (graph.labels > 0)
+    if chosen.any():
+        chosen &= np.bincount(samples.owners, minlength=len(graph)) > 0
+        chosen[chosen] = np.isin(graph.labels[chosen], list(by_id))
     labels, rows = graph.labels * chosen, np.flatnonzero(chosen)
     if not len(rows) or elapsed >= PATIENCE:
         for record in records:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from itertools import compress, pairwise
+from itertools import pairwise
 
 import numpy as np
 
-from gng_perception.gas.ids import IdCounter
+from gng_perception.gas.ids import IdCounter, distinct
 from gng_perception.geometry import length
 from gng_perception.geometry.boxes import Box, fit_boxes, group_bounds, rows_by_id
 from gng_perception.geometry.warp import Warp
@@ -118,7 +118,8 @@ class Tracker:
     ) -> np.ndarray:
         """As `update`, between two cuts: the last one's objects keep the nodes with their ids."""
         shown = {each.id: each for each in self._cut if each.shown}
-        ids, parts = np.unique(graph.labels * graph.visible, return_inverse=True)
+        ids = distinct(labels := graph.labels * graph.visible)
+        parts = np.searchsorted(ids, labels)
         kept = np.array([key in shown for key in ids.tolist()])
         kept &= np.bincount(parts.take(samples.owners), minlength=len(ids)) >= SMALLEST_OBJECT
         parts, records = (np.cumsum(kept) * kept).take(parts), [shown[key] for key in ids[kept]]
@@ -184,7 +185,11 @@ class Tracker:
             elif record.id not in shown and not record.confirmed:
                 record.log_odds -= FADING * min(elapsed, time - record.last_seen)
 
-        near = list(compress(listed, reached | np.isin([e.id for e in listed], [*samples])))
+        near = [
+            e
+            for e, in_reach in zip(listed, reached.tolist(), strict=True)
+            if in_reach or e.id in samples
+        ]
         growing = []
         for record, tally in zip(near, existence.weigh(scan, labels, near), strict=True):
             if record.id not in shown:
@@ -229,7 +234,7 @@ class Tracker:
         Return, by id, those that were seen since the cutoff or have nodes in reach; and the listed
         ones that were not seen since.
         """
-        held, known, forgotten = set(np.unique(labels).tolist()), [], []
+        held, known, forgotten = set(distinct(labels).tolist()), [], []
         if (excess := len(self.records) - max(MAX_OBJECTS, len(self._cut))) > 0:
             for record in sorted(self.records.values(), key=lambda e: e.last_seen)[:excess]:
                 del self.records[record.id]

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gng_perception.gas import connected_parts
-from gng_perception.gas.graph import edges_among, with_neighbours
+from gng_perception.gas.graph import parts_among, with_neighbours
+from gng_perception.gas.ids import distinct
 from gng_perception.geometry.warp import Warp
 from gng_perception.mapping.evidence import flying_nodes
 from gng_perception.mapping.local_graph import LocalGraph
@@ -105,9 +105,7 @@ class SceneReader:
         blended = flying_nodes(local, seen, ownership, BLENDED) & scan.rays_known
         solid = replace(graph, visible=graph.visible & ~blended)
         if cut:
-            found = segment(
-                solid, surfaces, scan, samples, np.where(ownership.on_plane, -1, ownership.owners)
-            )
+            found = segment(solid, surfaces, scan, samples, ownership)
             ids = self._tracker.update(
                 graph, found.objects, samples, surfaces.up, info, occlusion_time
             )
@@ -125,7 +123,7 @@ class SceneReader:
 
         labels = np.zeros(len(scan.points), np.uint32)
         labels[rows] = ids[own.owners]
-        object_ids = frozenset(ids[graph.seen].tolist())
+        object_ids = frozenset(distinct(ids * graph.seen).tolist())
         return (
             SampleClasses(scan, labels, surfaces.ground, ownership),
             LastView(local.ids[graph.seen], own.points, local.ids[own.owners], object_ids),
@@ -133,5 +131,5 @@ class SceneReader:
 
 
 def _has_new_thing(graph: GraphView, classed: np.ndarray) -> bool:
-    new = edges_among(graph.edges, graph.seen & ~classed & (graph.planes == 0))
-    return bool(np.bincount(connected_parts(len(graph), new)).max() >= NEW_THING)
+    new = graph.seen & ~classed & (graph.planes == 0)
+    return bool(np.bincount(parts_among(graph.edges, new)).max() >= NEW_THING)

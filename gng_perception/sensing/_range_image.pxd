@@ -44,6 +44,7 @@ cdef class RangeImage:
     cdef clear(self)
     cdef float beyond(self, Point point) noexcept nogil
     cdef inline bint is_flying(self, Ray ray, int level, const double* counts) noexcept nogil
+    cdef inline void prefetch(self, Ray ray) noexcept nogil
     cdef inline bint is_open(self, Ray ray) noexcept nogil
     cdef inline Window window(self, Ray ray, int level) noexcept nogil
     cdef inline float between_rings(self, Ray ray) noexcept nogil

@@ -9,7 +9,11 @@ from libcpp.vector cimport vector
 from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot
 from gng_perception.sensing._noise cimport exposure
 
+cdef extern from *:
+    void prefetch '__builtin_prefetch'(const void*) nogil
+
 cdef enum:
+    AHEAD = 8  # points, whose bins are fetched into the cache in the meantime
     LEVELS = 4  # each has bins twice as wide as the last; the widest span a VLP-16's beam gap
     COLUMNS = 784
     ROWS = 272  # 250 from pole to pole, and a rim that is a bin wide at every level
@@ -145,6 +149,7 @@ cdef class RangeImage:
         with nogil:
             self.cast(points, rays)
             for i in range(points.shape[0]):
+                self.prefetch(rays[min(i + AHEAD, points.shape[0] - 1)])
                 ray, level = rays[i], 0
                 window = self.window(ray, 0)
                 seen[0, i], seen[1, i] = ray.range, self.nearest[0][bin_of(ray, 0)]
@@ -176,6 +181,12 @@ cdef class RangeImage:
                 found[i] = window.nearest if window.surrounded else self.between_rings(rays[i])
                 unbounded[i] = window.nearest == INFINITY and self.is_open(rays[i])
         return found.base, unbounded.base
+
+    cdef inline void prefetch(self, Ray ray) noexcept nogil:
+        cdef int level, row
+        for level in range(2):
+            for row in range(-1, 2):
+                prefetch(&self.nearest[level][bin_of(ray, level) + row * (COLUMNS >> level)])
 
     cdef inline bint is_open(self, Ray ray) noexcept nogil:
         """Whether a direction is in the field of view, and has no return anywhere near it."""

@@ -86,6 +86,7 @@ class Outline:
 
 def flat_size(points: np.ndarray) -> tuple[float, float]:
     """The width and the length of points that lie in a plane."""
-    points = points - points.mean(axis=0)
-    _, width, extent = np.ptp(np.linalg.eigh(points.T @ points)[1].T @ points.T, axis=1)
+    offsets = np.ascontiguousarray(points.T)
+    offsets = offsets - offsets.mean(axis=1, keepdims=True)
+    _, width, extent = np.ptp(np.linalg.eigh(offsets @ offsets.T)[1].T @ offsets, axis=1)
     return width, extent

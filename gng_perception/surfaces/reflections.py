@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import ConvexHull, cKDTree
+from scipy.spatial import ConvexHull
 
 from gng_perception.gas.graph import parts_among
 from gng_perception.geometry import frame_around
+from gng_perception.geometry.neighbours import nearest
 from gng_perception.geometry.planes import LEVEL, Plane
 from gng_perception.mapping.view import GraphView
 from gng_perception.surfaces.finder import Surfaces
@@ -21,7 +22,7 @@ def find_reflections(graph: GraphView, surfaces: Surfaces, origin: np.ndarray) -
     """Which nodes are seen through a support, and are the mirror image of something over it."""
     found, off_plane = np.zeros(len(graph), bool), graph.seen & (surfaces.planes.ids == 0)
     off_plane &= ~graph.coarse  # among coarse nodes, some mirror image is always near by chance
-    for number, plane in surfaces.planes.found.items():
+    for number, plane in surfaces.planes.found.items() if off_plane.any() else ():
         if plane.normal @ surfaces.up > LEVEL and plane.heights(origin) > 0:
             heights = plane.heights(graph.positions)
             under, over = off_plane & (heights < 0), off_plane & (heights > 0)
@@ -30,8 +31,11 @@ def find_reflections(graph: GraphView, surfaces: Surfaces, origin: np.ndarray) -
             if min(len(rows), len(support), over.sum()) < LEAST_NODES:
                 continue
             images = graph.positions[rows] - 2 * heights[rows, None] * plane.normal
-            tree = cKDTree(graph.positions.compress(over, axis=0), balanced_tree=False)
-            rows = rows[tree.query(images)[0] < REACH * graph.spacings[rows]]
+            reaches, originals = (
+                REACH * graph.spacings[rows],
+                graph.positions.compress(over, axis=0),
+            )
+            rows = rows[nearest(originals, images, reaches.max())[0] < reaches]
             if len(rows) >= LEAST_NODES:
                 rows = rows[_seen_through(graph.positions[rows], origin, plane, support)]
                 pieces = parts_among(graph.edges, under)
