@@ -1,6 +1,6 @@
 # What the compiled loops share: 3-D vectors, and the moments of a set of points.
 
-from libc.math cimport acos, cos, sqrt
+from libc.math cimport sqrt
 
 
 cdef struct Point:
@@ -67,6 +67,14 @@ cdef inline void add(
     total.yz += m.yz + y * sz + z * m.y
 
 
+cdef inline double cosine_of_third(double cosine) noexcept nogil:
+    """cos(acos(cosine) / 3), in less time. The root u of one plus that solves 2u³ - 3u = s."""
+    cdef double s = sqrt(1 + cosine), u = 1.224745 + s * (0.166101 + s * (-0.030205 + s * 0.005370))
+    u = (4 * u * u * u + s) / (6 * u * u - 3)  # two of Newton's steps
+    u = (4 * u * u * u + s) / (6 * u * u - 3)
+    return u * u - 1
+
+
 cdef inline void decompose(const Moments* m, Point* normal, double* spreads) noexcept nogil:
     """The covariance's eigenvalues in closed form (Smith, 1961), and the least's eigenvector."""
     cdef double w = 1 / m.weight, x = m.x * w, y = m.y * w, z = m.z * w
@@ -80,9 +88,9 @@ cdef inline void decompose(const Moments* m, Point* normal, double* spreads) noe
     if not scale > 1e-30:
         return
     cdef Point best = cross(b, c), other
-    cdef double turn = acos(min(max(dot(&a, &best) / (2 * scale * scale * scale), -1), 1)) / 3
-    cdef double cosine = cos(turn), most = 2 * scale * cosine
-    cdef double least = -scale * (cosine + sqrt(3 * max(1 - cosine * cosine, 0)))  # at turn + 120°
+    cdef double cosine = cosine_of_third(clip(dot(&a, &best) / (2 * scale * scale * scale), -1, 1))
+    cdef double most = 2 * scale * cosine
+    cdef double least = -scale * (cosine + sqrt(3 * max(1 - cosine * cosine, 0)))  # 120° further on
     spreads[0] = sqrt(max(mean + least, 0))
     spreads[1] = sqrt(max(mean - least - most, 0))
     spreads[2] = sqrt(max(mean + most, 0))

@@ -119,17 +119,18 @@ cdef Cloud cloud_of(const double[:, ::1] points, const Point* origin) noexcept n
 
 cdef void find_nearest(const Cloud* queries, const Cloud* others, int* rows) noexcept nogil:
     """The row rides in the last bits of the squared distance, so that one minimum finds both."""
-    cdef Bits[MOST_POINTS] least
+    cdef float[MOST_POINTS] least
     cdef Bits squared
     cdef float x, y, z
     cdef int i, row
     for i in range(MOST_POINTS):
-        least[i].value = 1e30
+        least[i] = 1e30
     for row in range(others.count):
         for i in range(queries.count):
             x, y, z = queries.x[i] - others.x[row], queries.y[i] - others.y[row], queries.z[i] - others.z[row]
             squared.value = x * x + y * y + z * z + <float>1e-20
             squared.bits = squared.bits & ~(MOST_POINTS - 1) | row
-            least[i].value = min(least[i].value, squared.value)
+            least[i] = min(least[i], squared.value)
     for i in range(queries.count):
-        rows[i] = least[i].bits & (MOST_POINTS - 1)
+        squared.value = least[i]
+        rows[i] = squared.bits & (MOST_POINTS - 1)

@@ -23,11 +23,11 @@ cdef enum:
     SIDE = 80  # cells: the reach and a WIDTH each way, and an empty rim for the filters
     BANDS = 16  # of the range, half a metre each
 
-ctypedef vector[double] Image
+ctypedef vector[float] Image
 
 cdef struct Sample:
     int row, cell, band
-    double height
+    float height
 
 
 def without_bumps(
@@ -40,7 +40,7 @@ def without_bumps(
     cdef uint8_t[::1] kept = np.array(ground, bool)
     cdef vector[Sample] samples = near_samples(points, ground)
     cdef Image counts = Image(SIDE * SIDE), tops = counts, gentlest = counts
-    cdef Image sizes = Image(BANDS), usual = sizes, scatter = sizes
+    cdef vector[double] sizes = vector[double](BANDS), usual = sizes, scatter = sizes
     cdef double limit, lowest = LOWEST
     cdef Sample sample
     cdef size_t i
