@@ -18,6 +18,8 @@ NAMES = (
     'streets',
     'lidars',
     'node',
+    'idle',
+    'interfaces',
     'memory',
     'recall',
     'planning_scene',

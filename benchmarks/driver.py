@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import live
@@ -18,6 +17,7 @@ from gng_perception.io.frames import Frame
 from gng_perception.messages.cdr import Header, point_cloud
 
 WORLD = 'world'
+SECONDS = 10
 
 
 class Driver:
@@ -59,6 +59,13 @@ class Driver:
 
 
 def cpu_seconds_of(process: live.Process) -> float:
-    stat = Path(f'/proc/{process.popen.pid}/stat').read_text()
-    user, system = stat.rpartition(')')[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf('SC_CLK_TCK')
+    threads = Path(f'/proc/{process.popen.pid}/task').glob('*/schedstat')
+    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
+
+
+def share_of_a_core(process: live.Process, wait: Callable[[float], None]) -> str:
+    """Over some seconds, after as many to settle."""
+    wait(SECONDS)
+    before = cpu_seconds_of(process)
+    wait(SECONDS)
+    return f'{(cpu_seconds_of(process) - before) / SECONDS:.1%}'

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import pytest
 from labelled import table_scenes
 from scipy.spatial import cKDTree
 
+from benchmarks.driver import share_of_a_core
 from benchmarks.report import table
 from gng_perception import SceneModel, ShapeMemory
 from gng_perception.geometry import frame_around, inverse, length, make_pose, transform, unit
@@ -25,7 +26,7 @@ from gng_perception.world.planning_scene import PlanningScene
 
 UPDATES, FRAMES = 15, 5  # on each frame, and of each set
 REACH = 1.2  # metres from the camera
-SAMPLES, SECONDS = 20_000, 20
+SAMPLES = 20_000
 
 
 def learned(folder: Path, count: int) -> Iterator[tuple[Pipeline, np.ndarray, np.ndarray]]:
@@ -65,23 +66,12 @@ def node_load() -> None:
         print(f"\nThe node's load is not measured: {reason}")
         return
     with running() as cell:
-        shares = [_share_of_a_core(cell.node.popen.pid, time.sleep)]
+        shares = [share_of_a_core(cell.node, time.sleep)]
         cell.things += [cell.at(each, (0.55, 0.05, -TABLE_HEIGHT)) for each in things()]
         cell.things.append(Solid('box', (0.02, 0.8, 0.45), (1.0, 0, 0)))
-        shares.append(_share_of_a_core(cell.node.popen.pid, cell.wait))
+        shares.append(share_of_a_core(cell.node, cell.wait))
     header = ['no input', 'five objects and a panel, at 10 Hz']
     table('planning_scene_node beside move_group, in shares of a core', header, [shares])
-
-
-def _share_of_a_core(pid: int, wait: Callable[[float], None]) -> str:
-    def used() -> float:
-        threads = Path(f'/proc/{pid}/task').glob('*/schedstat')
-        return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
-
-    wait(SECONDS)
-    before = used()
-    wait(SECONDS)
-    return f'{(used() - before) / SECONDS:.1%}'
 
 
 def _score(pipeline: Pipeline, eye: np.ndarray, points: np.ndarray) -> tuple[float, ...]:

@@ -21,7 +21,7 @@ GROUND_RANGE, GROUND_RADIUS = 6.0, 0.3
 def cover(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
     """Add a node wherever a sample is too far from all. Every sample then has a winner."""
     scan, winners = seen.scan, matches.pairs[:, 0]
-    new_view = np.count_nonzero(winners < 0) > NEW_VIEW * len(winners)
+    new_view = int(np.count_nonzero(winners < 0)) > NEW_VIEW * len(winners)
     rows, radii = matches.owners.uncovered(
         scan, matches.pairs, matches.distances, local.ground, GROUND_RANGE, GROUND_RADIUS, new_view
     )

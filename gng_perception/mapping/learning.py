@@ -64,7 +64,7 @@ def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) 
     whole = adaptable & ~with_neighbours(local.edges, wins == 0)  # not at the edge of the view
     costs = _learning.drop_costs(local, sight, whole)
     drops = least_useful(local.edges, costs)
-    crowded = np.count_nonzero(costs[drops] < 0)
+    crowded = int(np.count_nonzero(costs[drops] < 0))
     # Under the budget the first splits are free. Over it the first drops are, like crowded ones.
     free_splits, free_drops = min(max(room, 0), len(splits)), min(max(-room, crowded), len(drops))
     utilities, errors = local.utilities[drops[free_drops:]], local.errors[splits[free_splits:]]

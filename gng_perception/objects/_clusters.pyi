@@ -7,6 +7,9 @@ def facing_ends(
     lefts: Array, rights: Array, widest: float, across: float
 ) -> tuple[Array, Array]: ...
 def peaks(tops: Array, rows: Array, inner: float, outer: float, drop: float) -> Array: ...
+def bodies(
+    heads: Array, points: Array, heights: Array, radius: float, footing: float, thinnest: float
+) -> Array: ...
 
 class Joiner:
     def __init__(

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -74,7 +73,7 @@ class SceneModel:
         self._reader = SceneReader(self._tracker, self.parameters.seed)
         self._tracker.load([])
         self._last: SampleClasses | None = None
-        self._given: Callable[[], object] = lambda: None  # a weak reference to the last cloud
+        self._cloud, self._keep_cloud = b'', False  # see `_unless_last`
         self._classifier = Classifier()
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
@@ -128,7 +127,7 @@ class SceneModel:
         self._sensors.register(sensor, source)
         previous, source.scan = source.scan, None
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
-        self._given = weakref.ref(points if isinstance(points, np.ndarray) else cloud)
+        self._cloud, self._keep_cloud = cloud.tobytes() if self._keep_cloud else b'', False
         if scan.counts.returned:
             if body and not body.links <= source.links:
                 source.links |= body.links
@@ -350,22 +349,20 @@ class SceneModel:
         """An object id for each point of the last cloud, in input order; 0 for none."""
         cloud, last = as_points(points), self._last
         labels = (
-            last.labels_of(self._unless_given(points, cloud))
-            if last
-            else np.zeros(len(cloud), np.uint32)
+            last.labels_of(self._unless_last(cloud)) if last else np.zeros(len(cloud), np.uint32)
         )
         return labels.reshape(np.shape(points)[:-1])
 
     def ground(self, points: ArrayLike) -> np.ndarray:
         """Whether each point of the last cloud is ground, in input order."""
         cloud, last = as_points(points), self._last
-        ground = (
-            last.ground_of(self._unless_given(points, cloud))
-            if last
-            else np.zeros(len(cloud), bool)
-        )
+        ground = last.ground_of(self._unless_last(cloud)) if last else np.zeros(len(cloud), bool)
         return ground.reshape(np.shape(points)[:-1])
 
-    def _unless_given(self, points: ArrayLike, cloud: np.ndarray) -> np.ndarray | None:
-        """None for the very array that `update` got, as its points' voxels are known already."""
-        return None if points is self._given() else cloud
+    def _unless_last(self, cloud: np.ndarray) -> np.ndarray | None:
+        """None if it equals the last cloud, whose points' voxels are known already.
+
+        The copy to compare with is made only for a caller who asked about the cloud before.
+        """
+        self._keep_cloud, same_size = True, len(cloud) == self.counts.received
+        return None if self._cloud and same_size and cloud.tobytes() == self._cloud else cloud

@@ -143,6 +143,18 @@ def test_labels_come_in_input_order_and_segments_agree():
     assert not scene.labels([[0, 0, 0.3], [np.inf, 0, 1]]).any()
 
 
+def test_asking_after_every_cloud_gives_the_same_answers_and_notices_a_changed_array():
+    scene, stage = SceneModel(), Stage(QVGA)
+    for _ in range(3):
+        scene.update(points := stage.view(*things()).points)
+        labels, ground = scene.labels(points), scene.ground(points)
+    assert labels.any()
+    assert ground.any()
+    points[:] = points[::-1].copy()
+    np.testing.assert_array_equal(scene.labels(points), labels[::-1])
+    np.testing.assert_array_equal(scene.ground(points), ground[::-1])
+
+
 def test_a_box_has_its_size_and_heading():
     box, scene = on_table('box', (0.2, 0.1, 0.15), 0, 0.1, yaw=0.7), SceneModel()
     play(scene, Stage(VGA), box, with_pose=True)
