@@ -19,6 +19,7 @@ from typing import Any
 
 import yaml
 
+from gng_perception.formats.errors import Unreadable
 from gng_perception.formats.optional import require
 
 TF_TYPES = ('tf2_msgs/msg/TFMessage', 'tf/msg/tfMessage')
@@ -26,10 +27,6 @@ TF_TYPES = ('tf2_msgs/msg/TFMessage', 'tf/msg/tfMessage')
 _PURPOSE = 'reading a bag'
 _UNUSABLE = FileNotFoundError, yaml.YAMLError, LookupError, TypeError, AttributeError
 _ZSTD_MAGIC = b'\x28\xb5\x2f\xfd'
-
-
-class Unreadable(ValueError):
-    """A part of a recording is damaged."""
 
 
 @dataclass(frozen=True)

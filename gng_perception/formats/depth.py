@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from gng_perception.formats.checks import reading
+from gng_perception.formats.errors import Unreadable
 from gng_perception.formats.point_layout import MAX_POINTS
 
 # Looked for beside an image and one folder up, in any letter case.
@@ -103,7 +104,7 @@ def read_picture(file: Path | BinaryIO, mode: Literal['I', 'RGB']) -> np.ndarray
     except Image.DecompressionBombError:
         raise ValueError(f'the image has more than the limit of {MAX_POINTS:,} pixels') from None
     except (OSError, SyntaxError):
-        raise ValueError('the image is truncated or damaged') from None
+        raise Unreadable('the image is truncated or damaged') from None
 
 
 def check_size(width: int, height: int) -> None:

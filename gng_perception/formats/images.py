@@ -14,6 +14,7 @@ import numpy as np
 
 from gng_perception.formats import _rvl
 from gng_perception.formats.depth import MILLIMETRES, Intrinsics, check_size, read_picture
+from gng_perception.formats.errors import Unreadable
 
 _DEPTHS = {'16uc1': 'u2', 'mono16': 'u2', '32fc1': 'f4'}
 # How many bytes a pixel has, and which of them are red, green and blue.
@@ -99,7 +100,7 @@ def _pixels(message: Any, kind: str, channels: int) -> np.ndarray:
     data, size = memoryview(message.data).cast('B'), channels * dtype.itemsize
     step = step or width * size
     if step < width * size or (height - 1) * step + width * size > len(data):
-        raise ValueError(
+        raise Unreadable(
             f'the image is damaged: {width}×{height} pixels of {message.encoding} do not fit in '
             f'{len(data):,} bytes with a step of {step:,}'
         )
@@ -113,7 +114,7 @@ def _decompressed(message: Any, inverse: bool) -> np.ndarray:
     if data.startswith(_PNG) and not inverse:  # as the transport `compressed` sends 16 bits
         return read_picture(io.BytesIO(data), 'I') / np.float32(MILLIMETRES)
     if len(data) < _PREFIX.size + _SIZE.size:
-        raise ValueError('the image is truncated or damaged')
+        raise Unreadable('the image is truncated or damaged')
     (_, a, b), body = _PREFIX.unpack_from(data), data[_PREFIX.size :]
     values = _from_rvl(body) if 'rvl' in message.format else read_picture(io.BytesIO(body), 'I')
     if not inverse:
@@ -127,5 +128,5 @@ def _from_rvl(body: bytes) -> np.ndarray:
     check_size(width, height)
     words = np.frombuffer(body, '<u4', (len(body) - _SIZE.size) // 4, _SIZE.size)
     if (pixels := _rvl.decode(words, width * height)) is None:
-        raise ValueError('the image is truncated or damaged')
+        raise Unreadable('the image is truncated or damaged')
     return pixels.reshape(height, width)

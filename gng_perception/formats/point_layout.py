@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from gng_perception.formats.errors import Unreadable
+
 MAX_POINTS = 20_000_000
 
 # PointField.datatype
@@ -91,7 +93,7 @@ def _view(message: Any, field: Any, count: int) -> np.ndarray:
     if field.offset + count * dtype.itemsize > step:
         raise ValueError(f'field {field.name!r} does not fit in a point_step of {step}')
     if height * width * step > len(data):
-        raise ValueError(f'{width}×{height} points of {step} bytes do not fit in {len(data)} bytes')
+        raise Unreadable(f'{width}×{height} points of {step} bytes do not fit in {len(data)} bytes')
 
     # Drivers send 0, the width or the whole cloud's size as row_step, but rows may be padded too.
     row_step = int(message.row_step)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,10 @@ from gng_perception.formats.bag_files import (
     TF_TYPES,
     Message,
     Topic,
-    Unreadable,
     listed_counts,
     open_bag_file,
 )
+from gng_perception.formats.errors import Unreadable
 from gng_perception.formats.point_layout import colours_of, xyz_of
 from gng_perception.formats.urdf import find_installed_package
 from gng_perception.geometry import quaternion_of
@@ -73,16 +73,20 @@ class BagSource(Source):
     def __len__(self) -> int:
         return sum(self._clouds[name] for name in self._topics)
 
+    @cached_property
+    def _listed(self) -> dict[str, int]:
+        """How many messages the bag's metadata lists for each topic."""
+        return listed_counts(self.path) if self.path.is_dir() else {}
+
     @property
     def shortfalls(self) -> list[str]:
-        listed = listed_counts(self.path) if self.path.is_dir() else {}
         return [
             f'{declared - found:,} of the {declared:,} messages on {topic.name} are missing: '
             'the bag is damaged'
             for topic, count in self._counts.items()
             if all(topic in file.found for file in self._files)
             for found in [sum(file.found[topic] for file in self._files)]
-            if found < (declared := max(count, listed.get(topic.name, 0)))
+            if found < (declared := max(count, self._listed.get(topic.name, 0)))
         ]
 
     def _choose(self, wanted: str) -> dict[str, str]:

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from command import gng, refusal
+from command import gng, incomplete, refusal
 from images import CENTRE, FOCAL, camera_info, compressed_depth, picture, raw, tabletop
 from numpy.testing import assert_allclose, assert_array_equal
 from recordings import STORAGES, Bag, write_depth
@@ -71,6 +71,7 @@ def test_a_damaged_image_is_skipped_and_counted(tmp_path):
     source = open_source(bag.path)
     assert len(list(source)) == 1
     assert source.skipped_lines() == ['skipped 1 cloud: the image is truncated or damaged']
+    assert 'truncated or damaged' in incomplete('replay', bag.path)
 
 
 def test_a_bag_with_clouds_too_gives_those_unless_the_depth_is_asked_for(tmp_path):
