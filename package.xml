@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gng_perception</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Point clouds as a live Growing Neural Gas graph, with objects and shape recall</description>
   <maintainer email="maintainers@gng-perception.example">gng_perception maintainers</maintainer>
   <license>Apache-2.0</license>

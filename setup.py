@@ -11,6 +11,8 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = 'gng_perception'
 BOUNDS_CHECKS = os.environ.get('GNG_BOUNDS_CHECKS') == '1'
 CYTHON_CACHE = os.environ.get('GNG_CYTHON_CACHE')
+# So that no extra upgrades numpy under Ubuntu 22.04's scipy and Humble's cv_bridge.
+HUMBLE_NUMPY = 'numpy<2; python_version < "3.11"'
 
 
 def caching(directives: dict) -> dict:
@@ -65,7 +67,7 @@ def compiled(source: str) -> Extension:
 
 setup(
     name=PACKAGE,
-    version='0.2.0',
+    version='0.3.0',
     description='Point clouds as a live Growing Neural Gas graph, with objects and shape recall',
     maintainer='gng_perception maintainers',
     maintainer_email='maintainers@gng-perception.example',
@@ -99,7 +101,13 @@ setup(
         'trimesh<5; python_version < "3.11"',  # 5 does not import with Ubuntu 22.04's numpy
     ],
     extras_require={
-        'files': ['laspy[lazrs]', 'mcap', 'open3d; python_version < "3.15"', 'rosbags'],
+        'files': [
+            'laspy[lazrs]',
+            'mcap',
+            'open3d; python_version < "3.15"',
+            'rosbags',
+            HUMBLE_NUMPY,
+        ],
         'urdf': ['pycollada', 'urdfdom-py'],
         'test': ['hypothesis', 'pytest'],
     },
