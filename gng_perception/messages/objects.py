@@ -69,7 +69,8 @@ def objects_from_message(
         while any_id and (not key or key in ids):
             key += f'#{len(objects)}'
         ids.add(key)
-        is_number = re.fullmatch('0|[1-9][0-9]{0,17}', key)
+        # Where ids are text, 007 and 7 are two objects.
+        is_number = re.fullmatch('0|[1-9][0-9]{0,17}' if any_id else '[0-9]{1,18}', key)
         if not (is_number or any_id):
             raise ValueError(f"an object's id must be a whole number, not {key!r}")
         if not np.isfinite(box.size).all():

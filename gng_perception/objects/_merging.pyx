@@ -50,7 +50,7 @@ cdef struct Link:
 cdef double GROWTH = 1.25
 # The log-odds against a merge in a crease or over a gap, for each unit by which the parts' chances
 # of being background differ. Without it, a thing joins a wall that was not quite taken for one.
-cdef double UNLIKE = 10
+cdef double BACKGROUND_PENALTY = 10
 # How far normals may be wrong, in radians: at the worst, and on a face that is to be continued.
 cdef float WORST_TILT = 0.25, USUAL_TILT = 0.1
 
@@ -101,12 +101,12 @@ cdef class Merger:
         for i in range(edges.shape[0]):
             self.link(edges[i, 0], edges[i, 1], Border(1, borders[i, 0], borders[i, 0] < 1, borders[i, 1], borders[i, 2]))
 
-    def set_aside(self, const int64_t[::1] parts, const double[::1] chances):
-        """Take each part's chance of being background. The likely ones merge with no other."""
+    def set_aside(self, const int64_t[::1] parts, const double[::1] chances, const unsigned char[::1] aside):
+        """Take each part's chance of being background. Those set `aside` merge with no other."""
         cdef int i, row
         for i in range(parts.shape[0]):
             self.parts[parts[i]].background = chances[i] * self.parts[parts[i]].moments.weight
-            if chances[i] > 0.5:
+            if aside[i]:
                 self.parts[parts[i]].aside = True
                 for row in self.around[parts[i]]:
                     self.links[row].version = -1
@@ -207,7 +207,7 @@ cdef class Merger:
         else:
             score = link.score
         if link.border.convexity <= 0:
-            score -= UNLIKE * fabs(background(&self.parts[link.a]) - background(&self.parts[link.b]))
+            score -= BACKGROUND_PENALTY * fabs(background(&self.parts[link.a]) - background(&self.parts[link.b]))
         if score > least:
             self.queue.push(pair[float, pair[int, int]](score, pair[int, int](row, link.version)))
 

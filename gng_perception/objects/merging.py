@@ -44,8 +44,8 @@ def find_solids(
         chances[:] = expit(scores.background(background_cues(patches, parts)))
     # A flat thing looks like its support in all but colour.
     chances[parts[mostly(parts, patches.graph.flat[patches.rows])]] = 0
-    merger.set_aside(roots, chances)
     background = chances > 0.5
+    merger.set_aside(roots, chances, background)
     merger.merge(SAME_THING, *layers, trace)
     merger.bridge(REACH)
     solids = merger.merge(SAME_THING, *layers, trace)

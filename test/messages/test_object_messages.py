@@ -61,6 +61,8 @@ def test_ros_reads_the_list_and_is_read():
     other.results = []
     objects = object_messages.objects_from_message(ros.serialize_message(message))[1]
     assert [(each.id, each.name) for each in objects] == [(each.id, each.name) for each in OBJECTS]
+    bar.id = '007'
+    assert object_messages.objects_from_message(ros.serialize_message(message))[1][0].id == 7
     bar.id = 'left one'
     with pytest.raises(ValueError, match='whole number'):
         object_messages.objects_from_message(ros.serialize_message(message))

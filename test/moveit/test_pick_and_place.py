@@ -12,7 +12,7 @@ from moveit_cell import CAMERA, HOME, moveit, running
 
 from gng_perception.geometry import look_at
 from gng_perception.io.camera import Solid
-from gng_perception.ros.nodes.route_messages import pose_of
+from gng_perception.ros.nodes.pose_messages import pose_of
 
 PICK, DROP, LIFT = np.array([(0.45, -0.12, 0), (0.45, 0.2, 0), (0, 0, 0.2)])
 AWAY = look_at(CAMERA[:3, 3], (0.2, -0.75, 0))  # from DROP

@@ -20,12 +20,8 @@ from gng_perception.geometry import look_at, make_pose  # noqa: E402
 from gng_perception.io.camera import Lidar  # noqa: E402
 from gng_perception.io.scene_messages import graph_message  # noqa: E402
 from gng_perception.messages.cdr import Header, point_cloud  # noqa: E402
-from gng_perception.ros.nodes.route_messages import (  # noqa: E402
-    path_message,
-    pose_message,
-    pose_of,
-    route_of,
-)
+from gng_perception.ros.nodes.pose_messages import pose_message, pose_of  # noqa: E402
+from gng_perception.ros.nodes.route_messages import path_message, route_of  # noqa: E402
 from gng_perception.ros.runtime.output import LATCHED  # noqa: E402
 
 

@@ -9,7 +9,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from gng_perception.geometry import transform
 from gng_perception.io.camera import Solid
 from gng_perception.messages.cdr import Header, point_cloud
-from gng_perception.ros.nodes.route_messages import pose_of
+from gng_perception.ros.nodes.pose_messages import pose_of
 
 CAN = Solid('cylinder', (0.06, 0.06, 0.12), (0, 0.15, 0))
 

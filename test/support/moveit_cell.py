@@ -16,7 +16,7 @@ from transforms import transform_of
 from gng_perception.geometry import look_at, make_pose
 from gng_perception.io.camera import Solid
 from gng_perception.messages.cdr import Header, point_cloud
-from gng_perception.ros.nodes.route_messages import pose_of
+from gng_perception.ros.nodes.pose_messages import pose_of
 from gng_perception.ros.runtime.output import LATCHED
 
 moveit, services = ros_package('moveit_msgs.msg'), ros_package('moveit_msgs.srv')

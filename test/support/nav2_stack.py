@@ -35,7 +35,8 @@ from tf2_msgs.msg import TFMessage  # noqa: E402
 
 from gng_perception.geometry import inverse, make_pose, transform  # noqa: E402
 from gng_perception.messages.cdr import Header, point_cloud  # noqa: E402
-from gng_perception.ros.nodes.route_messages import path_message, pose_message  # noqa: E402
+from gng_perception.ros.nodes.pose_messages import pose_message  # noqa: E402
+from gng_perception.ros.nodes.route_messages import path_message  # noqa: E402
 from gng_perception.ros.runtime.output import LATCHED  # noqa: E402
 
 # Seconds between the robot's steps, and steps between its scans.

@@ -16,7 +16,7 @@ from moveit_msgs.srv import GetPlanningScene
 from shape_msgs.msg import Mesh, MeshTriangle, SolidPrimitive
 
 from gng_perception.geometry import transform
-from gng_perception.ros.nodes.route_messages import pose_message, pose_of
+from gng_perception.ros.nodes.pose_messages import pose_message, pose_of
 from gng_perception.world.collision import Body, Solid, bounds
 from gng_perception.world.contacts import Pair, allowing
 from gng_perception.world.planning_scene import Change, Operation

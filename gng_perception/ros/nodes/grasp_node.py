@@ -19,7 +19,7 @@ from gng_perception.messages.cdr import Header
 from gng_perception.messages.cloud_view import CloudView
 from gng_perception.messages.markers import MarkerStream
 from gng_perception.messages.objects import objects_from_message
-from gng_perception.ros.nodes.route_messages import header_message, pose_message
+from gng_perception.ros.nodes.pose_messages import header_message, pose_message
 from gng_perception.ros.parameters.grasp import GraspNodeParameters
 from gng_perception.ros.runtime.diagnostics import publish_diagnostics
 from gng_perception.ros.runtime.node import ConfiguredNode, run

@@ -16,7 +16,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from gng_perception.geometry import inverse, make_pose
 from gng_perception.grasping import Grasp
 from gng_perception.messages.cdr import Header
-from gng_perception.ros.nodes.route_messages import header_message, pose_message
+from gng_perception.ros.nodes.pose_messages import header_message, pose_message
 from gng_perception.ros.parameters.grasp import GraspNodeParameters
 from gng_perception.ros.runtime.node import ConfiguredNode
 

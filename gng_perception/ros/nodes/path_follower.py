@@ -9,7 +9,8 @@ from nav_msgs.msg import Odometry, Path
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gng_perception.navigation.following import steer
-from gng_perception.ros.nodes.route_messages import pose_of, route_of
+from gng_perception.ros.nodes.pose_messages import pose_of
+from gng_perception.ros.nodes.route_messages import route_of
 from gng_perception.ros.parameters.route import PathFollowerParameters
 from gng_perception.ros.runtime.node import ConfiguredNode, run
 from gng_perception.ros.runtime.output import LATCHED

@@ -17,7 +17,8 @@ from gng_perception.navigation.exploring import Explorer
 from gng_perception.navigation.following import Navigator
 from gng_perception.navigation.routes import route_length
 from gng_perception.ros.nodes.grid_publisher import GridPublisher, RobotMap
-from gng_perception.ros.nodes.route_messages import path_message, pose_of
+from gng_perception.ros.nodes.pose_messages import pose_of
+from gng_perception.ros.nodes.route_messages import path_message
 from gng_perception.ros.parameters.route import RouteNodeParameters
 from gng_perception.ros.runtime.diagnostics import publish_diagnostics
 from gng_perception.ros.runtime.node import ConfiguredNode, run

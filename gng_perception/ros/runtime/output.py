@@ -14,7 +14,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # The share of the time that goes into keeping a latched message fresh while nobody listens.
 IDLE_DUTY = 0.01
 # Seconds between calls of `republish`.
-POLL_PERIOD = 0.2
+POLL_PERIOD = 0.25
 
 
 class Output:
