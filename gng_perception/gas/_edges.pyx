@@ -74,7 +74,7 @@ def independent(const int64_t[:, ::1] edges, const double[::1] costs):
 
 
 def without(const int64_t[:, ::1] edges, const uint8_t[::1] ages, const uint8_t[::1] removed):
-    """The edges and their ages, as they are once those nodes have been removed."""
+    """Return the edges and their ages without the `removed` nodes, with the rows renumbered."""
     cdef int64_t[::1] rows = np.cumsum(np.logical_not(removed), dtype=np.int64) - 1
     cdef int64_t[:, ::1] kept = np.empty((edges.shape[0], 2), np.int64)
     cdef uint8_t[::1] kept_ages = np.empty(edges.shape[0], np.uint8)
@@ -89,11 +89,11 @@ def without(const int64_t[:, ::1] edges, const uint8_t[::1] ages, const uint8_t[
 def renewed(
     const int64_t[:, ::1] edges, const uint8_t[::1] ages, const int[:, ::1] pairs, int nodes
 ):
-    """The edges and their ages, with each pair of two nodes as an edge of age 0."""
+    """Return the edges and their ages, after adding or renewing each pair as an edge of age 0."""
     cdef Py_ssize_t i, count = edges.shape[0]
     cdef int64_t[:, ::1] ends = np.empty((count + pairs.shape[0], 2), np.int64)
     cdef uint8_t[::1] new_ages = np.zeros(ends.shape[0], np.uint8)
-    # A list of edges for each node, of those whose lower end it is.
+    # For each node, a linked list of the edges whose lower end it is.
     cdef vector[int] first = vector[int](nodes, -1), following = vector[int](ends.shape[0])
     cdef int low, high, edge
     for i in range(count):
@@ -122,12 +122,12 @@ def spread(double[::1] values, const int64_t[:, ::1] edges, const double[::1] co
     cdef int64_t[::1] sources = np.arange(count, dtype=np.int64)
     cdef const int64_t* ends = &edges[0, 0] if edges.shape[0] else NULL
     cdef vector[int] starts = vector[int](count + 2), queue = vector[int](count + 1)
-    cdef vector[int] ways = vector[int](2 * edges.shape[0] + 1)  # the ends from which they start
+    cdef vector[int] ways = vector[int](2 * edges.shape[0] + 1)  # the useful half-edges
     cdef vector[char] waiting = vector[char](count)
     cdef int i, head = 0, tail = 0  # the queue is a ring
     cdef int64_t source, lower
     cdef double own, value, least = values.base.min(initial=INFINITY)
-    for end in range(2 * edges.shape[0]):  # most lead to a node that nothing can lower
+    for end in range(2 * edges.shape[0]):  # skip half-edges to nodes that nothing can lower
         ways[useful] = end
         useful += least + costs[end >> 1] < values[ends[end ^ 1]]
     cdef vector[Step] steps = vector[Step](useful)  # by the node that they leave

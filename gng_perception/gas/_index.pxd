@@ -15,7 +15,7 @@ cdef struct Box:
 cdef struct Site:
     Point position
     Point anchor  # where the node was when it was last listed
-    double slack  # how far from there it may go; negative once it is removed
+    double slack  # how far the node may move from its anchor; negative once it is removed
     double _padding  # to a cache line
 
 cdef struct Split:
@@ -24,8 +24,8 @@ cdef struct Split:
 
 cdef struct Leaf:
     double spacing  # of the nodes around it
-    int64_t proven  # answers in a row that needed no search
-    int rest  # searches to go before it tries again to widen its reach
+    int64_t proven  # queries in a row that needed no tree search
+    int rest  # tree searches left before the next attempt to widen the reach
 
 cdef struct Pair:
     int winner
@@ -36,12 +36,12 @@ cdef class Index:
     cdef vector[Site] sites
     cdef vector[Split] splits  # a binary tree in an array: the children of i are 2i and 2i + 1
     cdef vector[Box] reach  # of every branch and leaf
-    cdef vector[Box] bounds  # of wherever the nodes anchored in each may be
+    cdef vector[Box] bounds  # of every branch and leaf: covers wherever its nodes may move
     cdef vector[Leaf] leaves
-    cdef vector[vector[int]] lists  # of every leaf
+    cdef vector[vector[int]] lists  # the candidate nodes of every leaf
     cdef int depth, first_leaf, size, built_size
     cdef double horizon  # squared; if the runner-up is farther than this, any two nodes will do
-    cdef int64_t waste  # distances computed since the last rebuild, beyond a fair share a query
+    cdef int64_t waste  # distances computed since the last rebuild, beyond FAIR_LIST a query
 
     cdef int add(self, Point position) noexcept nogil
     cdef void remove(self, int node) noexcept nogil

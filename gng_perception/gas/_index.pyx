@@ -133,7 +133,10 @@ cdef class Index:
             start = end
 
     cdef Pair nearest_two(self, const Point* point, int leaf) noexcept nogil:
-        """There must be two nodes, and `leaf` must be from `locate` since the last `retune`."""
+        """Return the two nearest nodes. The index must hold at least two.
+
+        `leaf` must come from a call of `locate` since the last `retune`.
+        """
         cdef NearestTwo best = rank_all(point, self.sites.data(), self.lists[leaf])
         self.waste += <int>self.lists[leaf].size() - FAIR_LIST
         self.leaves[leaf].proven += 1
@@ -163,12 +166,13 @@ cdef class Index:
     cdef NearestTwo _search_instead(
         self, const Point* point, int leaf, NearestTwo best
     ) noexcept nogil:
-        """Answer a query that its list could not, and consider whether the list should have."""
+        """Search the tree when a leaf's list cannot prove the answer, and perhaps widen its reach.
+        """
         cdef Leaf* state = &self.leaves[leaf]
         cdef int64_t waste = self.waste
         self._search(1, point, &best)
         if self.horizon < INFINITY and best.first > state.spacing * state.spacing:
-            self.waste = waste  # it is where no nodes are yet, which no tuning would help
+            self.waste = waste  # the point is far from all nodes, so a rebuild would not help
             return best
         if state.rest:
             state.rest -= 1
@@ -207,7 +211,7 @@ cdef class Index:
         self.waste = 0
 
     cdef void _divide(self, int branch, int* nodes, int count, Box cell) noexcept nogil:
-        """Halve the nodes across their widest axis, down to leaves that list only their own."""
+        """Split the nodes at the median of their widest axis, recursively down to the leaves."""
         cdef int i, axis, widest = 0, half = count // 2
         cdef double low, high, width = -1
         if branch >= self.first_leaf:
@@ -260,7 +264,7 @@ cdef class Index:
             enclose(&self.reach[branch], &self.reach[2 * branch + 1])
 
     cdef void _widen(self, int leaf, const Point* centre, double radius) noexcept nogil:
-        """Let a leaf's reach take in a ball, unless its list would grow too long."""
+        """Widen a leaf's reach to contain a ball, unless its list would grow too long."""
         cdef int branch = self.first_leaf + leaf
         cdef Box wider = box_around(centre, radius)
         cdef vector[int] nodes
@@ -301,7 +305,7 @@ cdef class Index:
                 self._gather(2 * branch + 1, box, old, nodes)
 
     cdef void _list(self, int branch, int node, bint listed) noexcept nogil:
-        """Enter a node in, or strike it from, every list whose reach it may enter."""
+        """Add a node to, or remove it from, the list of every leaf whose reach it may enter."""
         if not may_enter(&self.sites[node], &self.reach[branch]):
             return
         if branch < self.first_leaf:

@@ -33,7 +33,7 @@ cdef class Learner:
     cdef double gain
     # An upper bound on the errors in each block of rows, to find the largest without reading all.
     cdef vector[double] block_errors
-    cdef double sweep  # steps a node that are sorted together
+    cdef double sweep  # the size of a sorted batch, in steps per node
     cdef vector[Point] samples
     cdef vector[Visit] visits
     cdef vector[int] leaves, starts
@@ -206,7 +206,7 @@ cdef class Learner:
         self.error_memory = parameters.error_memory
         self.error_share = parameters.error_share
         self.max_nodes = max_nodes
-        # A sweep is over before errors decay, or the graph grows, by a tenth.
+        # A batch ends before the errors decay, or the graph grows, by a tenth.
         self.sweep = min(4, self.error_memory / 10, self.insertion_interval / 10.0)
         self.until_insertion = self.insertion_interval - self.steps % self.insertion_interval
         self.block_errors.assign((self.index.size + BLOCK - 1) // BLOCK, float('inf'))

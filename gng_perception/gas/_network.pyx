@@ -60,7 +60,7 @@ cdef class Network:
     def nearest_two(self, const double[:, ::1] points, double horizon=INFINITY):
         """The rows of the nearest and second nearest node to each point.
 
-        In place of one that is beyond the horizon, which takes long to find, it may give another.
+        Beyond `horizon`, where the exact search is slow, any node may be returned.
         """
         if self.index.size < 2:
             raise ValueError('the graph has fewer than two nodes')
@@ -131,7 +131,7 @@ cdef class Network:
             self.disconnect(edges[i, 0], edges[i, 1])
 
     cdef uint32_t new_id(self) noexcept nogil:
-        """Ids count up. When the count wraps, it passes over those that are still in use."""
+        """Return the next id. When the count wraps, the ids that are still in use are skipped."""
         cdef size_t node
         if self.next_id == 0:
             self.taken.assign(1, 0)
@@ -150,7 +150,7 @@ cdef class Network:
         return self.index.add(position)
 
     cdef void remove_node(self, int node) noexcept nogil:
-        """Its row stays, as a gap, until `close_gaps`."""
+        """Remove a node and its edges. Its row stays, as a gap, until `close_gaps`."""
         while not self.links[node].empty():
             self.disconnect(node, self.links[node].back().to)
         self.nodes[node].error = 0
@@ -178,7 +178,7 @@ cdef class Network:
         self._unlink(b, a)
 
     cdef void drop_old_edges(self, int node, uint32_t max_age) noexcept nogil:
-        """Drop the node's edges that are old at both ends, and the neighbours that this strands."""
+        """Drop the node's edges that are too old at both ends, and any neighbour left isolated."""
         cdef int k, to
         cdef uint32_t now
         cdef Edge* edge

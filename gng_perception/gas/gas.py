@@ -16,10 +16,10 @@ from gng_perception.gas.parameters import GasParameters
 from gng_perception.gas.settling import rms_error, settle
 from gng_perception.parameters import Spec
 
-# Between chunks of this many steps Python runs, and Ctrl-C with it.
+# Control returns to Python after this many steps, so that Ctrl-C works.
 CHUNK = 250_000
 # More points for each node than this no longer change where the nodes settle.
-POINTS_A_NODE = 300
+POINTS_PER_NODE = 300
 # The squares of distances must neither overflow nor vanish.
 LARGEST_COORDINATE = 1e100
 
@@ -65,10 +65,10 @@ class GrowingNeuralGas:
         target = None if target_error is None else _ERROR.check('target_error', target_error)
         samples, dimensions = _samples(points)
         self._start(samples, dimensions)
-        survey = self._survey(samples)
+        survey = self._subsample(samples)
         size = min(self.parameters.max_nodes, max(len(np.unique(survey, axis=0)), 2))
 
-        # A growth that stalls, because nodes are stranded as fast as they come, is cut short.
+        # Limit the steps: growth stalls if nodes lose their edges as fast as they are inserted.
         interval = self.parameters.insertion_interval
         while len(self._network) < size and self.steps < 3 * size * interval:
             steps = interval * (1 + len(self._network) // 25)
@@ -87,16 +87,16 @@ class GrowingNeuralGas:
         steps = _STEPS.check('steps', steps)
         if not len(self._network):
             self._start(*_samples(points))
-        self._learn(self._alike(points), steps, self.parameters.max_nodes)
+        self._learn(self._checked_samples(points), steps, self.parameters.max_nodes)
         return self
 
     def nearest_two(self, points: ArrayLike) -> np.ndarray:
         """For each point, the rows in `graph.positions` of its nearest and second nearest node."""
-        return self._network.nearest_two(self._alike(points))
+        return self._network.nearest_two(self._checked_samples(points))
 
     def error(self, points: ArrayLike) -> float:
         """The RMS distance from the points to their nearest nodes."""
-        return rms_error(self._network, self._alike(points))
+        return rms_error(self._network, self._checked_samples(points))
 
     def _reset(self) -> None:
         self._rng = np.random.default_rng(self.parameters.seed)
@@ -114,8 +114,8 @@ class GrowingNeuralGas:
         self._network.link(np.array([[0, 1]], np.intc))
         self._dimensions = dimensions
 
-    def _survey(self, samples: np.ndarray) -> np.ndarray:
-        enough = max(POINTS_A_NODE * self.parameters.max_nodes, 100_000)
+    def _subsample(self, samples: np.ndarray) -> np.ndarray:
+        enough = max(POINTS_PER_NODE * self.parameters.max_nodes, 100_000)
         if len(samples) <= enough:
             return samples
         return samples[np.sort(self._rng.choice(len(samples), enough, replace=False))]
@@ -125,7 +125,7 @@ class GrowingNeuralGas:
             order = self._rng.integers(len(samples), size=min(CHUNK, steps - done))
             self._learner.learn(samples, order, self.parameters, max_nodes)
 
-    def _alike(self, points: ArrayLike) -> np.ndarray:
+    def _checked_samples(self, points: ArrayLike) -> np.ndarray:
         samples, dimensions = _samples(points)
         if not len(self._network):
             raise ValueError('there is no graph yet: call fit or partial_fit first')
@@ -135,7 +135,7 @@ class GrowingNeuralGas:
 
 
 def _samples(points: ArrayLike) -> tuple[np.ndarray, int]:
-    """The points as the compiled code takes them, always 3-D, and how many dimensions they had."""
+    """Validate the points. Return them as contiguous 3-D float64, and their original dimension."""
     array = np.asarray(points, dtype=np.float64)
     if array.ndim != 2 or array.shape[1] not in (2, 3) or not len(array):
         raise ValueError(f'points must have shape (n, 2) or (n, 3) with n > 0, not {array.shape}')

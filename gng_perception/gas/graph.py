@@ -1,4 +1,4 @@
-"""A graph as plain arrays, and the few things that everyone asks of one."""
+"""A graph as plain arrays, and common operations on its edges."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def edge_lengths(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def edge_vectors(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """From the second end of each to the first."""
+    """Return each edge's vector, from its second end to its first."""
     return _edges.vectors(edges, positions)
 
 
@@ -60,24 +60,24 @@ def with_neighbours(edges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 
 
 def local_minima(edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Which nodes have a finite cost and no cheaper neighbour. No two of them are joined."""
+    """Mask of the nodes with a finite cost and no cheaper neighbour. No two are joined."""
     return _edges.independent(edges, costs)
 
 
 def spread(
     values: np.ndarray, edges: np.ndarray, costs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each node, the least of any node's value plus the way from there; and that node."""
+    """Return each node's minimum, over all sources, of value plus path cost, and that source."""
     values = np.array(values, float)
     return values, _edges.spread(values, edges, costs)
 
 
 def at_ends(edges: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A per-node array at the first ends of the edges, and at the second."""
+    """Return the per-node `values` at the first ends of the edges, and at the second ends."""
     both = values.take(edges, axis=0)
     return both[:, 0], both[:, 1]
 
 
 def mostly(parts: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    """Mask of the nodes in whose part over half are marked."""
+    """Mask of the nodes of each connected part in which over half of the nodes are marked."""
     return (np.bincount(parts, marked) > np.bincount(parts) / 2)[parts]

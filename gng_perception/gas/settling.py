@@ -1,8 +1,8 @@
-"""The end of `fit`: bringing a grown gas to rest.
+"""The last stage of `fit`: batch refinement of a grown gas.
 
-Single steps never converge, since each sample tugs at its winner. Here every node goes straight to
-the mean of the points that it wins, which is where a vanishing rate would leave it. The least
-useful nodes jump to where the error is largest.
+Single steps never converge, since each sample pulls at its winner. Here every node moves straight
+to the mean of the points that it wins, as in Lloyd's algorithm, which is where a vanishing rate
+would leave it. The least useful nodes jump to where the error is largest.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from gng_perception.geometry import dot
 # Converged: a round lowers the squared error by less than this share.
 TOLERANCE = 3e-4
 MAX_ROUNDS = 100
-# Jumps disturb their surroundings, so the later rounds go without.
+# Jumps disturb their surroundings, so only this many rounds have them.
 JUMPING_ROUNDS = 40
 # The share of a node's error that a second node beside it saves, on an even surface.
 SPLIT_SAVING = 0.5
@@ -63,7 +63,7 @@ def settle(
 def _jumps(
     utilities: np.ndarray, errors: np.ndarray, pairs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes that would save more elsewhere than they do now, and whom each should join."""
+    """Return the nodes that would lower the error more elsewhere, and the node to join for each."""
     movers = least_useful(pairs.astype(np.int64), utilities)
     hosts = np.argsort(-errors, kind='stable')
     count = worthwhile_moves(utilities[movers], errors[hosts], 1 / SPLIT_SAVING)

@@ -14,17 +14,17 @@ cdef enum:
     TILE_BITS = 5
     TILE_MASK = 31
 
-# The spacing of the samples on an obstacle, in cells. At this, none is skipped.
+# The spacing of the samples on an obstacle, in cells: close enough that no cell is skipped.
 cdef double STRIDE = 0.7
 
 
 cdef struct Cell:
     int x, y
-    int next  # in its column, or -1
+    int next  # the next cell in the same column, or -1
     double z
 
 
-# The least and the greatest x and y of what is in a cell's way.
+# The bounding box, in x and y, of the obstacle samples at a cell.
 cdef struct Box:
     float left, bottom, right, top
 
@@ -32,7 +32,7 @@ cdef struct Box:
 @cython.final
 cdef class Cells:
     cdef vector[int] tiles  # where each tile's columns start in `columns`, or -1
-    cdef vector[int] columns  # the first cell of each, or -1
+    cdef vector[int] columns  # the first cell of each column, or -1
     cdef vector[Cell] cells
     cdef vector[uint8_t] marks
     cdef vector[Box] boxes
@@ -48,10 +48,11 @@ cdef class Cells:
         double headroom,
         int gap,
     ):
-        """The columns from 0 up to `size`, with a cell at each presumed point that has no other.
+        """Rasterise the triangles into a grid of `size` columns, then add the `presumed` points.
 
-        Surfaces less than `step` apart are one. One with less `headroom` is blocked. A crack is
-        filled if it is at most `gap` cells across.
+        A presumed point gets a cell only if its column has none within `headroom` of it. Surfaces
+        less than `step` apart merge. A cell with less than `headroom` above it is blocked. Cracks
+        of at most `gap` cells are filled.
         """
         self.width, self.height = size
         self.step, self.headroom, self.tiles_a_row = step, headroom, (self.width >> TILE_BITS) + 1
@@ -66,7 +67,7 @@ cdef class Cells:
                 if self.nearest(x, y, presumed[i, 2], headroom) < 0:
                     self.add(x, y, presumed[i, 2])
         cdef vector[Cell] cracks
-        for side in range(2):  # what one direction leaves, the other may close
+        for side in range(2):  # the second direction may close cracks that the first left
             cracks.clear()
             for i in range(<Py_ssize_t>self.cells.size()):
                 self.find_crack(self.cells[i], side & 1, 1 - (side & 1), gap, &cracks)
@@ -79,7 +80,7 @@ cdef class Cells:
             self.touch(self.first(cell.x, cell.y), cell.x, cell.y, cell.z, cell.z, True)
 
     cdef inline int column(self, int x, int y, bint create) noexcept:
-        """Its place in `columns`, or -1."""
+        """Return the column's index in `columns`, or -1."""
         if not (0 <= x < self.width and 0 <= y < self.height):
             return -1
         cdef int* tile = &self.tiles[(y >> TILE_BITS) * self.tiles_a_row + (x >> TILE_BITS)]
@@ -129,7 +130,7 @@ cdef class Cells:
             self.columns[column] = self.cells.size() - 1
 
     cdef inline int empty_run(self, int x, int y, double z, int dx, int dy, int limit) noexcept:
-        """How many columns beyond this one have no cell at this height, up to `limit` + 1."""
+        """Count the next columns that have no cell at height `z`, up to `limit` + 1."""
         cdef int k = 1
         while k <= limit + 1 and self.nearest(x + k * dx, y + k * dy, z, self.step) < 0:
             k += 1
@@ -142,7 +143,10 @@ cdef class Cells:
         return self.empty_run(x, y, z, dx, dy, gap) + self.empty_run(x, y, z, -dx, -dy, gap) < gap
 
     cdef void find_crack(self, Cell cell, int dx, int dy, int gap, vector[Cell]* found) noexcept:
-        """Of the columns after this cell. The corner of a pit is as narrow, but widens."""
+        """Append to `found` the cells that fill a crack after `cell` in the direction dx, dy.
+
+        The corner of a pit is as narrow as a crack but widens, so both sides are checked too.
+        """
         cdef int k, x, y, aside = (gap + 1) // 2
         cdef int run = self.empty_run(cell.x, cell.y, cell.z, dx, dy, gap)
         for k in range(1, 1 + (run if run <= gap else 0)):
@@ -155,10 +159,10 @@ cdef class Cells:
                 found.push_back(Cell(x, y, -1, cell.z))
 
     cdef inline void block(self, double x, double y, double low, double high) noexcept:
-        """Block the cells that have something between these heights in their way."""
+        """Block the cells at x, y that an obstacle from height `low` to `high` obstructs."""
         cdef int column = <int>(x + 8.5) - 8, row = <int>(y + 8.5) - 8  # floor() is slower
         cdef int cell = self.first(column, row)
-        if cell < 0:  # the ground may end just short of it
+        if cell < 0:  # the ground may end just short of the obstacle
             self.touch(self.first(column + (1 if x > column else -1), row), x, y, low, high, False)
             self.touch(self.first(column, row + (1 if y > row else -1)), x, y, low, high, False)
         self.touch(cell, x, y, low, high, True)
@@ -187,15 +191,18 @@ cdef class Cells:
             )
 
     def block_lines(self, const double[:, :, ::1] ends, const double[::1] feet):
-        """Block what is under these lines. Each is solid down to its foot, if that is lower."""
+        """Block the cells under these line segments.
+
+        Each segment is solid down to its height in `feet`, if that is lower.
+        """
         cdef Py_ssize_t i
         for i in range(ends.shape[0]):
             self.block_line(&ends[i, 0, 0], &ends[i, 1, 0], feet[i], INFINITY)
 
     def block_discs(self, const double[:, :, ::1] discs, const double[::1] feet):
-        """The same for discs, each as its centre, its level radius and its steepest one.
+        """Block the cells under discs, each given as its centre, level radius and steepest radius.
 
-        None reaches above its centre, or a wall would show through the floor that it carries.
+        A disc is cut off above its centre, or a wall would block the floor that it carries.
         """
         cdef double a[3]
         cdef double b[3]
@@ -213,8 +220,11 @@ cdef class Cells:
                 self.block_line(a, b, feet[i], discs[i, 0, 2])
 
     def arrays(self, double rise):
-        """Each cell's x, y and z; whether it is blocked; the cells within `rise` of its height
-        toward +x, +y, -x and -y, or -1; and its `Box`, which is infinite if it is empty."""
+        """Return four arrays with a row for each cell.
+
+        They hold its x, y and z; whether it is blocked; its neighbours toward +x, +y, -x and -y
+        that are within `rise` of its height, or -1; and its `Box`, which is infinite if empty.
+        """
         cdef Py_ssize_t i, count = self.cells.size()
         cdef double[:, ::1] places = np.empty((count, 3))
         cdef uint8_t[::1] blocked = np.empty(count, np.uint8)

@@ -19,9 +19,9 @@ cdef inline void take_nearer(Offset* own, Offset other, int x, int y) noexcept:
 
 
 def nearest(const uint8_t[:, ::1] chosen, const int[::1] pixels):
-    """For each of these pixels, its distance from the nearest chosen one, and which that is.
+    """Return the distance from each of `pixels` to the nearest chosen pixel, and that pixel.
 
-    There must be one. Two sweeps pass each pixel's nearest on to its neighbours.
+    At least one pixel must be chosen. This is a distance transform in two sweeps.
     """
     cdef int height = chosen.shape[0], width = chosen.shape[1], x, y, way
     cdef int16_t[:, :, ::1] padded = np.full((height + 2, width + 2, 2), FAR, np.int16)

@@ -21,7 +21,7 @@ def clearances(
 ):
     """Each cell's distance from the nearest hazard on its own surface, up to `limit`.
 
-    A hazard is a cell, and a box in it: the least x and y, and the greatest.
+    Each hazard is a cell in `hazards` and a row of `boxes`: min x, min y, max x, max y.
     """
     cdef double[::1] squares = np.full(places.shape[0], limit * limit)
     cdef vector[pair[int, int]] queue  # cells, each with the row of its nearest hazard
@@ -45,14 +45,14 @@ def clearances(
 
 
 cdef inline double from_box(const double* place, const float* box) noexcept:
-    """The squared distance."""
+    """Return the squared distance from a point to a box, in x and y."""
     cdef double x = max(box[0] - place[0], place[0] - box[2], 0)
     cdef double y = max(box[1] - place[1], place[1] - box[3], 0)
     return x * x + y * y
 
 
 def flood(const int[:, ::1] links, const uint8_t[::1] blocked, int start, size_t limit):
-    """Up to `limit` cells that are connected to `start`, the fewest links away first."""
+    """Return about `limit` unblocked cells connected to `start`, in breadth-first order."""
     cdef uint8_t[::1] found = np.zeros(links.shape[0], np.uint8)
     cdef int[::1] order = np.empty(links.shape[0], np.intc)
     cdef size_t head = 0, count = 1
@@ -76,8 +76,8 @@ def cheapest_path(
     int start,
     int goal,
 ):
-    """Dijkstra's path through the allowed regions, which must hold one, with diagonal moves."""
-    # Zeros cost nothing until they are touched, so a total of zero means not yet reached.
+    """Return the cheapest 8-connected path within the allowed regions. A path must exist."""
+    # Zeroed memory is free until it is touched, so a total of zero means not yet reached.
     cdef float[::1] totals = np.zeros(links.shape[0], np.float32)
     cdef int[::1] parents = np.empty(links.shape[0], np.intc)
     cdef priority_queue[pair[float, int]] queue
@@ -144,7 +144,7 @@ def follow(
     int cell,
     const double[:, ::1] points,
 ):
-    """The cell of each point of a line that starts in `cell`, as far as the line is open."""
+    """Return the cell of each point of a polyline that starts in `cell`, until it is blocked."""
     cdef int[::1] cells = np.full(points.shape[0], cell, np.intc)
     cdef double cost
     cdef Py_ssize_t i
@@ -165,7 +165,7 @@ def straighten(
     const int[::1] cells,
     const double[:, ::1] points,
 ):
-    """The rows of the points to keep, with straight lines between them that cost no more."""
+    """Return the rows of the points to keep after taking every shortcut that costs no more."""
     cdef Py_ssize_t i, last = points.shape[0] - 1, anchor = 0, reached, stride
     cdef double[::1] totals = np.zeros(last + 1)
     cdef double cost

@@ -1,4 +1,6 @@
-"""Loops over each node's neighbours. A row of the table is a node and them, padded with itself.
+"""Loops over each node's neighbours.
+
+A row of `table` holds a node and then its neighbours, padded with the node itself.
 
 A gradient is dz/dx and dz/dy, or NaN for a node that is on no upward surface.
 """
@@ -13,7 +15,7 @@ cdef enum:
 
 
 cdef inline double median(double* values, int count) noexcept:
-    """Of those that are not NaN. It sorts them in place."""
+    """Return the median of the values that are not NaN. Sorts them in place."""
     cdef int i, j, known = 0
     cdef double value
     for i in range(count):
@@ -52,9 +54,9 @@ def rises(
     const int64_t[::1] first,
     const int64_t[::1] second,
 ):
-    """How much higher each second node is than the slope at either would explain.
+    """Return the height of each `second` node over `first` that neither node's slope explains.
 
-    NaN where the first has no slope. At the foot of a ramp it is zero.
+    It is NaN where the first node has no gradient, and zero at the foot of a ramp.
     """
     cdef double[::1] found = np.empty(first.shape[0])
     cdef Py_ssize_t i
@@ -85,7 +87,7 @@ def median_heights(
     const int64_t[:, ::1] table,
     const int64_t[::1] nodes,
 ):
-    """Of these nodes over their neighbours' planes."""
+    """Return each node's median height above the tangent planes of itself and its neighbours."""
     cdef double[::1] found = np.empty(nodes.shape[0])
     cdef double values[MOST]
     cdef Py_ssize_t i
@@ -112,8 +114,11 @@ def pooled_moments(
     double step,
     int passes,
 ):
-    """The sums xx, xy, yy, xz and yz over each node's edges that are no step, with z the rise;
-    averaged along those edges in each pass."""
+    """Return the least-squares sums xx, xy, yy, xz and yz over each node's edges.
+
+    z is the edge's `rise`, and edges that rise by more than `step` are left out. Each pass averages
+    the sums over the neighbours along the other edges.
+    """
     cdef Py_ssize_t i, count = table.shape[0]
     cdef double[:, ::1] sums = np.zeros((count, 5)), pooled = np.zeros((count, 5))
     cdef int[:, ::1] smooth = np.empty((count, MOST), np.intc)

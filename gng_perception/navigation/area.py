@@ -1,4 +1,4 @@
-"""A part of the ground as one robot finds it: cells on any number of levels, each with a cost."""
+"""A multi-level costmap of one window of the ground, for one robot."""
 
 from __future__ import annotations
 
@@ -16,20 +16,20 @@ from gng_perception.navigation.drivable import Drivable
 from gng_perception.navigation.parameters import RouteParameters
 from gng_perception.navigation.window import Window
 
-# Within this many metres of touching a hazard, driving costs up to this much extra.
-# More of either keeps a route farther from walls, and makes it longer.
+# Driving costs up to MARGIN_COST extra within MARGIN metres of touching a hazard. More of either
+# keeps a route farther from walls, and makes it longer.
 MARGIN, MARGIN_COST = 0.3, 0.8
-# Within this many metres it costs this much more still. Nodes and cells err by about that, so a
-# route comes so near only in a passage that leaves it no choice.
+# Driving costs a further TIGHT_COST within TIGHT metres of touching. That is about the error of
+# nodes and cells, so a route comes this close only where it has no choice.
 TIGHT, TIGHT_COST = 0.09, 4.0
-# A step of this share of max_step costs this much extra, for nodes round a step off: where its
-# height varies, as beside a ramp, a route would otherwise cross where it only seems low enough.
+# Driving near a step over UNEVEN × max_step costs UNEVEN_COST extra. Nodes smooth a step, so where
+# its height varies, as beside a ramp, a route would otherwise cross where it only seems low enough.
 UNEVEN, UNEVEN_COST = 0.5, 3.0
-# Metres that an obstacle's nodes and edges reach in every level direction. They are means, from
-# poses that err, and round off a post's corners. More closes doors sooner.
-DEPTH = 0.04
-# A grid shows whole cells, so it blocks those whose middle is within this many metres.
-SHOWN_DEPTH = 0.065
+# Metres by which obstacle nodes and edges are padded horizontally. Nodes are means of points from
+# imperfect poses, so they round off a post's corners. More padding closes narrow doors.
+OBSTACLE_PADDING = 0.04
+# The occupancy grid blocks each cell whose centre is within this many metres of an obstacle.
+GRID_PADDING = 0.065
 # Metres. Where edges cross, and between a LiDAR's rings, the triangles leave cracks up to this wide
 # in ground that was seen.
 CRACK = 0.2
@@ -39,13 +39,13 @@ REGION = 8
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """Connected squares of open cells, over which a route is found before it is refined."""
+    """Connected blocks of open cells: the graph of the coarse route search."""
 
-    of_cells: np.ndarray  # 0 for a barred cell
-    parts: np.ndarray  # for each region, the number that it shares with all connected ones
-    areas: np.ndarray  # and how many cells those have
+    of_cells: np.ndarray  # each cell's region; 0 where the robot does not fit
+    parts: np.ndarray  # each region's connected component
+    areas: np.ndarray  # the number of cells in each region's component
     adjacent: csr_matrix
-    moves: csr_matrix  # the cost to each region that is one or two away
+    moves: csr_matrix  # the cost to each region that is one or two steps away
 
 
 class Area:
@@ -69,7 +69,7 @@ class Area:
         ground = self.to_grid(drivable.triangles), self.to_grid(presumed), size
         self._cells = Cells(*ground, robot.step, robot.robot_height, round(CRACK / resolution))
         centres, feet, barriers = self.to_grid(drivable.centres), drivable.feet, drivable.barriers
-        beyond = np.maximum(drivable.radii - DEPTH, 0)
+        beyond = np.maximum(drivable.radii - OBSTACLE_PADDING, 0)
         radii = _disc_radii(drivable.normals) * beyond[:, None, None] / self._scale
         self._cells.block_discs(np.concatenate([centres[:, None], radii], axis=1), feet)
         solid = np.flatnonzero(~drivable.nodes)
@@ -79,16 +79,21 @@ class Area:
         self.places, blocked, self.links, boxes = self._cells.arrays(rise)
 
         self._needed, self._margin = robot.robot_radius / resolution, MARGIN / resolution
-        touched, depth = np.flatnonzero(np.isfinite(boxes[:, 0])), DEPTH / resolution
+        touched, depth = np.flatnonzero(np.isfinite(boxes[:, 0])), OBSTACLE_PADDING / resolution
         limit = self._needed + self._margin + depth
         self._touched, self._boxes = touched, boxes[touched]
         self._from_obstacles = self._distances(touched, limit, self._boxes) - depth
-        self.blocked = blocked | (self._from_obstacles < (SHOWN_DEPTH - DEPTH) / resolution)
+        self.blocked = blocked | (
+            self._from_obstacles < (GRID_PADDING - OBSTACLE_PADDING) / resolution
+        )
         self._edges = np.flatnonzero(np.logical_or.reduce(list(self.links.T < 0)))
 
     @cached_property
     def clearances(self) -> np.ndarray:
-        """In cells, from what is in the way and from where the seen ground ends, as it may drop."""
+        """Each cell's distance, in cells, to an obstacle or to the border of the seen ground.
+
+        The border counts because there may be a drop beyond it.
+        """
         reach = self._needed + self._margin
         # The last cell is ground up to its border.
         return np.minimum(self._from_obstacles, self._distances(self._edges, reach - 0.5) + 0.5)
@@ -99,7 +104,7 @@ class Area:
 
     @cached_property
     def costs(self) -> np.ndarray:
-        """Of driving one cell's length: 1 in the open, and inf where the robot does not fit."""
+        """The cost of crossing each cell: 1 in the open, and inf where the robot does not fit."""
         drivable, step, reach = self.drivable, self.robot.step, self._needed + 2
         spare = self.clearances - self._needed
         costs = 1 + MARGIN_COST * (1 - spare / self._margin) ** 2
@@ -113,7 +118,7 @@ class Area:
     def _distances(
         self, cells: np.ndarray, limit: float, boxes: np.ndarray | None = None
     ) -> np.ndarray:
-        """From boxes in these cells, or from their middles."""
+        """Return every cell's distance to the nearest of `cells`, or to their `boxes` if given."""
         boxes = np.tile(self.places[cells, :2], 2).astype(np.float32) if boxes is None else boxes
         return _search.clearances(self.places, self.links, cells.astype(np.intc), boxes, limit)
 
@@ -136,7 +141,7 @@ class Area:
         return _search.flood(self.links, self.blocked.view(np.uint8), cell, limit)
 
     def hazards(self, cell: int, reach: float) -> np.ndarray:
-        """(n, 3) points on the ground, around a cell: what is in the way, and where it ends."""
+        """Return (n, 3) points at obstacles and ground borders within `reach` metres of a cell."""
         own = np.zeros(len(self.places), np.uint8)
         own[
             _search.flood(self.links, own.copy(), cell, int(4 * (reach / self.resolution) ** 2))
@@ -152,7 +157,7 @@ class Area:
         )
 
     def within_reach(self, cells: np.ndarray) -> np.ndarray:
-        """Mask of the cells that the robot covers while it is on one of these."""
+        """Mask of the cells that the robot's footprint covers from any of `cells`."""
         reach = self._needed + 1
         return self._distances(cells, reach + 1) < reach
 
@@ -168,8 +173,11 @@ class Area:
 
     @property
     def node_costs(self) -> np.ndarray:
-        """For each node: 0 in the open, 1 or more beside a hazard, inf where the robot would touch
-        one, and NaN where it cannot stand."""
+        """The cost at each node.
+
+        It is 0 in the open, 1 or more beside a hazard, inf where the robot would touch one, and NaN
+        at a node that is not drivable.
+        """
         cells = self.cells_at(self.drivable.centres, self.robot.step)
         costs = (np.append(self.costs, np.inf)[cells] - 1) / MARGIN_COST
         return np.where(self.drivable.nodes, costs, np.nan)
@@ -200,7 +208,7 @@ class Area:
 
 
 def _disc_radii(normals: np.ndarray) -> np.ndarray:
-    """(k, 2, 3): the level and the steepest unit vector in each tangent plane."""
+    """Return (k, 2, 3) axes of the tangent planes: a level unit vector and the steepest one."""
     normals = unit(np.where(length(normals)[:, None] > 0, normals, (0, 0, 1)))
     level = unit(np.cross(normals, (0, 0, 1)) + np.array([1e-12, 0, 0]))
     return np.stack([level, np.cross(normals, level)], axis=1)

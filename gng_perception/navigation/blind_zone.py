@@ -1,7 +1,8 @@
-"""The ground around a robot that has yet to move, which is too near for its sensors to see.
+"""The ground around a robot that has not moved yet, which is too near for its sensors to see.
 
-It is presumed level along each straight lane, as wide as the robot, that ends on level ground just
-where the sensor's view begins. Where the lowest rays met anything else or nothing, no lane leads.
+Straight lanes, as wide as the robot, are tried in all directions. A lane is presumed level if it
+meets level ground just where the sensor's view begins. It is rejected if the lowest rays hit
+anything else, or nothing.
 """
 
 from __future__ import annotations
@@ -21,32 +22,35 @@ from gng_perception.navigation.window import Window
 
 # Metres: the widest blind zone that is crossed, and how much wider than the robot a lane is on
 # each side.
-WIDEST, SPARE = 4.0, 0.12
-# The directions in which a lane is tried, and the metres between the points that are checked.
+MAX_BLIND_RANGE, SPARE = 4.0, 0.12
+# The number of lane directions, and the metres between the points that are checked.
 BEARINGS, STRIDE = 72, 0.04
-# Nodes are means, so the first lie beyond the lowest ray: by these metres and share of its range.
+# Nodes are means, so the nearest lie beyond the lowest ray's hit: by INSET metres plus INSET_SHARE
+# of its range.
 INSET, INSET_SHARE = 0.08, 0.03
-# Metres by which the border of the ground may be ragged, where only that shows where views begin.
+# Metres of tolerance on the ground's border, when the view's start is estimated from it alone.
 RAGGED = 0.25
-# Any sensor sees at least this tangent to each side. The lane's sides come into view no sooner.
+# The tangent of the narrowest half field of view expected. A lane's sides need not be seen nearer
+# than this allows.
 NARROWEST_VIEW = np.tan(np.radians(25))
-# A lane goes on to a LiDAR's next ring, if that is on level ground within this share of its length.
+# A lane extends to a LiDAR's next ring, if that is on level ground within this share of its length.
 NEXT_RING = 0.2
 # Metres of the seen ground around the zone that are kept with it. The nodes at its border follow
 # the view as the robot sets out, and would leave a gap.
 OVERLAP = 1.3
 # Metres. A longer edge may span something that gave no returns.
 LONGEST_EDGE = 0.6
-# A pit or a low thing that the lowest ring meets may reach unseen toward the robot, so lanes keep
-# this many bearings from it. What is this high shows its front, and is taken to be this thick.
+# A pit or low obstacle on the lowest ring may extend unseen toward the robot, so lanes keep
+# WIDE_BERTH bearings away from it. An obstacle over TALL metres shows its front and needs no such
+# berth; it is taken to be THICK metres thick.
 WIDE_BERTH, TALL, THICK = 6, 0.35, 0.3
-# Metres: around anything seen below the robot's level, nothing is presumed.
+# No ground is presumed within this many metres of a node below the robot's level.
 BESIDE_DROP = 0.4
-# Metres from its first position within which a robot is at rest, and metres a second beyond which
-# it has not driven: its localisation has jumped.
-AT_REST, FASTEST = 0.15, 2.0
-# Seconds after which the zone of a robot that neither moves nor turns is drawn again. It is
-# the union of the last few draws, since an edge along a ring may be missing for a scan.
+# A robot is at rest within AT_REST metres of its first position. Motion over MAX_SPEED m/s is taken
+# for a jump in localisation.
+AT_REST, MAX_SPEED = 0.15, 2.0
+# While the robot neither moves nor turns, the zone is recomputed every REDRAW seconds. It is the
+# union of the last DRAWS results, since an edge along a ring may be missing for a scan.
 REDRAW, DRAWS = 0.7, 3
 
 _ANGLES = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)
@@ -54,12 +58,12 @@ _HEADINGS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
 def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ()) -> np.ndarray:
-    """A point in each presumed cell, for a robot at this 4×4 pose.
+    """Return a point in each cell of presumed ground, for a robot at this 4×4 pose.
 
     Without `sights`, the view is taken to begin at the nearest ground that is wide enough.
     """
     robot, half = terrain.robot, terrain.robot.robot_radius + SPARE
-    reach = (1 + NEXT_RING) * WIDEST + half
+    reach = (1 + NEXT_RING) * MAX_BLIND_RANGE + half
     window = Window.around(pose[:3, 3], reach)
     drivable = terrain.drivable_in(window)
     ground = _seen_ground(drivable) if sights else _open_ground(terrain, window)
@@ -68,7 +72,7 @@ def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ())
     level = ground[np.abs(ground[:, 2]) <= robot.step]
 
     # Each lane is a set of parallel lines: its axes are bearing, side, distance, and x and y.
-    limits = _view_begins(pose, turn, sights, level)[:, None] * (1 + INSET_SHARE) + INSET
+    limits = _blind_ranges(pose, turn, sights, level)[:, None] * (1 + INSET_SHARE) + INSET
     sides = np.linspace(-half, half, 2 * int(half / STRIDE) + 3)
     along = np.arange(0, min(1.5 * max(limits.max(), half / NARROWEST_VIEW), reach), STRIDE)
     headings, middle = _HEADINGS[:, None, None], len(sides) // 2
@@ -77,7 +81,7 @@ def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ())
     seen = _Raster(level, reach + half, STRIDE).holds(lanes)
     firsts = np.where(seen.any(axis=2), along[seen.argmax(axis=2)], np.inf)
     met = firsts <= np.maximum(limits, np.abs(sides) / NARROWEST_VIEW + 3 * INSET)
-    good = met.all(axis=1) & (limits[:, 0] <= WIDEST)
+    good = met.all(axis=1) & (limits[:, 0] <= MAX_BLIND_RANGE)
     if sights and all(sight.all_round for sight in sights):
         solids = transform(inverse(pose), drivable.solids(STRIDE))
         tall = solids[(solids[:, 2] > TALL) & (solids[:, 2] < 2 * ABOVE)]
@@ -97,12 +101,14 @@ def blind_zone(terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight] = ())
         x, y, z = transform(inverse(pose), cells).T
         beyond = (np.hypot(x, y) < limits.max() + OVERLAP) & (np.abs(z) <= robot.step)
         points = np.concatenate([points, cells[beyond]])
-    return _clear_of_drops(_one_a_cell(points, robot.resolution), drivable, robot.step)
+    return _clear_of_drops(_one_per_cell(points, robot.resolution), drivable, robot.step)
 
 
 class BlindZone:
-    """The zone of the robot's first pose. It only shrinks once the robot has moved, since what was
-    in view from a later pose needs no presuming."""
+    """The presumed ground around the robot's first pose.
+
+    It only shrinks once the robot has moved, since the ground around later poses has been seen.
+    """
 
     def __init__(self) -> None:
         self.at_rest, self._points = False, np.empty((0, 3))
@@ -113,9 +119,12 @@ class BlindZone:
     def update(
         self, terrain: Terrain, pose: np.ndarray, sights: Sequence[Sight], time: float
     ) -> Terrain:
-        """The terrain with the zone. Any pose on no ground, seen or presumed, is a first one."""
+        """Return the terrain with the zone added.
+
+        A pose that is on neither seen nor presumed ground starts a new zone.
+        """
         position, robot, here = pose[:3, 3], terrain.robot, Window.around(pose[:3, 3])
-        if length(position - self._last) > AT_REST + FASTEST * abs(time - self._time):
+        if length(position - self._last) > AT_REST + MAX_SPEED * abs(time - self._time):
             self.at_rest, self._points = False, np.empty((0, 3))
         self._last, self._time = position, time
         self.at_rest &= bool(length(position - self._first) < AT_REST)
@@ -135,7 +144,7 @@ class BlindZone:
 
 
 class _Raster:
-    """The places that are within `width` of some points, in a square around the origin."""
+    """A bitmap around the origin that marks everything within `width` of the points."""
 
     def __init__(self, points: np.ndarray, reach: float, width: float) -> None:
         self._middle = int(reach / STRIDE) + 2
@@ -151,13 +160,16 @@ class _Raster:
 
 
 def _seen_ground(drivable: Drivable) -> np.ndarray:
-    """Points on its nodes and edges. At rest, a LiDAR's rings have no triangles between them."""
+    """Return points on the ground's nodes and edges.
+
+    Triangles would not do: at rest, a LiDAR's rings have none between them.
+    """
     paths = drivable.paths[length(np.subtract(*drivable.centres[drivable.paths.T])) < LONGEST_EDGE]
     return np.concatenate([drivable.centres[drivable.nodes], drivable.along(paths, STRIDE)])
 
 
 def _open_ground(terrain: Terrain, window: Window) -> np.ndarray:
-    """Points on the cells that the robot can cover, in the open parts that are not tiny."""
+    """Return the cells that the robot can cover as points, leaving out tiny components."""
     area = terrain.area(window)
     sizes = area.regions.areas[area.regions.of_cells] * np.isfinite(area.costs)
     cells = area.within_reach(np.flatnonzero(sizes > 0.2 * sizes.max(initial=0)))
@@ -165,21 +177,25 @@ def _open_ground(terrain: Terrain, window: Window) -> np.ndarray:
 
 
 def _ground_plane(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) -> np.ndarray:
-    """The pose or the level one, whichever fits the ground: a jolt tilts it, but so does a ramp."""
+    """Return the robot's pose or its levelled pose, whichever fits more ground points.
+
+    The robot's tilt may come from a ramp, or only from a jolt.
+    """
     planes = [
-        _on_ground(each, transform(inverse(each), ground), step, wary)
+        _lowered_to_ground(each, transform(inverse(each), ground), step, wary)
         for each in (make_pose(pose[:3, 3]), pose)
     ]
     heights = [transform(inverse(each), ground)[:, 2] for each in planes]
     return planes[np.argmax(np.sum(np.abs(heights) <= step, axis=1))]
 
 
-def _on_ground(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) -> np.ndarray:
-    """The pose, lowered to the ground around it. `ground` is in the pose's frame.
+def _lowered_to_ground(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) -> np.ndarray:
+    """Return the pose, lowered to the ground around it. `ground` is in the pose's frame.
 
-    A robot's frame may be above its ground, but lower ground on one side only may be a drop.
+    A robot's frame may be above the ground. With `wary`, the lower ground must lie on opposite
+    sides of the robot, since on one side only it may be a drop.
     """
-    x, y, z = ground[length(ground[:, :2]) < WIDEST].T
+    x, y, z = ground[length(ground[:, :2]) < MAX_BLIND_RANGE].T
     under = (z < BELOW) & (z > -(BELOW if wary else ABOVE))
     if not under.any() or np.mean(np.abs(z[under]) <= step) > 0.2:
         return pose
@@ -191,12 +207,12 @@ def _on_ground(pose: np.ndarray, ground: np.ndarray, step: float, wary: bool) ->
     return lowered
 
 
-def _view_begins(
+def _blind_ranges(
     pose: np.ndarray, turn: np.ndarray, sights: Sequence[Sight], level: np.ndarray
 ) -> np.ndarray:
-    """For each heading, the metres from the robot at which some sensor looks at the ground.
+    """Return, for each heading, the metres from the robot at which a sensor first sees ground.
 
-    The sights were placed with the robot turned by `turn`, whichever plane `pose` has.
+    `turn` is the robot's rotation when the sights were placed; `pose` may have been levelled since.
     """
     robot = pose.copy()
     robot[:3, :3] = turn
@@ -206,11 +222,11 @@ def _view_begins(
         offset = transform(inverse(pose), sight.origin)[:2]
         ahead = _HEADINGS @ offset if sight.all_round else length(offset)  # a camera has to turn
         begins = np.minimum(begins, sight.blind_range(robot) + ahead)
-    return np.minimum(begins, 2 * WIDEST)
+    return np.minimum(begins, 2 * MAX_BLIND_RANGE)
 
 
-def _one_a_cell(points: np.ndarray, resolution: float) -> np.ndarray:
-    """The middles of the cells that the points are in or, if those are finer, between."""
+def _one_per_cell(points: np.ndarray, resolution: float) -> np.ndarray:
+    """Keep one point per cell. If cells are finer than STRIDE, fill those in between too."""
     parts = int(np.ceil(STRIDE / resolution))
     shifts = np.mgrid[:parts, :parts, :1].reshape(3, -1).T - ((parts - 1) / 2, (parts - 1) / 2, 0)
     points = (points[:, None] + shifts * STRIDE / parts).reshape(-1, 3)

@@ -12,13 +12,14 @@ from gng_perception.gas import Graph, Network
 from gng_perception.geometry import dot, unit
 from gng_perception.navigation.drivable import upward_normals
 
-# Metres. Points are thinned to one in each such voxel, and no nodes are closer than the spacing.
+# Metres: the voxel size for downsampling, and the least spacing of nodes.
 VOXEL, LEAST_SPACING = 0.04, 0.1
 # A patch is this many points. Where the cloud is sparse, its radius sets the nodes' spacing.
 PATCH = 10
-# In such radii: that spacing, and the widest gap that is put down to chance and bridged.
+# In patch radii: the node spacing, and the widest gap that is bridged as a sampling accident.
 SPACING, WIDEST_GAP = 0.8, 3.6
-# An edge that leaves the surface at both ends by an angle of this sine goes through it.
+# An edge passes through a surface if, at both ends, the sine of its angle to the surface exceeds
+# this.
 THROUGH = 0.5
 
 
@@ -51,14 +52,17 @@ def graph_of_cloud(points: ArrayLike) -> CloudGraph:
 
 
 def _edges(network: Network, normals: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    """The points are too few to show every edge, so the spots between nearby nodes count too."""
+    """Return the edges, after also linking the nodes nearest to midpoints of nearby node pairs.
+
+    The cloud alone is too sparse to produce every edge.
+    """
     positions = network.positions()
     gaps, near = cKDTree(positions).query(positions, range(2, 2 * PATCH + 2))
     rows, columns = np.nonzero(gaps < WIDEST_GAP * np.minimum(radii[:, None], radii[near]))
     pairs = np.column_stack([rows, near[rows, columns]]).astype(np.intc)
     closest = network.nearest_two(0.55 * positions[pairs[:, 0]] + 0.45 * positions[pairs[:, 1]])
 
-    # The two faces of a thin floor or wall are as near as that, but are not one surface.
+    # The two faces of a thin floor or wall are near each other too, but must not be joined.
     around = normals[near[:, :PATCH]]
     facing = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][..., 2]
 
@@ -67,7 +71,7 @@ def _edges(network: Network, normals: np.ndarray, radii: np.ndarray) -> np.ndarr
         return np.abs(dot(along, facing.take(edges.T, axis=0))).min(axis=0)
 
     network.link(closest)
-    hidden = pairs[steepness(closest) > THROUGH]  # by a node of the other face
+    hidden = pairs[steepness(closest) > THROUGH]  # a node of the other face won the midpoint
     network.link(hidden[steepness(hidden) < 0.1])
     edges = network.edges()
     return edges[steepness(edges) < THROUGH]

@@ -15,13 +15,15 @@ from gng_perception.navigation import _slopes
 from gng_perception.navigation.mesh import Mesh
 from gng_perception.navigation.parameters import RouteParameters
 
-# A node's gradient is the median over itself and up to this many neighbours, taken this often.
-# That keeps a ramp's, and removes the tilt of a row of nodes on a kerb.
+# A node's gradient is median-filtered over itself and up to NEIGHBOURS neighbours, MEDIAN_PASSES
+# times. That keeps a ramp's slope, and removes the tilt of a row of nodes on a kerb.
 NEIGHBOURS, MEDIAN_PASSES = 8, 2
-# It is corrected by the heights, averaged over neighbours this often. With fewer passes, a kerb
-# with nodes halfway up it becomes a slope; with more, a bend in the ground becomes a step.
+# The gradient is then corrected by a fit to the node heights, pooled over this many passes. With
+# fewer, a kerb with nodes halfway up it becomes a slope; with more, a bend in the ground becomes a
+# step.
 POOLING_PASSES = 20
-# In max_steps: the most that scans measure around a smooth node, and the highest seam between two.
+# In units of max_step. A node is smooth if the step measured there within scans is under SMOOTH. A
+# rise under SEAM between two smooth nodes is a seam between scans, and is ignored.
 SMOOTH, SEAM = 0.8, 3
 # Ground spreads over this many edges to nodes that are at its height but have a steep normal.
 GROWING_PASSES = 4
@@ -31,22 +33,24 @@ NORMAL_TOLERANCE = 0.25
 SLOPE_NOISE = 0.02
 # A node stands for a disc of this many times its mean edge, and at most this many metres.
 PATCH_RADIUS, WIDEST_PATCH = 0.55, 1.0
-# Rings only graze a thin overhang, so it may go on for a whole edge past its last node. Such a node
-# has no edge to the ground, and its edges rise by less than this slope.
+# The disc radius of an overhang's node, in mean edges: LiDAR rings only graze a thin overhang, so
+# it may extend a whole edge past its last node. Such a node has no edge to the ground, and its
+# edges slope by less than FLAT.
 HANGING_RADIUS, FLAT = 1.0, 0.5
-# A loop of edges around more than this many nodes is a hole. So is one that is wider than this many
-# times its longest edge, unlike the gap between a LiDAR's rings or that of a dropped node.
+# A loop of more than LARGEST_LOOP edges surrounds a hole. So does a loop wider than LOOP_WIDTH
+# times its longest edge, which the gap between LiDAR rings or that of a deleted node is not.
 LARGEST_LOOP, LOOP_WIDTH = 24, 2.0
-# The cosine of the widest angle between two edges that is ground. A wider one may be the corner of
-# a drop-off, unless it is within this many of its edge's lengths of a wall's foot, and of no drop.
+# WIDEST_FAN is the cosine of the widest angle between two edges that is filled with ground. A wider
+# angle may be the corner of a drop, so it is filled only within SHADOW edge lengths of an
+# obstacle's foot, and with no lower node nearby.
 WIDEST_FAN, SHADOW = -0.35, 2.5
-# Metres: the longest edge, and how far around a mark of a hole the ground is taken to be missing.
+# Metres: the longest edge that is used, and the radius of missing ground around a hole mark.
 LONGEST_EDGE, HOLE_RADIUS = 20.0, 0.12
 
 
 @dataclass(frozen=True, eq=False)
 class Drivable:
-    """Its nodes are the graph's, and then the marks of its holes."""
+    """The drivable ground and the obstacles. Rows are the graph's nodes, then its hole marks."""
 
     nodes: np.ndarray  # (k,) whether the robot can stand there
     triangles: np.ndarray  # (t, 3, 3) the ground that was seen
@@ -54,14 +58,14 @@ class Drivable:
     normals: np.ndarray  # (k, 3)
     radii: np.ndarray  # (k,)
     feet: np.ndarray  # (k,) the height of the ground that a node rises from, or inf
-    barriers: np.ndarray  # (m, 2) the edges between the other nodes
+    barriers: np.ndarray  # (m, 2) the edges between nodes that are not drivable
     paths: np.ndarray  # (m, 2) the edges along the ground
-    brinks: np.ndarray  # the rows of the drivable nodes from which an edge falls over a step
+    brinks: np.ndarray  # the rows of the nodes with an edge that drops by more than a step
     roughness: np.ndarray  # (k,) the highest step among the ground around each node
 
     @property
     def square_metres(self) -> np.ndarray:
-        """Of each triangle, seen from above."""
+        """The area of each triangle, seen from above."""
         sides = self.triangles[:, 1:, :2] - self.triangles[:, :1, :2]
         return np.abs(_cross(sides[:, 0], sides[:, 1])) / 2
 
@@ -81,14 +85,14 @@ class Drivable:
 
 
 def find_drivable(graph: Mesh, robot: RouteParameters) -> Drivable:
-    """A graph without normals gets those of its nodes' neighbourhoods."""
+    """Classify the nodes and triangulate the ground. Missing normals are fitted to neighbours."""
     count, step = len(graph.positions), robot.step
-    normals, edges = graph.normals, _sound_edges(graph)
+    normals, edges = graph.normals, _usable_edges(graph)
     first, second = _by_bearing(graph.positions, edges)
     neighbours = _neighbour_table(count, first, second)
     normals = normals if normals.any() else upward_normals(graph.positions[neighbours])
     positions, gradients = _local_planes(graph.positions, normals, neighbours, robot)
-    gradients += _missed_slopes(positions, gradients, neighbours, step)
+    gradients += _gradient_corrections(positions, gradients, neighbours, step)
     ground = length(gradients) <= np.tan(robot.max_slope + SLOPE_NOISE)  # False for NaN
 
     # A node halfway up a kerb splits it into two steps that would each pass.
@@ -107,7 +111,7 @@ def find_drivable(graph: Mesh, robot: RouteParameters) -> Drivable:
     level, rising = ground[first] & ground[second] & (np.abs(rises) <= step), rises > step
     feet = np.full(count, np.inf)
     np.minimum.at(feet, second[rising], (positions[second, 2] - rises)[rising])
-    # The ground goes on to the foot of a wall.
+    # Extend the ground to the foot of each wall.
     ends = positions.take(second, axis=0)
     ends[rising, 2] -= rises[rising]
     brinks = first[rises < -step]
@@ -136,8 +140,11 @@ def find_drivable(graph: Mesh, robot: RouteParameters) -> Drivable:
 def _patch_radii(
     positions: np.ndarray, first: np.ndarray, second: np.ndarray, ground: np.ndarray
 ) -> np.ndarray:
-    """An obstacle is as finely resolved as its own nodes are close, seen from above: the long
-    edges down to the floor, or up to the next ring, would widen a door's jambs."""
+    """Return each node's disc radius, from the mean horizontal length of its edges.
+
+    An obstacle node's edges to the ground are left out, unless it has no others. Like the vertical
+    distance to the next ring, they would widen a door's jambs.
+    """
     count, offsets = len(positions), positions.take(first, axis=0) - positions.take(second, axis=0)
     own = ~ground[second] | ground[first]
     own |= (np.bincount(first, own, count) == 0)[first]
@@ -149,7 +156,7 @@ def _patch_radii(
 
 
 def _with_holes(drivable: Drivable, holes: np.ndarray, step: float) -> Drivable:
-    """Each mark becomes one more node, of an obstacle that is just too high to drive over."""
+    """Add each hole mark as an obstacle node that is just too high to drive over."""
     count = len(holes)
     return replace(
         drivable,
@@ -168,8 +175,8 @@ def upward_normals(patches: np.ndarray) -> np.ndarray:
     return normals * np.copysign(1, normals[:, 2:])
 
 
-def _sound_edges(graph: Mesh) -> np.ndarray:
-    """Each edge once, but none through a thin floor, or so long that it would fill the grid."""
+def _usable_edges(graph: Mesh) -> np.ndarray:
+    """Return each edge once, except those through a thin floor or long enough to fill the grid."""
     first, second = graph.edges.T
     keys = np.sort(np.minimum(first, second) * 2**32 + np.maximum(first, second))
     edges = np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], 2**32))
@@ -198,9 +205,9 @@ def _neighbour_table(count: int, first: np.ndarray, second: np.ndarray) -> np.nd
 def _local_planes(
     positions: np.ndarray, normals: np.ndarray, neighbours: np.ndarray, robot: RouteParameters
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The positions, and dz/dx and dz/dy of the upward surface at each, or NaN if there is none.
+    """Return the positions, and the gradient (dz/dx, dz/dy) at each: NaN off upward surfaces.
 
-    A node with a steep normal that lies within a step of such a surface is moved onto it: on a
+    A node with a steep normal that lies within a step of an upward surface is moved onto it: on a
     LiDAR's ring, a normal is a guess.
     """
     positions = np.array(positions, float, order='C')
@@ -221,24 +228,25 @@ def _local_planes(
     return positions, gradients
 
 
-def _missed_slopes(
+def _gradient_corrections(
     positions: np.ndarray, gradients: np.ndarray, neighbours: np.ndarray, step: float
 ) -> np.ndarray:
-    """By how much the heights over a wide patch slope more than the normals say, steps left out.
+    """Return a correction to each gradient, fitted to the heights over a wide patch.
 
-    Between a LiDAR's rings a node has the normal of its large plane, from which a street bends.
+    Steps are left out. Between a LiDAR's rings a node takes the normal of its whole plane, which
+    misses the bends of a street.
     """
     xx, xy, yy, xz, yz = _slopes.pooled_moments(
         positions, gradients, neighbours, step, POOLING_PASSES
     ).T
-    # Along one row of nodes, the slope across it stays as it is.
+    # Where the nodes form a single row, damping leaves the slope across it unchanged.
     damping = 0.01 * (xx + yy) + 1e-9
     xx, yy = xx + damping, yy + damping
     return np.column_stack([yy * xz - xy * yz, xx * yz - xy * xz]) / (xx * yy - xy * xy)[:, None]
 
 
-def _following(first: np.ndarray) -> np.ndarray:
-    """For each edge the next one round its first node."""
+def _next_edges(first: np.ndarray) -> np.ndarray:
+    """Return, for each edge, the next edge counterclockwise around its first node."""
     starts = np.flatnonzero(np.diff(first, prepend=-1))
     following = np.arange(1, len(first) + 1)
     following[np.flatnonzero(np.diff(first, append=-1))] = starts
@@ -246,14 +254,13 @@ def _following(first: np.ndarray) -> np.ndarray:
 
 
 def _closed_triangles(positions: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Those whose three sides are all among these edges."""
-    count, third = len(positions), second[_following(first)]
+    """Return the triangles whose three sides are all among these edges."""
+    count, third = len(positions), second[_next_edges(first)]
     keys, closing = np.sort(first * count + second), second * count + third
     closed = keys.take(np.searchsorted(keys, closing), mode='clip') == closing
     corners = np.sort(np.column_stack([first, second, third])[closed], axis=1)
-    corners = corners[
-        np.lexsort((corners[:, 0], corners[:, 2] * count + corners[:, 1]))
-    ]  # each of its nodes may have found it
+    # Each of a triangle's nodes may have found it, so sort and drop the duplicates.
+    corners = corners[np.lexsort((corners[:, 0], corners[:, 2] * count + corners[:, 1]))]
     return positions.take(corners[np.diff(corners, axis=0, prepend=-1).any(axis=1)], axis=0)
 
 
@@ -266,9 +273,12 @@ def _open_triangles(
     usable: np.ndarray,
     shadowed: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    """Those between a node's successive edges, if both are `usable`, and across the small loops
-    that remain, if all their edges are `enclosing`."""
-    each, following = np.arange(len(first)), _following(first)
+    """Return the triangles that fill the ground where no three edges close one.
+
+    One lies between two successive edges of a node, if both are `usable`. Others fill each small
+    loop whose edges are all `enclosing`.
+    """
+    each, following = np.arange(len(first)), _next_edges(first)
     one = (ends - starts)[:, :2]
     other, lengths = one[following], length(one)
     cosines = dot(one, other) / np.maximum(lengths * lengths[following], 1e-12)
@@ -287,7 +297,7 @@ def _open_triangles(
     widths = 4 * areas / np.maximum(np.bincount(loops, lengths), 1e-9)
     small = (sizes <= LARGEST_LOOP) & (areas > 0) & (np.bincount(loops, ~enclosing) == 0)
     small &= np.bincount(loops, LOOP_WIDTH * lengths > widths[loops]) > 0
-    fans &= ~(small & (sizes == 3))[loops]  # closed ones
+    fans &= ~(small & (sizes == 3))[loops]  # `_closed_triangles` has these
     spokes = (small & (sizes > 3))[loops]
     rows = np.concatenate([each[fans], each[spokes]])
     thirds = np.concatenate([ends[following[fans]], middles[spokes]])
@@ -301,9 +311,10 @@ def _in_shadows(
     notches: np.ndarray,
     spacings: np.ndarray,
 ) -> np.ndarray:
-    """Mask of the notches in the ground's outline where it ends at the shadow of a `standing` node.
+    """Mask of the notches in the ground's outline that lie at the shadow of a `standing` node.
 
-    Sparse nodes follow such a straight border in a zigzag, which would close the way behind a door.
+    Sparse nodes follow a shadow's straight border in a zigzag, and unfilled notches would close the
+    way behind a door.
     """
     if not (len(notches) and standing.any()):
         return np.zeros(len(notches), bool)

@@ -31,7 +31,7 @@ class Failure(IntEnum):
 
 
 class NoRoute(ValueError):
-    """Its text says why."""
+    """There is no route. The message says why, and `failure` is Nav2's error code."""
 
     def __init__(self, text: str, failure: Failure = Failure.NO_PATH) -> None:
         super().__init__(text)
@@ -46,7 +46,7 @@ def as_point(name: str, value: ArrayLike, sizes: tuple[int, ...]) -> np.ndarray:
 
 
 def ground_cell(area: Area, point: np.ndarray) -> int:
-    """The cell that something at this point stands on, or -1."""
+    """Return the ground cell under a point, or -1."""
     # The search widens downward only, since a frame on a robot is above its ground.
     for depth in 0, (ABOVE - BELOW) / 2:
         if (cell := area.cells_at(point[None] - (0, 0, depth), BELOW + depth)[0]) >= 0:
@@ -55,13 +55,13 @@ def ground_cell(area: Area, point: np.ndarray) -> int:
 
 
 def start_cell(area: Area, start: np.ndarray) -> tuple[int, np.ndarray]:
-    """The first open cell of the route, and the start on the ground."""
+    """Return the route's first open cell, and the start projected onto the ground."""
     if (cell := ground_cell(area, start)) < 0:
         raise NoRoute(
             f'no drivable ground has been seen at the start, {_text(start)}', Failure.START_UNSEEN
         )
     start = np.append(start[:2], area.to_world(area.places[cell])[2])
-    if np.isinf(area.costs[cell]) and (cell := _way_out(area, cell)) < 0:
+    if np.isinf(area.costs[cell]) and (cell := _escape_cell(area, cell)) < 0:
         raise NoRoute(
             f'the robot does not fit at the start, {_text(start)}, and has no way out',
             Failure.START_OCCUPIED,
@@ -98,9 +98,11 @@ def goal_cell(
     return cells[best], points[best]
 
 
-def _way_out(area: Area, cell: int) -> int:
-    """From ground where the robot does not fit: an open cell that is straight ahead on it, no
-    nearer to any hazard on the way, or -1."""
+def _escape_cell(area: Area, cell: int) -> int:
+    """Return an open cell to escape to from a cell where the robot does not fit, or -1.
+
+    The straight line to it must come no nearer to a hazard than the robot already is.
+    """
     reach = 2 * area.robot.robot_radius / area.resolution + 3
     cells = area.around(cell, int(2 * reach**2))
     cells = cells[np.isfinite(area.costs[cells])]

@@ -1,4 +1,4 @@
-"""Legs toward a goal to which no seen way leads yet. The robot never leaves the seen ground."""
+"""Exploring toward a goal that has no known route yet. The robot never leaves the seen ground."""
 
 from __future__ import annotations
 
@@ -17,37 +17,37 @@ from gng_perception.navigation.live import Surroundings
 from gng_perception.navigation.sight import blind_range
 from gng_perception.navigation.window import Window
 
-# Metres around the robot and the goal in which a way through the unseen is sought, and the side of
-# the cells of that search.
+# Metres: the margin around the robot and the goal for the search through unknown space, and that
+# search's cell size.
 MARGIN, COARSE = 6.0, 0.1
-# What a metre of it costs over the unseen, and over that in the blind zone, which the robot must
-# leave to see it. Within this many metres of touching an obstacle, it costs this much more.
+# The cost of a metre of unknown ground, and of a metre in the blind zone, which the robot must
+# leave to see it. Within BESIDE metres of touching an obstacle, it costs up to BESIDE_COST more.
 UNSEEN_COST, BLIND_COST, BESIDE, BESIDE_COST = 1.5, 6.0, 0.3, 3.0
-# Metres: how much farther than its blind range the robot stands from a place to look at it, and
-# around a place that stays unseen even so, what is given up.
-STAND_OFF, GIVEN_UP = 0.4, 0.25
-# Metres and radians from a leg's last pose at which the robot has had its look.
-THERE, FACING = 0.3, 0.4
+# Metres: how far beyond its blind range the robot stands to look at a place, and the radius that is
+# treated as blocked around a place that stays unseen even then.
+STAND_OFF, GIVE_UP_RADIUS = 0.4, 0.25
+# The distance (m) and heading (rad) tolerances for reaching the end of a leg.
+POSITION_TOLERANCE, HEADING_TOLERANCE = 0.3, 0.4
 # Metres. A controller takes a path as finished this near to its end, whatever the height.
 NEAR_END = 0.6
 # Metres to each side of a line of sight that must be clear too.
-AROUND = 0.15
-# What a metre of height counts for, in the choice of where to look at another level from.
-CLIMB = 10.0
+SIGHT_MARGIN = 0.15
+# The weight of a height difference, when choosing a viewpoint for a goal on another level.
+HEIGHT_WEIGHT = 10.0
 # The most places that are given up in one step.
 TRIES = 8
 
 
 @dataclass(frozen=True, eq=False)
 class _Lookout:
-    place: np.ndarray  # unseen, on the way that would be best
-    navigator: Navigator  # to where that should have been seen
-    last: bool  # otherwise the place gets another look before it is given up
-    on_level: bool = True  # otherwise the grid may show other ground at that place
+    place: np.ndarray  # the unseen place to look at, on the optimistic path
+    navigator: Navigator  # leads to the viewpoint
+    last: bool  # whether the place is given up if this look fails
+    on_level: bool = True  # false if the grid may show another level at that place
 
 
 class Explorer:
-    """One goal. Each leg is the route to it, or else leads to a view of the way that may."""
+    """Plans legs toward one goal: the route if there is one, else to a view of unknown ground."""
 
     def __init__(self, goal: np.ndarray) -> None:
         self._navigator = Navigator(goal)
@@ -57,7 +57,7 @@ class Explorer:
         self._stood_at: list[np.ndarray] = []  # to look at a goal on another level
 
     def leg(self, now: Surroundings, improve: bool = True) -> tuple[np.ndarray, float | None]:
-        """The points to drive along next, and the yaw at their end: None for the goal's own."""
+        """Return the next leg's points and final yaw. The yaw is None on the route to the goal."""
         navigator, position = self._navigator, now.pose[:3, 3]
         navigator.update(now.terrain, position, improve)
         for _ in range(TRIES):
@@ -79,7 +79,7 @@ class Explorer:
     def _follow(
         self, lookout: _Lookout, now: Surroundings, improve: bool
     ) -> tuple[np.ndarray, float] | None:
-        """The rest of the way to a lookout, or None if another is due."""
+        """Return the rest of the leg to a lookout and its yaw; None if a new one is needed."""
         position, place = now.pose[:3, 3], lookout.place
         lookout.navigator.update(now.terrain, position, improve=False)
         route = remainder(lookout.navigator.route, position)
@@ -91,14 +91,14 @@ class Explorer:
         yaw, left = np.arctan2(sight[1], sight[0]), length(route[:, :2] - position[:2]).max()
         if seen:
             return None if improve or left < 1 else (route, yaw)
-        facing = now.pose[:2, 0] @ sight > np.cos(FACING) * length(sight)
-        if left < THERE and (facing or any(each.all_round for each in now.sights)):
+        facing = now.pose[:2, 0] @ sight > np.cos(HEADING_TOLERANCE) * length(sight)
+        if left < POSITION_TOLERANCE and (facing or any(each.all_round for each in now.sights)):
             (self._given_up if lookout.last else self._looked_at).append(place)
             return None
         return before_crossing(route), yaw
 
     def _choose(self, now: Surroundings) -> bool:
-        """Find the first unseen place on the best way that may exist, and where to see it from."""
+        """Choose a lookout for the first unseen place on the optimistic path. False if none."""
         terrain, position, goal = now.terrain, now.pose[:3, 3], self._navigator.goal
         size = min(2 * (np.abs(goal[:2] - position[:2]).max() + MARGIN), terrain.robot.map_size)
         seen = level_grid(terrain, position, size)
@@ -108,15 +108,15 @@ class Explorer:
         start = start_cell(area, position)[0]
         cells = area.to_world(area.places[area.connected(start)])
         blind = min(blind_range(now.sights, now.pose), 4.0) if now.sights else 1.0
-        end = _view_of_level(cells, position, goal, blind + STAND_OFF + THERE)
+        end = _viewpoint_for_level(cells, position, goal, blind + STAND_OFF + POSITION_TOLERANCE)
         if end is not None and all(length(end - each) > NEAR_END for each in self._stood_at):
             self._stood_at.append(end)
             self._lookout = _Lookout(goal[:2], Navigator(end), last=False, on_level=False)
             return True
-        # A camera that has yet to move need only turn.
+        # A robot with only cameras that has not moved yet can look by turning on the spot.
         turns = now.at_rest and not any(each.all_round for each in now.sights)
         elsewhere = len(goal) == 3 and not -BELOW < goal[2] - _height_near(cells, goal) < 2 * BELOW
-        way = _hopeful_way(
+        way = _optimistic_path(
             grid, area, position, goal, self._given_up, 0 if turns else blind, elsewhere
         )
         if (place := _first_unseen(grid, way, terrain.robot.robot_radius)) is None:
@@ -127,17 +127,21 @@ class Explorer:
         if turning := turns and distance < blind + STAND_OFF:
             end = position
         else:
-            nearest = max(blind - STAND_OFF - THERE, STAND_OFF)
+            nearest = max(blind - STAND_OFF - POSITION_TOLERANCE, STAND_OFF)
             end = _viewpoint(
-                grid, cells, position, place, nearest if sweeps else blind + STAND_OFF + THERE
+                grid,
+                cells,
+                position,
+                place,
+                nearest if sweeps else blind + STAND_OFF + POSITION_TOLERANCE,
             )
-        again = any(length(each - place) < 2 * GIVEN_UP for each in self._looked_at)
+        again = any(length(each - place) < 2 * GIVE_UP_RADIUS for each in self._looked_at)
         self._lookout = _Lookout(place, Navigator(end), last=bool(sweeps or turning or again))
         return True
 
 
 def before_crossing(route: np.ndarray) -> np.ndarray:
-    """The longest start of a route that does not pass over or under its own end."""
+    """Return the longest prefix of a route that does not pass over or under its own end."""
     along = np.append(0, np.cumsum(length(np.diff(route, axis=0))))
     for last in range(len(route) - 1, 0, -1):
         earlier = route[: np.searchsorted(along, along[last] - 4 * NEAR_END), :2]
@@ -151,18 +155,18 @@ def _search_window(position: np.ndarray, goal: np.ndarray, size: float, seen: Gr
     return (Window.around(position, size / 2) & ends).snapped(seen.resolution)
 
 
-def _view_of_level(
+def _viewpoint_for_level(
     cells: np.ndarray, position: np.ndarray, goal: np.ndarray, distance: float
 ) -> np.ndarray | None:
-    """Where to look at a goal from, if the ground that is seen there is on another level.
+    """Return a viewpoint for a goal whose seen ground is on another level; otherwise None.
 
     A grid cannot show that a deck is unseen over a floor that is seen.
     """
     rises, away = goal[-1] - cells[:, 2], length(cells[:, :2] - goal[:2])
-    under = rises[away < away.min() + THERE]
+    under = rises[away < away.min() + POSITION_TOLERANCE]
     if len(goal) < 3 or ((under > -BELOW) & (under < 2 * BELOW)).all():
         return None
-    misses = CLIMB * np.abs(rises) + np.abs(away - distance)
+    misses = HEIGHT_WEIGHT * np.abs(rises) + np.abs(away - distance)
     return cells[(4 * misses + length(cells - position)).argmin()]
 
 
@@ -170,7 +174,7 @@ def _height_near(cells: np.ndarray, goal: np.ndarray) -> float:
     return float(cells[length((cells - goal) * (1, 1, 0.5)).argmin(), 2])
 
 
-def _hopeful_way(
+def _optimistic_path(
     grid: Grid,
     area: Area,
     position: np.ndarray,
@@ -179,9 +183,9 @@ def _hopeful_way(
     blind: float,
     elsewhere: bool,
 ) -> np.ndarray:
-    """(n, 2) points of the cheapest way if all that is unseen were open ground; none for no way.
+    """Return the (n, 2) cheapest path with unknown cells taken as free; empty if there is none.
 
-    To a goal that is `elsewhere`, on another level, any wide unseen place may lead.
+    If the goal is `elsewhere`, on another level, the path ends at any wide unknown area instead.
     """
     every, radius = max(round(COARSE / grid.resolution), 1), area.robot.robot_radius
     barred = grid.values == OCCUPIED
@@ -194,7 +198,7 @@ def _hopeful_way(
     points = grid.middles(*every * np.indices(room.shape).reshape(2, -1))
     shape, room, away = room.shape, room.ravel(), length(points - position[:2])
     for place in given_up:
-        room = np.minimum(room, length(points - place) - GIVEN_UP)
+        room = np.minimum(room, length(points - place) - GIVE_UP_RADIUS)
     spare = room - radius + grid.resolution
     passable = (spare > 0) | (away < radius)
     parts, start = label(passable.reshape(shape))[0].ravel(), away.argmin()
@@ -228,7 +232,8 @@ def _first_unseen(grid: Grid, way: np.ndarray, radius: float) -> np.ndarray | No
     offsets = offsets[np.argsort(length(offsets), kind='stable')]
     covered = way[:, None] + offsets[length(offsets) < radius + grid.resolution]
     unseen = (grid.at(covered.reshape(-1, 2)) == UNKNOWN).reshape(len(way), -1)
-    # Near the robot, the way starts where the robot is and not where it fits best.
+    # Prefer an unseen place on the path itself to one beside it: near its start, the path runs
+    # where the robot is and not where it fits best.
     rows = (
         np.flatnonzero(unseen[:, 0]) if unseen[:, 0].any() else np.flatnonzero(unseen.any(axis=1))
     )
@@ -238,7 +243,7 @@ def _first_unseen(grid: Grid, way: np.ndarray, radius: float) -> np.ndarray | No
 def _viewpoint(
     grid: Grid, cells: np.ndarray, position: np.ndarray, place: np.ndarray, distance: float
 ) -> np.ndarray:
-    """Of these points, one near the robot that has a view of a place from about this distance."""
+    """Return one of `cells` near the robot with a clear view of `place` from about `distance`."""
     misses = np.abs(length(cells[:, :2] - place) - distance)
     order = np.argsort(4 * misses + length(cells - position))[::16][:400]
     return cells[order[_have_views(grid, cells[order], place).argmax()]]
@@ -247,6 +252,10 @@ def _viewpoint(
 def _have_views(grid: Grid, points: np.ndarray, place: np.ndarray) -> np.ndarray:
     """Mask of the points from which no obstacle hides the place, or what is just around it."""
     starts, shares = points[:, None, :2], np.linspace(0, 1, 80)[:, None]
-    across = unit((place - starts)[..., ::-1]) * (-AROUND, AROUND) * np.minimum(1, 4 * (1 - shares))
+    across = (
+        unit((place - starts)[..., ::-1])
+        * (-SIGHT_MARGIN, SIGHT_MARGIN)
+        * np.minimum(1, 4 * (1 - shares))
+    )
     lines = np.array([starts + shares * (place - starts) + side * across for side in (-1, 0, 1)])
     return (grid.at(lines.reshape(-1, 2)) != OCCUPIED).reshape(lines.shape[:3]).all(axis=(0, 2))

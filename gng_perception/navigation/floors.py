@@ -7,9 +7,9 @@ import numpy as np
 from gng_perception.geometry import length
 from gng_perception.navigation.drivable import Drivable
 
-# Metres over and under a level surface in which walls are counted. It is a ceiling if this many
-# times as much of them is under it.
-WALLS, HANGING = (0.3, 2.0), 3
+# Wall nodes are counted within WALLS metres above and below a level surface. The surface is a
+# ceiling if CEILING_RATIO times as many are below it as above.
+WALLS, CEILING_RATIO = (0.3, 2.0), 3
 # A map has no ground if its floors have less than this share of its ceilings' area.
 LEAST_FLOOR = 0.2
 # Metres: the heights that count as one floor.
@@ -17,7 +17,7 @@ STOREY = 0.5
 
 
 def why_no_ground(drivable: Drivable) -> str:
-    """What is wrong with a map that has next to no floor, or nothing."""
+    """Return a message if the map has almost no floor, and otherwise ''."""
     if not drivable.nodes.any():
         return "the graph has no ground to drive on; its frame's z must point up"
     heights, areas = drivable.triangles[:, 0, 2], drivable.square_metres
@@ -33,7 +33,7 @@ def why_no_ground(drivable: Drivable) -> str:
 
 
 def largest_floor(drivable: Drivable) -> np.ndarray:
-    """A point near the middle of the floor that has the most area; without any, of the map."""
+    """Return a point near the middle of the largest floor, or of the map if it has no floor."""
     points = drivable.triangles.mean(axis=1)
     floor = ~_are_ceilings(drivable, points[:, 2])
     if floor.any():
@@ -46,10 +46,11 @@ def largest_floor(drivable: Drivable) -> np.ndarray:
 
 
 def _are_ceilings(drivable: Drivable, heights: np.ndarray) -> np.ndarray:
-    """For level surfaces at these heights."""
+    """Mask of the heights at which a level surface would be a ceiling."""
     upright = ~drivable.nodes & (np.abs(drivable.normals[:, 2]) < 0.5)
     walls, (near, far) = (drivable.centres[upright, 2], np.ones(upright.sum())), WALLS
-    return _between(*walls, heights, -far, -near) > HANGING * _between(*walls, heights, near, far)
+    below, above = _between(*walls, heights, -far, -near), _between(*walls, heights, near, far)
+    return below > CEILING_RATIO * above
 
 
 def _between(

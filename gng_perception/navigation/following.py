@@ -10,16 +10,16 @@ from gng_perception.navigation.routes import find_route, route_length
 from gng_perception.navigation.terrain import Terrain
 from gng_perception.navigation.window import Window
 
-# Metres: from a route's end at which the robot has arrived, and from a route that it has left.
+# Metres: the robot has arrived within ARRIVED of a route's end, and has left a route beyond ASTRAY.
 ARRIVED, ASTRAY = 0.15, 0.5
-# An open route gives way to one that costs less by this share and these metres. With less, two ways
-# round an obstacle would take turns.
+# A new route replaces an open one only if it is cheaper by the share SAVING plus LEAST_SAVING
+# metres. With less, the route would flip between two ways round an obstacle.
 SAVING, LEAST_SAVING = 0.03, 0.3
 # Metres around the robot in which its route is checked against each new terrain.
 WATCHED = 3.0
 # Metres along the route to the point that is steered at. More cuts corners, and less weaves.
 LOOKAHEAD = 0.4
-# Radians to that point beyond which the robot turns on the spot.
+# The robot turns on the spot if the bearing to the lookahead point exceeds this many radians.
 SHARPEST_TURN = 0.7
 
 
@@ -34,9 +34,11 @@ class Navigator:
         self._start = np.zeros(3)
 
     def update(self, terrain: Terrain, position: np.ndarray, improve: bool = True) -> bool:
-        """Plan anew if the route is blocked, left or outdone. Return whether it changed.
+        """Replan, and return whether the route changed.
 
-        Without `improve`, a route that is open nearby is kept, and so is the lack of one.
+        The route is replaced if it is blocked, the robot has left it, or a cheaper one exists.
+        Without `improve`, there is no search while the route is open nearby or after one has
+        failed.
         """
         ahead = remainder(self.route, position)
         on_route = len(ahead) > 0 and length(ahead[0, :2] - position[:2]) < ASTRAY
@@ -61,7 +63,7 @@ class Navigator:
         return changed
 
     def _cost(self, terrain: Terrain, route: np.ndarray) -> float:
-        """In metres of open ground. A route that ends short of the goal pays dearly for that."""
+        """Return a route's cost in metres of open ground, with a penalty for ending short."""
         if not len(route):
             return np.inf
         costs = terrain.area(Window.around(route, 1)).costs_at(route)

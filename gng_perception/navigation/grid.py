@@ -16,7 +16,7 @@ from gng_perception.navigation.terrain import BLOCK, Terrain
 from gng_perception.navigation.window import Window
 
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1
-# Ground that is cut off is on the robot's level if within this slope of the nearest that is not.
+# Disconnected ground is on the robot's level if within this slope of the nearest connected cell.
 UNEVENNESS = 0.05
 # An edge hides this many metres of ground for each metre that it drops, at most.
 SHADOW = 6.0
@@ -27,7 +27,7 @@ class Grid:
     values: np.ndarray  # (rows along y, columns along x) int8
     corner: np.ndarray  # the least x and y that it covers, and the height of the robot's ground
     resolution: float
-    problem: str = ''  # why all of it is unknown
+    problem: str = ''  # why the whole grid is unknown, if it is
 
     @classmethod
     def unknown(cls, window: Window, height: float, resolution: float, problem: str = '') -> Grid:
@@ -56,12 +56,12 @@ class Grid:
         return map_coordinates(self.values, cells.T, order=0, cval=UNKNOWN)
 
     def middles(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """(n, 2) x and y."""
+        """Return the (n, 2) centres of these cells."""
         return self.corner[:2] + self.resolution * (np.column_stack([columns, rows]) + 0.5)
 
 
 def grid_window(terrain: Terrain, position: np.ndarray, size: float) -> Window:
-    """What the map covers of a square around the robot. That moves a block at a time."""
+    """Return the mapped part of a square around the robot. The square moves in whole blocks."""
     resolution = terrain.robot.resolution
     stride = resolution * min(BLOCK, int(size / resolution / 8) + 1)
     cells = max(round(size / resolution), 1)
@@ -73,10 +73,11 @@ def grid_window(terrain: Terrain, position: np.ndarray, size: float) -> Window:
 def level_grid(
     terrain: Terrain, position: np.ndarray | None = None, size: float | None = None
 ) -> Grid:
-    """What a robot at `position` finds within `size`, by default `map_size`, without inflation.
+    """Return the grid of the robot's level, uninflated, `size` or else `map_size` metres wide.
 
-    Its level is the ground that it is connected to. Where that passes over itself, as on a spiral
-    ramp, it is the part that is nearer to drive to. Without a position, it is the largest floor.
+    The level is the ground that is connected to `position`. Where that passes over itself, as on a
+    spiral ramp, the part that is nearer to drive to is shown. Without a position, the level is the
+    largest floor.
     """
     placed, resolution = position is not None, terrain.robot.resolution
     position = largest_floor(terrain.drivable) if position is None else np.asarray(position, float)
@@ -134,7 +135,8 @@ def _values(area: Area, start: int, window: Window) -> np.ndarray:
     where, over = where[in_way], over[in_way]
     values[where[(over >= -robot.step) | (values[where] == UNKNOWN)]] = OCCUPIED
 
-    # An edge is occupied, though the ground just below it is hidden: Nav2 inflates nothing else.
+    # Mark the rim of a drop as occupied although the ground just below it is hidden, since Nav2
+    # inflates only occupied cells.
     below, depths = over < -robot.step, np.zeros(len(values), np.float32)
     np.maximum.at(depths, where[below], -over[below].astype(np.float32))
     lower, brinks = (
@@ -146,7 +148,7 @@ def _values(area: Area, start: int, window: Window) -> np.ndarray:
         rim = np.flatnonzero(_dilated(own.reshape(height, width)).ravel() & (values == UNKNOWN))
         gaps, closest = nearest(lower, rim)
         values[rim[gaps < 0.3 + np.minimum(SHADOW * depths[closest], 3)]] = OCCUPIED
-    # So is a seam, where two levels meet in the grid.
+    # Mark the seams where two levels meet in the grid as occupied too.
     shown = np.flatnonzero(own)
     for side, stride in enumerate((1, width)):
         cells, beside = owners[shown], owners.take(shown + stride, mode='clip')
@@ -165,7 +167,7 @@ def _dilated(mask: np.ndarray) -> np.ndarray:
 
 
 def _nearest_cell(area: Area, position: np.ndarray) -> int:
-    """The nearest open cell that may be on the robot's storey, or else unblocked one, or -1."""
+    """Return the nearest open cell on the robot's storey, else the nearest unblocked one, or -1."""
     offsets = area.to_world(area.places) - position
     slack = np.tan(area.robot.max_slope) * np.minimum(length(offsets[:, :2]), 2)
     usable = ~area.blocked & (offsets[:, 2] < BELOW + slack) & (offsets[:, 2] > -2 * ABOVE)

@@ -20,23 +20,24 @@ from gng_perception.navigation.window import Window
 
 # Metres: the side of the square around the robot that is drawn anew for each graph.
 NEAR_SIZE = 9.6
-# Metres around a sensor that a graph of its surroundings must cover, and of those how many are
-# relied on. The rest allows for where the sensor is mounted, and for the edges that lead out.
+# A nearby graph covers NEARBY metres around a sensor, and is used up to RELIED_ON metres from the
+# robot. The difference allows for the sensor's mounting, and for edges that cross the border.
 NEARBY, RELIED_ON = 10.0, 8.5
-# Metres from the robot within which hazards are listed, and from its rim at which the nearest are.
+# Hazards are listed up to HAZARD_REACH metres outside the robot's radius, and never nearer than RIM
+# metres outside it.
 HAZARD_REACH, RIM = 2.0, 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """What the robot finds at one moment. It may be read on any thread."""
+    """A snapshot of the terrain, pose and grid around the robot. It may be read on any thread."""
 
     terrain: Terrain
     pose: np.ndarray  # 4×4, of the robot
     near: Grid
     sights: Sequence[Sight]
-    at_rest: bool  # it has not left its first pose
-    located: bool = True  # otherwise the pose is only the middle of the largest floor
+    at_rest: bool  # the robot has not left its first pose
+    located: bool = True  # false if the pose is only the middle of the largest floor
 
     def intruders(self, positions: np.ndarray) -> np.ndarray:
         """Mask of the points that would be in the robot's way where the grid is free."""
@@ -48,9 +49,10 @@ class Surroundings:
         )
 
     def hazards(self) -> np.ndarray | None:
-        """Points at the robot's height that it must not touch; None if it is not on the ground.
+        """Return the points, at the robot's height, that it must not touch; None off the ground.
 
-        One that it touches already is moved out to its rim, or the robot could not move away.
+        A point inside the robot's radius is moved just outside it, or the robot could not move
+        away.
         """
         area, position = self.terrain.area(self.near.window), self.pose[:3, 3]
         if not self.located or (cell := ground_cell(area, position)) < 0:
@@ -61,7 +63,7 @@ class Surroundings:
 
 
 class LiveMap:
-    """Draws what is near the robot for each graph, into a grid whose rest is drawn more seldom."""
+    """Redraws the grid near the robot for each graph, and the rest of the grid less often."""
 
     def __init__(self) -> None:
         self._zone = BlindZone()
@@ -76,7 +78,7 @@ class LiveMap:
         sights: Sequence[Sight] = (),
         time: float = 0.0,
     ) -> Surroundings:
-        """`nearby` is newer than `whole`, and covers NEARBY around the robot.
+        """Return the surroundings. `nearby` is newer than `whole`, and covers NEARBY metres.
 
         Without a pose, the robot is taken to be on the largest floor.
         """
@@ -97,7 +99,7 @@ class LiveMap:
         )
 
     def grid(self, now: Surroundings, wide: Grid | None = None) -> Grid:
-        """The grid of `map_size`: the last `wide` one, and over it each near one since."""
+        """Return the full grid: the last `wide` grid, overlaid with each near grid since."""
         terrain, near = now.terrain, now.near
         window = grid_window(terrain, now.pose[:3, 3], terrain.robot.map_size)
         grid = Grid.unknown(window, near.corner[2], near.resolution)
@@ -109,7 +111,7 @@ class LiveMap:
 
 
 def wide_grid(now: Surroundings) -> Grid | None:
-    """The whole grid drawn anew, unless the near one is all of it."""
+    """Return the full grid drawn anew, or None if the near grid already covers it."""
     terrain, position = now.terrain, now.pose[:3, 3]
     if grid_window(terrain, position, terrain.robot.map_size) in now.near.window:
         return None

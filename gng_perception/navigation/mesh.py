@@ -1,4 +1,4 @@
-"""What routes read of a graph, in a form that can be cropped and pieced together."""
+"""The parts of a graph that navigation uses, in a form that can be cropped and merged."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _COLUMNS = 'positions', 'ids', 'normals', 'steps'
 @dataclass(frozen=True, eq=False)
 class Mesh(Graph):
     normals: np.ndarray  # all zero if they are unknown
-    steps: np.ndarray  # that scans measured around each node; inf for none
+    steps: np.ndarray  # the step height that scans measured at each node; inf for none
     holes: np.ndarray
 
     @classmethod
@@ -39,7 +39,10 @@ class Mesh(Graph):
         return Mesh(edges=edges, holes=self.holes[holes], **columns)
 
     def patched(self, newer: Mesh, window: Window) -> Mesh:
-        """With the other's nodes within a window. That has its own beyond, for the edges across."""
+        """Return a copy whose nodes within the window are replaced by those of `newer`.
+
+        `newer` must extend beyond the window, to supply the edges that cross its border.
+        """
         inside = window.holds(newer.positions)
         kept = ~window.holds(self.positions) & ~np.isin(self.ids, newer.ids[inside])
         parts = (

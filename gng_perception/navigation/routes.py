@@ -27,10 +27,10 @@ from gng_perception.navigation.parameters import RouteParameters
 from gng_perception.navigation.terrain import Terrain
 from gng_perception.navigation.window import Window
 
-# Metres between a route's points, and the lengths over which its corners are rounded: the first
-# of them that keeps it clear.
+# Metres: the spacing of a route's points, and the lengths to try for rounding its corners. The
+# first length that keeps the route collision-free is used.
 STRIDE, ROUNDINGS = 0.1, (0.9, 0.5, 0.3)
-# Metres around its ends in which a route is sought first.
+# The margin, in metres, of the first search window around the start and the goal.
 FIRST_MARGIN = 3.0
 
 _terrains: weakref.WeakKeyDictionary[Graph, Terrain] = weakref.WeakKeyDictionary()
@@ -82,7 +82,7 @@ def route_length(route: np.ndarray) -> float:
 def _in_growing_windows(
     terrain: Terrain, start: np.ndarray, goal: np.ndarray, tolerance: float
 ) -> np.ndarray:
-    """Search around the ends, and wider until no better route can lie outside."""
+    """Search in a window around both ends, and widen it until no better route can lie outside."""
     ends = np.array([start[:2], goal[:2]])
     margin = FIRST_MARGIN + terrain.robot.robot_radius
     while True:
@@ -113,7 +113,7 @@ def _why_cut_off(area: Area, first: int, last: int) -> str:
 
 
 def _route(area: Area, first: int, last: int, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
-    """Between two connected cells. A start that is not in the first leads straight to it."""
+    """Return a route between two connected cells, led in straight from `start` if needed."""
     cells = _cheapest_cells(area, first, last)
     points = np.concatenate([area.places[cells, :2], area.to_grid(goal[None])[:, :2]])
     cells, lead_in = np.append(cells, cells[-1]), area.cells_at(start[None], 0.01)[0] != first
@@ -127,7 +127,7 @@ def _route(area: Area, first: int, last: int, start: np.ndarray, goal: np.ndarra
 
 
 def _cheapest_cells(area: Area, first: int, last: int) -> np.ndarray:
-    """Search the regions, and then the cells of those beside the way."""
+    """Return the cheapest cell path: search the regions, then the cells of that corridor."""
     regions = area.regions
     start, region = regions.of_cells[[first, last]]
     totals, parents = dijkstra(regions.moves, indices=start, return_predecessors=True)
@@ -140,7 +140,7 @@ def _cheapest_cells(area: Area, first: int, last: int) -> np.ndarray:
 
 
 def _smoothed(area: Area, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """From an open line in grid coordinates to a route in the world."""
+    """Straighten and round a collision-free line, from grid coordinates to the world frame."""
     arrays = area.places, area.links, area.costs
     # Straightening overshoots each corner, which the pass in the other direction takes back.
     for _ in range(2):
@@ -152,7 +152,7 @@ def _smoothed(area: Area, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
 
     for rounding in ROUNDINGS:
         reach = round(rounding / STRIDE) // 2
-        # Mirrored through its ends, the line keeps them.
+        # Odd reflection at both ends keeps the filter from moving them.
         padded = np.pad(points, ((reach, reach), (0, 0)), 'reflect', reflect_type='odd')
         rounded = uniform_filter1d(padded, 2 * reach + 1, axis=0)[reach:-reach]
         if len(followed := _search.follow(*arrays, cells[0], rounded)) == len(rounded):

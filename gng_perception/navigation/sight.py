@@ -9,22 +9,22 @@ import numpy as np
 
 from gng_perception.geometry import length, unit
 
-# A sensor looks along an axis if all its rays are within this cosine of it.
+# A sensor is directional, as a camera is, if all its rays are within this cosine of one axis.
 CONE = 0.2
-# The image of a depth camera is at least this high for its width.
+# The least ratio of height to width that a depth image is assumed to have.
 FLATTEST = 9 / 16
 
 
 @dataclass(frozen=True, eq=False)
 class Sight:
-    """One sensor, in the graph's frame."""
+    """A sensor's position and lowest ray, in the graph's frame."""
 
     origin: np.ndarray
     lowest_ray: np.ndarray  # a unit vector
     all_round: bool
 
     def blind_range(self, pose: np.ndarray) -> float:
-        """How far from its own foot it first sees the xy-plane of this pose; inf for never."""
+        """Return the horizontal range at which the lowest ray meets the pose's xy-plane, or inf."""
         up = pose[:3, 2]
         height, sine = (self.origin - pose[:3, 3]) @ up, -self.lowest_ray @ up
         return float(height * np.sqrt(1 - sine**2) / sine) if min(height, sine) > 0 else np.inf
@@ -41,7 +41,7 @@ def lowest_ray(
 ) -> tuple[np.ndarray, bool]:
     """The steepest downward ray that a sensor casts, and whether it looks all round.
 
-    The returns and `up` are in the sensor's frame; `shape` is its cloud's height and width. Rays
+    `points` and `up` are in the sensor's frame; `shape` is its cloud's height and width. Rays
     into a pit may not return, so a view along an axis is taken to be symmetric about it.
     """
     rays = unit(points.astype(float))

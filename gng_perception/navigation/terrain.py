@@ -1,4 +1,4 @@
-"""A graph as one robot finds it. Only the part that a grid or a route needs is drawn into cells."""
+"""The terrain of a graph for one robot. Only the part that a grid or route needs is rasterised."""
 
 from __future__ import annotations
 
@@ -59,19 +59,19 @@ class Terrain:
         return other
 
     def within(self, window: Window) -> Window:
-        """The whole blocks that cover as much of a window as the map does."""
+        """Return the part of a window that the map covers, grown to whole blocks."""
         margin = 2 * self.robot.resolution
         return (self.extent.grown(margin) & window).snapped(BLOCK * self.robot.resolution)
 
     def drivable_in(self, window: Window) -> Drivable:
-        """Of at least this window."""
+        """Return the drivable ground of at least this window. The result is cached."""
         window, known = self.within(window), self._drivable
         if not known or window not in known[0]:
             known = self._drivable = window, find_drivable(self._mesh(window), self.robot)
         return known[1]
 
     def area(self, window: Window) -> Area:
-        """Of at least this window. It grows with each call, so that later ones find it ready."""
+        """Return the costmap of at least this window. The cached one grows, for later calls."""
         window, known, resolution = self.within(window), self._area, self.robot.resolution
         if known and window in known.window and known.resolution == resolution:
             return known
@@ -113,7 +113,7 @@ def _extent(graph: Graph) -> Window:
 
 
 def _cropped(mesh: Mesh, window: Window) -> Mesh:
-    """With two more rings of nodes, so that a coarse graph's triangles reach the border."""
+    """Crop to a window plus two rings of neighbours, so that coarse triangles reach its border."""
     kept = window.holds(mesh.positions)
     for _ in range(2):
         kept = with_neighbours(mesh.edges, kept)

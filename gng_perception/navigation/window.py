@@ -14,7 +14,7 @@ class Window:
 
     @classmethod
     def around(cls, points: np.ndarray, margin: float = 0) -> Window:
-        """Of one point or of several."""
+        """Return the bounding rectangle of one or more points, grown by `margin`."""
         x, y = np.atleast_2d(points).T[:2]
         return cls(np.array([x.min(), y.min()]) - margin, np.array([x.max(), y.max()]) + margin)
 
@@ -26,7 +26,7 @@ class Window:
         return Window(self.low - margin, self.high + margin)
 
     def snapped(self, stride: float) -> Window:
-        """Grown until its borders are at multiples of `stride`."""
+        """Return the window grown until its borders are at multiples of `stride`."""
         low, high = np.floor(self.low / stride + 1e-6), np.ceil(self.high / stride - 1e-6)
         return Window(low * stride, np.maximum(high, low + 1) * stride)
 
@@ -47,7 +47,7 @@ class Window:
         return bool(self.grown(1e-6).holds(np.array([other.low, other.high])).all())
 
     def __and__(self, other: Window) -> Window:
-        """What both cover. If that is nothing, it is a line or a point on this one's border."""
+        """Return the intersection; without overlap, a line or a point on this window's border."""
         return Window(*np.clip([other.low, other.high], self.low, self.high))
 
     def __or__(self, other: Window) -> Window:
