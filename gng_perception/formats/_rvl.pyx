@@ -6,9 +6,9 @@ from libc.stdint cimport int64_t, uint16_t, uint32_t
 
 
 def decode(const uint32_t[::1] words, Py_ssize_t count):
-    """`count` pixels, or None if the words do not make just so many.
+    """Return `count` pixels, or None if the data does not decode to exactly that many.
 
-    The numbers are a run's zeros, how many values follow, and those values' differences.
+    Each run holds a count of zeros, a count of values, and those values' zigzag-coded differences.
     """
     cdef uint16_t[::1] pixels = np.zeros(count, np.uint16)
     cdef Py_ssize_t done = 0, nibble = 0
@@ -31,7 +31,10 @@ def decode(const uint32_t[::1] words, Py_ssize_t count):
 
 
 cdef inline int64_t next_number(const uint32_t[::1] words, Py_ssize_t* nibble) noexcept nogil:
-    """Each nibble has three of its bits, the lowest first, and one for "more". -1 at the end."""
+    """Read a variable-length number, or return -1 if the data ends or the number is too long.
+
+    Each nibble holds three data bits, the lowest first, and a continuation bit.
+    """
     cdef int64_t number = 0, bits = 8
     cdef int shift = 0
     while bits & 8:

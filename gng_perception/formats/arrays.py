@@ -39,7 +39,7 @@ def read_npz(path: Path) -> Mesh:
 
 
 def read_kitti(path: Path) -> Mesh:
-    """Rows of float32 x, y, z and intensity. nuScenes adds the ring, and says so by its suffix."""
+    """Read rows of float32 x, y, z and intensity. nuScenes' .pcd.bin files add a ring column."""
     columns = 5 if path.name.lower().endswith('.pcd.bin') else 4
     count, left_over = divmod(path.stat().st_size, 4 * columns)
     if left_over:
@@ -88,7 +88,7 @@ def read_cdr(path: Path) -> Mesh:
 def _loading() -> Iterator[None]:
     try:
         yield
-    except Exception:  # zipfile, zlib and numpy each have their own
+    except Exception:  # zipfile, zlib and numpy each raise their own types
         raise ValueError(f'{DAMAGED}, or holds Python objects') from None
 
 
@@ -96,7 +96,7 @@ def _loading() -> Iterator[None]:
 def _reading_las() -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # laspy, its decompressor and numpy each have their own
+    except Exception as error:  # laspy, lazrs and numpy each raise their own types
         raise ValueError(f'{DAMAGED}: {error}') from None
 
 

@@ -18,7 +18,7 @@ _PREFIX, _LOCK_SUFFIX = '.gng-partial-', '.lock'
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path of the same name, which takes `path`'s place if the block succeeds.
 
-    It also removes what killed writers left in that folder.
+    Scratch folders that killed writers left beside `path` are removed first.
     """
     target = Path(path).expanduser().resolve()
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -57,11 +57,11 @@ class Message:
 
 
 class BagFile(ABC):
-    """One storage file. One compressed as a whole is unpacked to a temporary file, once."""
+    """One storage file. A zstd-compressed file is unpacked once, to a temporary file."""
 
     def __init__(self, path: Path) -> None:
         self._shown_path = self._path = path
-        self.found: dict[Topic, int] = {}  # how many messages, of the topics that were read through
+        self.found: dict[Topic, int] = {}  # message counts of the topics read to the end
         if path.suffix.lower() == '.zstd':
             zstandard = require('zstandard', _PURPOSE)
             self._unpacked = tempfile.NamedTemporaryFile(prefix='gng-bag-')  # noqa: SIM115
@@ -95,8 +95,8 @@ class BagFile(ABC):
             raise OSError(f'{self._shown_path}: the bag is empty')
         try:
             yield
-        except Exception as error:  # SQLite, mcap, zstd and lz4 each have their own
-            # Such as a missing library, a missing permission or a full disk.
+        except Exception as error:  # SQLite, mcap, zstd and lz4 each raise their own types
+            # A missing library, a missing permission or a full disk is not a damaged bag.
             if isinstance(error, ImportError) or getattr(error, 'errno', None):
                 raise
             detail = str(error) or type(error).__name__
@@ -170,7 +170,7 @@ class _SqliteFile(BagFile):
                 yield Message(wanted[key], received_ns, data or b'', 'cdr')
 
     def _connect(self) -> sqlite3.Connection:
-        self._path.open('rb').close()  # SQLite would not say why it cannot
+        self._path.open('rb').close()  # SQLite's own error would not give the cause
         # A recorder that was killed leaves its last messages in a write-ahead log.
         mode = 'mode=ro' if Path(f'{self._path}-wal').exists() else 'immutable=1'
         uri = f'{self._path.absolute().as_uri()}?{mode}'
@@ -229,7 +229,7 @@ def listed_files(folder: Path) -> list[Path]:
 
 
 def listed_counts(folder: Path) -> dict[str, int]:
-    """How many messages that file gives for each topic's name."""
+    """Return the message count that metadata.yaml gives for each topic name."""
     try:
         topics = _metadata(folder)['topics_with_message_count'] if listed_files(folder) else []
         return {each['topic_metadata']['name']: int(each['message_count']) for each in topics}
@@ -258,7 +258,7 @@ def _mcap_topic(schema: Any, channel: Any) -> Topic:
 
 @cache
 def _types(ros1: bool) -> Any:
-    """The standard definitions. Older bags carry none, and the bag's other types do not matter."""
+    """Return the standard message definitions, since older bags carry none of their own."""
     typesys = require('rosbags.typesys', _PURPOSE)
     store = typesys.get_typestore(typesys.Stores.ROS1_NOETIC if ros1 else typesys.Stores.LATEST)
     for name in set(TF_TYPES) - store.types.keys():

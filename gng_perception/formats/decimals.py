@@ -5,19 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-# Such as 1,234.5 or 1.234.567, which can be read in one way only.
+# Unambiguous grouping, such as 1,234.5 or 1.234.567.
 _GROUPED_BY_COMMAS = re.compile(r'[-+]?\d{1,3}(,\d{3})+(,\d{3}|\.\d*)')
 _GROUPED_BY_POINTS = re.compile(r'[-+]?\d{1,3}(\.\d{3})+(\.\d{3}|,\d*)')
 _GROUPED_BY_SPACES = re.compile(r'[-+]?\d{1,3}( \d{3})+([.,]\d*)?')
-# Such as 1,200, which can be read in two.
-_EITHER = re.compile(r'[-+]?[1-9]\d{0,2}[.,]\d{3}')
+# Ambiguous numbers such as 1,200, whose mark may be decimal or grouping.
+_AMBIGUOUS = re.compile(r'[-+]?[1-9]\d{0,2}[.,]\d{3}')
 _PLAIN_SIGNS = str.maketrans('−', '-', "'\u2019\u00a0\u202f")
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], commas_likely: bool) -> str:
-    """The mark that all these cells use, each given with its line number.
+    """Return the decimal mark of the cells, which are (line number, text) pairs.
 
-    Without proof a point is decimal or, with `commas_likely`, only a mark that every cell has.
+    If no cell settles it, a point is taken as decimal. With `commas_likely`, only a mark that every
+    cell has is. Any other ambiguity raises ValueError.
     """
     proven: set[str] = set()
     grouping: set[str] = set()
@@ -33,7 +34,7 @@ def decimal_mark(cells: Iterable[tuple[int, str]], commas_likely: bool) -> str:
         elif _GROUPED_BY_POINTS.fullmatch(cell):
             proven.add(',')
             grouping.add('.')
-        elif _EITHER.fullmatch(cell):
+        elif _AMBIGUOUS.fullmatch(cell):
             doubtful.setdefault(mark, (line, cell))
         elif mark in cell:
             proven.add(mark)
@@ -55,7 +56,7 @@ def decimal_mark(cells: Iterable[tuple[int, str]], commas_likely: bool) -> str:
 
 def to_number(cell: str, mark: str) -> float:
     cell = _plain(cell)
-    if _EITHER.fullmatch(cell) or (
+    if _AMBIGUOUS.fullmatch(cell) or (
         _GROUPED_BY_COMMAS if mark == '.' else _GROUPED_BY_POINTS
     ).fullmatch(cell):
         cell = cell.replace(',' if mark == '.' else '.', '')

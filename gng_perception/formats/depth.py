@@ -19,7 +19,7 @@ from gng_perception.formats.checks import reading
 from gng_perception.formats.errors import Unreadable
 from gng_perception.formats.point_layout import MAX_POINTS
 
-# Looked for beside an image and one folder up, in any letter case.
+# The names of an intrinsics file, which is looked for beside an image and one folder up.
 INTRINSICS_FILE = re.compile(r'(camera[-_])?(intrinsics?|info|calibration)\.(txt|json|ya?ml)', re.I)
 _NUMBER = r'[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?'
 _NAMES = ('fx', 'fy', 'cx', 'cy')
@@ -48,7 +48,10 @@ class Intrinsics:
         return cls(*k[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
 
     def check_centred(self, width: int, height: int) -> None:
-        """Numbers that were typed may be in the wrong order, or for another resolution."""
+        """Raise ValueError if the principal point is far from the image's centre.
+
+        Typed intrinsics may be in the wrong order, or for another resolution.
+        """
         if not (0.25 < self.cx / width < 0.75 and 0.25 < self.cy / height < 0.75):
             raise ValueError(
                 f'intrinsics centred on ({self.cx:g}, {self.cy:g}) are not those of a '
@@ -115,7 +118,7 @@ def check_size(width: int, height: int) -> None:
 
 
 def read_intrinsics(given: str | Path) -> Intrinsics:
-    """From the text "fx,fy,cx,cy", or from a file of those, of a camera matrix or a CameraInfo."""
+    """Parse the text "fx,fy,cx,cy", or a file with those numbers, a matrix or a CameraInfo."""
     if isinstance(given, str) and re.fullmatch(r'([\W\d]|e[-+]|[fc][xy])+', given, re.I):
         return _parse(given)
     with reading(given) as file:

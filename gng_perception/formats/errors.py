@@ -1,4 +1,4 @@
-"""Errors that callers tell from other bad input."""
+"""Errors that callers need to distinguish from other bad input."""
 
 
 class Unreadable(ValueError):

@@ -25,7 +25,8 @@ _COLOURS = {
     'bgra8': (4, slice(2, None, -1)),
     '8uc3': (3, slice(2, None, -1)),  # OpenCV's order
 }
-# compressedDepth starts with a format, and the A and B of its inverse depths. RVL has a size too.
+# compressedDepth starts with a format code and the A and B of its inverse depth coding. RVL data
+# then starts with the image's size.
 _PREFIX, _SIZE = struct.Struct('<iff'), struct.Struct('<II')
 _PNG = b'\x89PNG'
 
@@ -38,7 +39,7 @@ class Camera:
 
     @classmethod
     def of(cls, info: Any) -> Camera:
-        """For the rectified image, after the region of interest and the binning."""
+        """Return the camera of a CameraInfo's rectified image, after its ROI and binning."""
         p, k = (np.asarray(getattr(info, n if hasattr(info, n) else n.upper())) for n in 'pk')
         fx, fy, cx, cy = (p[[0, 5, 2, 6]] if p[0] else k[[0, 4, 2, 5]]).tolist()
         if not (fx > 0 and fy > 0 and np.isfinite([fx, fy, cx, cy]).all()):

@@ -18,7 +18,7 @@ class Mesh:
 
     @property
     def areas(self) -> np.ndarray:
-        """Of each triangle."""
+        """The area of each triangle."""
         first, second, third = self.vertices[self.triangles.T]
         return np.nan_to_num(length(np.cross(second - first, third - first)), posinf=0) / 2
 

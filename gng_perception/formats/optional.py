@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-# For a library that is installed and does not load.
+# Advice for a library that is installed but does not load.
 _REMEDIES = {
     'open3d': '; run sudo apt install libegl1 libgl1 libgomp1 libusb-1.0-0',
     'trimesh': "; with numpy 1.21, run pip install 'trimesh<5'",

@@ -1,6 +1,6 @@
 """PCL's PCD files. The header describes an array, which numpy reads and liblzf decompresses.
 
-Open3D crashes on some and turns float64 into zeros, and rosdep does not provide pypcd4.
+Open3D crashes on some PCD files and reads float64 as zeros, and rosdep does not provide pypcd4.
 """
 
 from __future__ import annotations
@@ -106,7 +106,7 @@ def _read_header(file: BinaryIO) -> _Header:
 def _read_text(file: BinaryIO, header: _Header) -> _Column:
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter('ignore', UserWarning)  # that there are no rows
+            warnings.simplefilter('ignore', UserWarning)  # numpy's warning about an empty file
             rows = np.loadtxt(file, ndmin=2, encoding='latin-1')
     except ValueError:
         raise ValueError(f'{DAMAGED}: its rows differ in length or are not numbers') from None
@@ -140,7 +140,7 @@ def _read_compressed(data: bytes, header: _Header) -> _Column:
 
 
 def _without_padding(header: _Header, widths: list[int], total: float) -> list[int]:
-    """The fields' widths, which must add up to `total`. PCL leaves out those called "_"."""
+    """Return field widths that add up to `total`. PCL may omit its padding fields, named "_"."""
     if sum(widths) != total:
         widths = [width * (name != '_') for name, width in zip(header.names, widths, strict=True)]
     if sum(widths) != total:

@@ -54,7 +54,8 @@ class _Element:
     name: str
     count: int
     names: list[str] = field(default_factory=list)
-    types: list[list[str]] = field(default_factory=list)  # for a list: its length's, its items'
+    # One type, or for a list the types of its length and its items.
+    types: list[list[str]] = field(default_factory=list)
 
     @property
     def has_lists(self) -> bool:
@@ -126,7 +127,10 @@ def _parse_header(header: bytes) -> tuple[str, list[_Element]]:
 
 
 def _match_vertex_width(vertex: _Element, rows: list[bytes]) -> None:
-    """PCL may declare red, green and blue, and write one number. After x, y, z that is harmless."""
+    """Drop the declared vertex properties that the rows lack, if x, y and z come first.
+
+    PCL may declare red, green and blue, but write one packed number.
+    """
     width = len(rows[0].split()) if rows and not vertex.has_lists else len(vertex.names)
     if width != len(vertex.names) and (vertex.names[:3] != ['x', 'y', 'z'] or width < 3):
         raise ValueError(f'{DAMAGED}: a vertex has {width} of {len(vertex.names)} values')
@@ -134,7 +138,7 @@ def _match_vertex_width(vertex: _Element, rows: list[bytes]) -> None:
 
 
 def _load(encoding: str, elements: list[_Element], body: bytes) -> dict[str, list[Any]]:
-    """Each element's columns. Under neutral names, trimesh leaves colours and textures alone."""
+    """Return each element's columns. Neutral names stop trimesh from interpreting colours."""
     header = ['ply', f'format {encoding} 1.0']
     for number, element in enumerate(elements):
         header.append(f'element e{number} {element.count}')
@@ -177,7 +181,7 @@ def _table(column: np.ndarray, rows: int) -> np.ndarray:
 
 
 def _load_binary(encoding: str, elements: list[_Element], body: bytes) -> dict[str, list[Any]]:
-    """Nothing, unless the body has just the declared size and each list has one length."""
+    """Return the columns, or {} if the body's size is not as declared or lists vary in length."""
     columns: dict[str, list[Any]] = {}
     for ending in (b'', b'\n', b'\r\n'):  # which some exporters add
         with suppress(ValueError, LookupError, TypeError):
@@ -192,7 +196,7 @@ def _load_binary(encoding: str, elements: list[_Element], body: bytes) -> dict[s
 
 
 def _binary_rows(order: str, elements: list[_Element], needed: int, body: bytes) -> Iterator[bytes]:
-    """The rows as text, in which trimesh also reads a mix of triangles and quads."""
+    """Yield the binary rows as text, since trimesh reads mixed triangles and quads only as text."""
     offset = 0
 
     def take(kind: str, count: int = 1) -> tuple[Any, ...]:

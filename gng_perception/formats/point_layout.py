@@ -44,9 +44,9 @@ def colours_of(message: Any) -> np.ndarray | None:
 
 
 def unpacked(values: np.ndarray) -> np.ndarray:
-    """(n, 3) uint8 RGB, from values whose four bytes are blue, green, red and alpha.
+    """Return (n, 3) uint8 RGB from packed values, whose bytes are blue, green, red and alpha.
 
-    Text has either the whole number that those make, or the float with the same bytes.
+    A text file holds either the integer or the float32 with those bytes.
     """
     if values.itemsize != 4:
         with np.errstate(invalid='ignore', over='ignore'):
@@ -58,7 +58,7 @@ def unpacked(values: np.ndarray) -> np.ndarray:
 
 
 def packed(colours: np.ndarray) -> np.ndarray:
-    """The way back, as PCL and RViz take an `rgb` field."""
+    """Pack (n, 3) RGB into the float32 `rgb` field that PCL and RViz expect."""
     red, green, blue = colours.T.astype(np.uint32)
     return (red << 16 | green << 8 | blue).view(np.float32)
 

@@ -45,7 +45,7 @@ def read_stl(path: Path) -> Mesh:
 
 
 def read_obj(path: Path) -> Mesh:
-    """trimesh's reader reorders vertices and fills in concave faces; Open3D's drops quads."""
+    """Read an OBJ file. trimesh reorders vertices and fills concave faces; Open3D drops quads."""
     points, colours, faces = [], [], []
     lines = path.read_text('utf-8-sig', 'replace').replace('\\\n', ' ').split('\n')
     for number, line in enumerate(lines, start=1):
@@ -93,7 +93,7 @@ def triangulate(faces: Sequence[Sequence[int]] | np.ndarray, vertices: np.ndarra
 
 
 def _split_quads(quads: np.ndarray, vertices: np.ndarray) -> np.ndarray:
-    """Along the diagonal that lies inside each."""
+    """Split each quad into two triangles, along the diagonal that lies inside it."""
     left, diagonal, right = vertices[quads.T[1:]] - vertices[quads.T[0]]
     outside = dot(np.cross(left, diagonal), np.cross(diagonal, right)) < 0
     quads[outside] = np.roll(quads[outside], 1, axis=1)

@@ -20,7 +20,7 @@ from gng_perception.formats.point_layout import MAX_POINTS
 
 SUFFIXES = ('.csv', '.tsv', '.txt', '.asc', '.pts', '.xyz', '.xyzi', '.xyzn', '.xyzrgb')
 
-# In order of precedence: beside any of the first three, a comma is part of a number.
+# In order of precedence: with any of the first three as separator, a comma is part of a number.
 _SEPARATORS = ';\t|, '
 _MAX_TITLE_LINES = 100
 _SYNONYMS = {
@@ -67,7 +67,7 @@ def read_table(path: Path) -> Mesh:
 
 
 def _take_counts(lines: list[str]) -> int:
-    """Blank the line before each scan of a PTS file that counts its points, and add them up."""
+    """Return the sum of a PTS file's point counts, one line before each scan, and blank them."""
     total = 0
     for index, line in enumerate(lines):
         if line.strip().isdecimal():
@@ -199,7 +199,7 @@ def _channels_among(names: list[str]) -> list[int]:
 
 
 def _column_of(axis: str, names: list[str]) -> int | None:
-    """The column called "x" or "X (m)", or else like "pos.x", or else like "easting"."""
+    """Return an axis's column: named "x" or "X (m)", else like "pos.x", else like "easting"."""
     for pattern in (rf'^\s*{axis}\s*($|[(\[])', rf'(\b|_){axis}(\b|_)', _SYNONYMS[axis]):
         found = [column for column, name in enumerate(names) if re.search(pattern, name, re.I)]
         if len(found) == 1:
@@ -229,5 +229,5 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _is_comment(text: str) -> bool:
-    """A spreadsheet's #N/A or #DIV/0! is not one."""
+    """Whether the text starts a comment. A spreadsheet's #N/A or #DIV/0! does not."""
     return bool(re.match(r'\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))', text))

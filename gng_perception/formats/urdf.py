@@ -69,7 +69,7 @@ def read_layout(urdf: str) -> Layout:
 def read_collisions(
     urdf: str, find_package: FindPackage, links: Collection[str] | None = None
 ) -> tuple[list[Collision], list[str]]:
-    """The shapes of all links or of these, and a line on each one that could not be read."""
+    """Return the collision shapes of `links` (default: all), and a message for each bad one."""
     library = require('urdf_parser_py.urdf', 'reading a URDF', 'urdfdom-py')
     collisions, problems = [], []
     # One at a time, since the library refuses a whole robot over a transmission that it lacks.
@@ -78,7 +78,7 @@ def read_collisions(
         for element in link.findall('collision') if links is None or name in links else ():
             try:
                 collisions.append(_collision(name, element, library, find_package))
-            except Exception as error:  # the library raises bare ones
+            except Exception as error:  # urdf_parser_py raises plain Exception
                 problems.append(f'link {name!r}: {" ".join(str(error).split())}')
     return collisions, problems
 
@@ -99,7 +99,7 @@ def _attribute(element: ElementTree.Element, tag: str, name: str, default: str) 
 
 
 def _span(joint: ElementTree.Element) -> float:
-    """The most by which a joint can put its child from its parent."""
+    """Return the greatest distance that a joint allows between its parent and its child."""
     if joint.get('type') in ('planar', 'floating'):
         return math.inf
     span = math.hypot(*map(float, _attribute(joint, 'origin', 'xyz', '0').split()))
@@ -146,7 +146,7 @@ def _collision(
         size = np.array(shape.size)
     else:
         size = np.array([2 * shape.radius] * 2 + [getattr(shape, 'length', 2 * shape.radius)])
-        if kind == 'capsule' and shape.length >= 0:  # which is without its caps
+        if kind == 'capsule' and shape.length >= 0:  # a capsule's length excludes its caps
             size[2] += size[0]
     if not (np.isfinite(pose).all() and size.min() >= 0 and size.max() < MAX_SIZE):
         raise ValueError(f'a {kind} of size {size.tolist()} at {pose[:3, 3].tolist()} metres')

@@ -23,7 +23,7 @@ Read = Callable[[Collection[Topic]], Generator[Message, None, None]]
 
 @dataclass(frozen=True)
 class ImageOptions:
-    """For depth images. Without a topic, the bag's only one that fits is taken."""
+    """Options for a bag's depth images. A topic that is left empty is chosen automatically."""
 
     camera_info: str = ''
     colour: str = ''
@@ -35,52 +35,52 @@ class ImageTopics:
 
     def __init__(self, topics: Collection[Topic], read: Read, options: ImageOptions) -> None:
         self._read, self._options = read, options
-        self._firsts: dict[Topic, Any] = {}
+        self._first_messages: dict[Topic, Any] = {}
         for topic in (each for each in topics if each.type in (*IMAGE_TYPES, INFO_TYPE)):
             with closing(read([topic])) as messages:
                 for message in messages:
                     with suppress(ValueError):
-                        self._firsts[topic] = message.decode()
+                        self._first_messages[topic] = message.decode()
                         break
-        images = {t: first for t, first in self._firsts.items() if t.type in IMAGE_TYPES}
+        images = {t: first for t, first in self._first_messages.items() if t.type in IMAGE_TYPES}
         self.depths = [topic for topic, first in images.items() if is_depth(first)]
         self._colours = [topic for topic, first in images.items() if is_colour(first)]
-        self._infos = [topic for topic in self._firsts if topic.type == INFO_TYPE]
+        self._infos = [topic for topic in self._first_messages if topic.type == INFO_TYPE]
 
     def reader(self, depth: Topic) -> DepthReader:
-        options, first, camera = self._options, self._firsts[depth], RgbdCamera()
+        options, first, camera = self._options, self._first_messages[depth], RgbdCamera()
         if options.intrinsics:
             height, width = depth_of(first).shape
             options.intrinsics.check_centred(width, height)
             camera.camera, infos = Camera(options.intrinsics, width, height), []
-        elif not (infos := self._beside(depth, self._infos, options.camera_info, 'camera_info')):
+        elif not (infos := self._matching(depth, self._infos, options.camera_info, 'camera_info')):
             names = ', '.join(sorted(each.name for each in self._infos)) or 'none'
             raise ValueError(
                 f'found no camera_info for {depth.name}: give --intrinsics, or --camera-info with '
                 f'one of: {names}'
             )
-        colours = self._beside(depth, self._colours, options.colour, 'colour images')
+        colours = self._matching(depth, self._colours, options.colour, 'colour images')
         return DepthReader(camera, self._read(infos[:1]), self._read(colours[:1]))
 
-    def _beside(self, depth: Topic, topics: list[Topic], wanted: str, what: str) -> list[Topic]:
-        """The wanted one, or those in the depth's frame, the nearest by name first."""
+    def _matching(self, depth: Topic, topics: list[Topic], wanted: str, what: str) -> list[Topic]:
+        """Return the `wanted` topic, or else those in the depth's frame, closest name first."""
         if wanted:
             if not (named := [t for t in topics if t.name.strip('/') == wanted.strip('/')]):
                 names = ', '.join(sorted(each.name for each in topics)) or 'none'
                 raise ValueError(f'no {what} on {wanted}; choose from: {names}')
             return named
-        frame_id, path = header_of(self._firsts[depth]).frame_id, depth.name.split('/')
+        frame_id, path = header_of(self._first_messages[depth]).frame_id, depth.name.split('/')
 
         def distance(topic: Topic) -> tuple[int, bool, str]:
             shared = sum(a == b for a, b in zip(path, topic.name.split('/'), strict=False))
             return -shared, 'rect' not in topic.name, topic.name
 
-        same = [t for t in topics if header_of(self._firsts[t]).frame_id == frame_id]
+        same = [t for t in topics if header_of(self._first_messages[t]).frame_id == frame_id]
         return sorted(same, key=distance)
 
 
 class DepthReader:
-    """Further cursors in the bag, which read as far as each depth image needs."""
+    """Reads the camera_info and colour topics only as far as each depth image needs."""
 
     def __init__(
         self,

@@ -30,7 +30,7 @@ _VISION_MSGS = {
     'ObjectHypothesis': ['string class_id', 'float64 score'],
     'BoundingBox3D': ['geometry_msgs/Pose center', 'geometry_msgs/Vector3 size'],
 }
-# The newest whose metadata keeps QoS as text, which is what Humble expects.
+# The newest bag version whose metadata keeps QoS as text, which Humble expects.
 _BAG_VERSION = 8
 
 

@@ -93,37 +93,37 @@ class BagSource(Source):
         """The recorded topics to read, each with its name among the inputs."""
         inputs = self._inputs
         if wanted and POINTS not in inputs.topics:
-            return {self._only(wanted): inputs.named(wanted)}
+            return {self._single_topic(wanted): inputs.named(wanted)}
         chosen: dict[str, str] = {}
         for name in (name for name in inputs.topics if name != POINTS):
             fitting = [topic for topic in self._clouds if inputs.named(topic) == name]
             exact = [topic for topic in fitting if topic.strip('/') == name.strip('/')]
             if len(exact or fitting) > 1:
-                raise self._refusal(f'{name} is in several namespaces')
+                raise self._topic_error(f'{name} is in several namespaces')
             chosen |= dict.fromkeys(exact or fitting, name)
         if POINTS in inputs.topics:
-            chosen.setdefault(self._only(wanted, taken=chosen), POINTS)
+            chosen.setdefault(self._single_topic(wanted, taken=chosen), POINTS)
         self.absent_topics = [name for name in inputs.topics if name not in chosen.values()]
         if not chosen:
-            raise self._refusal(f'no clouds on {" or ".join(inputs.topics)}')
+            raise self._topic_error(f'no clouds on {" or ".join(inputs.topics)}')
         return chosen
 
-    def _only(self, wanted: str, taken: Collection[str] = ()) -> str:
-        """The topic of this name or, with no name, the only one that is left."""
+    def _single_topic(self, wanted: str, taken: Collection[str] = ()) -> str:
+        """Return the `wanted` topic or, if that is empty, the only topic not yet `taken`."""
         left = [name for name in self._clouds if wanted or name not in taken]
         chosen = [name for name in left if wanted.strip('/') in ('', name.strip('/'))]
         if len(chosen) > 1:
-            raise self._refusal('there are several cloud topics')
+            raise self._topic_error('there are several cloud topics')
         if not chosen:
-            raise self._refusal(f'no clouds on {wanted or POINTS}')
+            raise self._topic_error(f'no clouds on {wanted or POINTS}')
         return chosen[0]
 
-    def _refusal(self, problem: str) -> ValueError:
+    def _topic_error(self, problem: str) -> ValueError:
         choices = ', '.join(f'{name} ({n} clouds)' for name, n in sorted(self._clouds.items()))
         return ValueError(f'{self.path}: {problem}; choose the topic from: {choices}')
 
     def _read_robot(self) -> RobotBody | None:
-        """From the first description in the clouds' namespace, or the nearest one above it."""
+        """Read the body from the nearest robot_description in or above the clouds' namespace."""
         found = [
             topic
             for topic in self._counts
@@ -144,7 +144,7 @@ class BagSource(Source):
         return robot
 
     def _body(self, poses: _Poses, frame: Frame) -> PlacedBody | None:
-        """A link with no transform at the cloud's stamp is taken at its latest."""
+        """Place the robot's body. A link with no transform at the cloud's stamp uses its latest."""
         if not self._robot or self._inputs.body_padding is None:
             return None
         links, received_ns, placed = self._robot.links, frame.received_ns or 0, {}
@@ -218,7 +218,7 @@ class _Poses:
         self._reached_ns = -1
 
     def frames(self, received_ns: int) -> set[str]:
-        """Those that are named by then, or a moment later."""
+        """Return the names of the TF frames recorded up to SOON_NS after this time."""
         self._advance_to(received_ns + SOON_NS)
         return self._tree.frames
 
@@ -257,7 +257,10 @@ class _Poses:
 
 
 def _tf_topics(cloud_topics: Collection[str], topics: Collection[Topic]) -> list[Topic]:
-    """Robots in namespaces each have a tree of their own, often with the same frame names."""
+    """Return the TF topics in or above the clouds' namespaces, or all TF topics if there are none.
+
+    Robots in namespaces each have a tree of their own, often with the same frame names.
+    """
     found, own = [], []
     for topic in topics:
         if topic.type in TF_TYPES and topic.name.rpartition('/')[2] in ('tf', 'tf_static'):

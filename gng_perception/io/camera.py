@@ -28,7 +28,7 @@ class Solid:
         return np.add(self.position, (0, 0, self.size[2] / 2))
 
     def distances(self, origin: np.ndarray, rays: np.ndarray) -> np.ndarray:
-        """How many ray lengths from `origin` each ray meets the solid; inf for a miss."""
+        """Return the distance to the solid along each ray, in ray lengths; inf for a miss."""
         to_solid = inverse(upright_pose(self.centre, self.yaw))
         half = np.divide(self.size, 2)
         start, heading = transform(to_solid, origin) / half, rays @ to_solid[:3, :3].T / half
@@ -39,7 +39,7 @@ class Solid:
 
 
 def _spans(kind: str, start: np.ndarray, heading: np.ndarray) -> list[Span]:
-    """Where rays enter and leave each of the regions that intersect to the solid in [-1, 1]³."""
+    """Return where rays enter and leave the regions that intersect to a solid in [-1, 1]³."""
 
     def slab(axis: int) -> Span:
         low, high = ((side - start[axis]) / heading[:, axis] for side in (-1, 1))

@@ -25,6 +25,6 @@ def returns_only(points: np.ndarray) -> np.ndarray:
 
 
 def has_return(points: np.ndarray) -> np.ndarray:
-    """False for what a sensor writes for no return: NaN, inf, or 0, 0, 0 more than once."""
+    """Mask of the valid points. NaN and inf mean no return, as does 0, 0, 0 if it is repeated."""
     zero = ~points.any(axis=1) & (points.shape[1] == 3)
     return np.isfinite(points).all(axis=1) & ~(zero & (zero.sum() > 1))

@@ -26,11 +26,11 @@ class Inputs:
 
     topics: Sequence[str] = (POINTS,)
     sensor_frame: Callable[[str, str], str] = lambda topic, frame_id: ''
-    body_padding: float | None = None  # with it, a bag's frames get the body that it describes
+    body_padding: float | None = None  # if set, frames get the robot's body from the bag's URDF
     frame_prefix: str = ''
 
     def named(self, topic: str) -> str:
-        """Which of them a recorded topic stands for. A relative one fits any namespace."""
+        """Return the input that a recorded topic matches. A relative name matches any namespace."""
         full = '/' + topic.strip('/')
         fitting = [t for t in self.topics if full == t or full.endswith('/' + t)]
         return max(fitting, key=len, default=POINTS)
@@ -46,8 +46,8 @@ class Frame:
     received_ns: int | None = None  # from a bag: when it was recorded, on the recorder's clock
     origin: np.ndarray | None = None  # where the rays start, in the cloud's frame, if that is known
     orientation: np.ndarray | None = None  # with `origin`: the sensor's, as x, y, z, w
-    sent_in: str | None = None  # the frame that it came in, if it was moved to its sensor's
-    topic: str = POINTS  # of `Inputs.topics`, the one that it came on
+    sent_in: str | None = None  # the original frame_id, if `seen_from` has changed it
+    topic: str = POINTS  # which of `Inputs.topics` the cloud came on
     body: PlacedBody | None = None  # the robot at that stamp, placed in the frame `frame_id`
     colours: np.ndarray | None = None  # (n, 3) uint8 RGB
 
@@ -57,11 +57,11 @@ class Frame:
 
     @property
     def graph_frame_id(self) -> str:
-        """The frame to learn it in, where none is asked for."""
+        """The frame in which to learn the cloud when no target frame is given."""
         return self.frame_id if self.sent_in is None else self.sent_in
 
     def seen_from(self, sensor_frame: str, mount: np.ndarray) -> Frame:
-        """The cloud in its sensor's frame, which `mount` places in the cloud's."""
+        """Return the cloud in its sensor's frame, whose pose in the cloud's frame is `mount`."""
         points = np.where(has_return(self.points)[:, None], self.points, np.nan)
         return replace(
             self,
@@ -75,7 +75,7 @@ class Frame:
         )
 
     def centred_on_sensor(self) -> Frame:
-        """The same scene with the rays starting at zero, as in a driver's cloud. The axes stay."""
+        """Return a copy translated to put the sensor at the origin, as in a driver's cloud."""
         if self.origin is None:
             return self
         points = np.where(has_return(self.points)[:, None], self.points - self.origin, np.nan)
@@ -84,16 +84,16 @@ class Frame:
 
 
 class Source(ABC):
-    """Frames, read one at a time and as often as asked."""
+    """A recording that yields its frames one at a time, and can be iterated repeatedly."""
 
     def __init__(self, path: Path, target_frame: str) -> None:
         self.path = path
-        self.target_frame = target_frame  # where the poses lead; empty if frames have none
-        self.absent_topics: list[str] = []  # those of its `Inputs` that it has no clouds for
-        self.problems: list[str] = []  # with the robot's description
+        self.target_frame = target_frame  # the frame of the poses; empty if there are no poses
+        self.absent_topics: list[str] = []  # the input topics that have no clouds
+        self.problems: list[str] = []  # problems with the robot's description
         self.unreadable = 0  # how many frames of the latest pass were damaged or missing
-        self.skipped: Counter[str] = Counter()  # how many the latest pass left out, and why
-        self.notices: Counter[str] = Counter()  # how many lost their colour or a link, and why
+        self.skipped: Counter[str] = Counter()  # frames skipped in the latest pass, by cause
+        self.notices: Counter[str] = Counter()  # frames that lost colour or a link, by cause
 
     @abstractmethod
     def __len__(self) -> int:
@@ -114,7 +114,7 @@ class Source(ABC):
 
     @property
     def shortfalls(self) -> list[str]:
-        """A sentence for each topic that has turned out to lack messages that it declares."""
+        """A message for each topic that had fewer messages than the recording declares."""
         return []
 
     def skipped_lines(self) -> list[str]:

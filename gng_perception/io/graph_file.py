@@ -67,7 +67,8 @@ def load_graph(path: str | Path) -> SavedGraph:
                 return _read(archive)
         except _Refused as error:
             raise ValueError(f'{path}: {error}') from None
-        except Exception as error:  # each decompressor that a flipped byte may select has its own
+        # A flipped byte may select any decompressor, with its own errors.
+        except Exception as error:
             raise ValueError(f'{path}: it is damaged, or not a saved graph ({error})') from None
 
 
@@ -87,9 +88,9 @@ def _read(archive: np.lib.npyio.NpzFile) -> SavedGraph:
         raise _Refused(f'it has format version {archive["version"]}: a newer release saved it')
 
     arrays, version = dict(archive), int(archive['version'])
-    if version == 1:  # which has no ground: that is found when it is seen again
+    if version == 1:  # version 1 has no ground flags; they return as the ground is seen again
         arrays['ground'] = np.zeros(arrays['ids'].shape, bool)
-    names = [*_ARRAYS][: None if version >= 3 else -4]  # the last four came with 3
+    names = [*_ARRAYS][: None if version >= 3 else -4]  # version 3 added the last four
     graph = SceneGraph(
         **{name: arrays[name].astype(_ARRAYS[name], casting='safe') for name in names},
         objects=objects_from(arrays) if version >= 4 else [],

@@ -1,4 +1,4 @@
-"""Saving and loading a running graph, so that no save destroys what the run has not carried on."""
+"""Saving a live graph without overwriting a file whose contents it does not include."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ from gng_perception.scene import SceneGraph
 
 
 class GraphStore:
-    """A `lineage` stands for the live graph, and changes when that loses what files held."""
+    """Remembers which files the live graph was loaded from or saved to.
+
+    A `lineage` identifies the live graph, and changes when the graph loses what those files held.
+    """
 
     def __init__(self) -> None:
         self._continued: dict[Path, tuple[Hashable, bytes]] = {}
 
     def remember(self, path: Path, lineage: Hashable, content: bytes) -> None:
-        """The live graph now carries on from the file, which has this `digest`."""
+        """Record that the live graph includes this file, whose `digest` is `content`."""
         self._continued[path.resolve()] = lineage, content
 
     def save(self, path: Path, graph: SceneGraph, frame_id: str, lineage: Hashable) -> None:

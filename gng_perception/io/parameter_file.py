@@ -26,7 +26,7 @@ _NUMBERS = {
     r'(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)': float,
     r'[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)': lambda text: float(text.replace('.', '')),
 }
-# Of a name that is given twice in one section, rcl keeps the value whose type comes first here.
+# If a name is given twice in one section, rcl keeps the value whose type comes first here.
 _TYPES = bool, int, float, str
 
 
@@ -38,14 +38,14 @@ def read_parameters(path: str | Path, node: str) -> dict[str, Any]:
 def read_node_parameters(path: str | Path, nodes: Sequence[str]) -> dict[str, dict[str, Any]]:
     """The values for each of these nodes, which share a namespace.
 
-    Nested names are joined with dots. Those that rclpy declares itself are left out.
+    Nested names are joined with dots. Parameters that rclpy declares itself are left out.
     """
     sections = read_sections(path)
 
     def values_in(namespace: str) -> dict[str, dict[str, Any]]:
         return {node: _values_for(sections, f'{namespace}/{node}') for node in nodes}
 
-    # The root if the file names the nodes there, or else the namespace in which it does.
+    # Use the root namespace if the file names the nodes there, or else the namespace where it does.
     names = ['/' + section.lstrip('/') for section in sections]
     named = [name for name in names if name.rpartition('/')[2] in nodes]
     if any(name[1:] in nodes for name in named):
@@ -79,7 +79,7 @@ def read_sections(path: str | Path) -> Sections:
 
 
 def parse_value(text: str) -> Any:
-    """The value of `-p NAME:=text`. What is no single value stays text."""
+    """Parse the value of `-p NAME:=text`. Anything but a scalar or a list stays text."""
     try:
         events = yaml.parse(text, yaml.CBaseLoader)
         first = next(event for event in events if isinstance(event, yaml.NodeEvent))

@@ -34,7 +34,7 @@ class RgbdCamera:
 
     def __init__(self) -> None:
         self.camera: Camera | None = None
-        self.frame_id = ''  # of that
+        self.frame_id = ''  # the frame of `camera`
         self.problem = ''  # why the last cloud has no colour, though there are colour images
         self._colours: deque[tuple[Header, Any]] = deque(maxlen=KEPT)
 
@@ -45,12 +45,12 @@ class RgbdCamera:
         self._colours.append((header, image))
 
     def awaits_colour(self, header: Header) -> bool:
-        """Whether colour images come, and that of this depth image is still to."""
+        """Whether colour images are arriving, but the one for this depth image has yet to come."""
         newest = self._colours[-1][0].nanoseconds if self._colours else math.inf
         return MAX_SKEW / 3 < header.nanoseconds - newest < 10 * MAX_SKEW
 
     def cloud(self, header: Header, image: Any) -> PixelCloud:
-        """A fault in the colour loses only the colour."""
+        """Convert a depth image to a cloud. Unusable colour is left out, and `problem` says why."""
         if not (camera := self.camera):
             raise ValueError('a depth image needs its camera_info, and none has come')
         if self.frame_id and header.frame_id and self.frame_id != header.frame_id:

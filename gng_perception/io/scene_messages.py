@@ -1,4 +1,4 @@
-"""What `gng_node` publishes, as serialised messages, and the way back from `~/graph`."""
+"""What `gng_node` publishes, as serialised messages, and parsers for the graph and segments."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from gng_perception.messages.cdr import Header, point_cloud
 from gng_perception.scene import SceneGraph, SceneModel, Segments
 from gng_perception.viz.palette import packed_rgb
 
-# The `surface` of a mark of a hole, and the `step` in metres of a node where none was measured.
+# The `surface` value of a hole mark, and the `step` (m) of a node where none was measured.
 HOLE, UNMEASURED = 3, np.float32(1)
 
 
@@ -52,7 +52,7 @@ def graph_from_message(message: Any) -> SceneGraph:
 
 
 def graph_from_records(records: np.ndarray) -> SceneGraph:
-    """The same, from what sensor_msgs_py's `read_points` makes of that message."""
+    """Return the graph in a `~/graph` message that sensor_msgs_py's `read_points` has read."""
     names = [name for name in records.dtype.names or () if name.startswith('neighbours')]
     if not names:
         raise ValueError("the cloud has no field 'neighbours', so it is no graph")
@@ -93,14 +93,14 @@ def rgb_field(colours: np.ndarray | None, rows: np.ndarray | slice = slice(None)
 
 
 def segments_message(header: Header, scene: SceneModel) -> bytes:
-    """It has the field `body` only while the robot is in view."""
+    """Serialise the labelled samples. The field `body` exists only while the robot is in view."""
     (points, labels), own = scene.samples, scene.counts.samples
     body = {'body': (np.arange(len(points)) >= own).astype(np.uint32)} if own < len(points) else {}
     return point_cloud(header, points, {'label': labels, **rgb_field(scene.sample_colours), **body})
 
 
 def segments_from_message(message: Any, pose: np.ndarray) -> Segments:
-    """Without the ground. `pose` leads to the graph's frame."""
+    """Parse `~/segments`, which has no ground flags. `pose` is the cloud's in the graph's frame."""
     points, has_body = xyz_of(message), any(each.name == 'body' for each in message.fields)
     none = np.zeros(len(points), bool)
     body = field_of(message, 'body') > 0 if has_body else none
@@ -114,7 +114,7 @@ def ground_message(header: Header, scene: SceneModel) -> bytes:
 
 
 def obstacles_message(header: Header, scene: SceneModel) -> bytes:
-    """All but the ground and the robot, with each point's object id or 0, and its colour."""
+    """Serialise the points that are neither ground nor robot, with object ids and their colours."""
     segments = scene.segments
     rest = ~(segments.ground | segments.body)
     labels = segments.labels[rest]

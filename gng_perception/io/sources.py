@@ -91,7 +91,7 @@ def open_source(
     if target_frame in ('', frame_id):
         return files_of()
     for entry in entries:
-        with suppress(ValueError, OSError):  # which skips that frame later
+        with suppress(ValueError, OSError):  # an unreadable file is skipped later
             if _viewpoint(entry.file) is not None:
                 return files_of(target_frame)
     raise ValueError(f'{path}: it records no poses, so it cannot be put in {target_frame!r}')
@@ -165,7 +165,7 @@ class FileSource(Source):
 
 
 def _with_pictures(entries: list[_Entry], path: Path) -> list[_Entry]:
-    """Each depth image with the picture that has the same place in a folder, or with one file."""
+    """Pair the depth images, in order, with the pictures in a folder, or one image with a file."""
     if any(entry.file.suffix.lower() != '.png' for entry in entries):
         raise ValueError(f'{path}: only a depth image takes its colours from a picture')
     path.stat()
@@ -209,7 +209,7 @@ def _files_in(folder: Path) -> list[Path]:
     if 'bag' in kinds and (folder / 'metadata.yaml').is_file():
         return sorted(kinds['bag'], key=_natural_order)
     most = max(map(len, kinds.values()))
-    for suffix in ('.txt', '.csv'):  # a few among many frames are an index, times or notes
+    for suffix in ('.txt', '.csv'):  # if outnumbered, these are an index, times or notes
         if len(kinds.get(suffix, ())) < most:
             kinds.pop(suffix, None)
     if len(kinds) > 1:
@@ -225,7 +225,7 @@ def _natural_order(file: Path) -> list[str | int]:
 
 
 def _timed(files: list[Path], rate: float) -> list[_Entry]:
-    """Names such as 1305031102.160407, or the same in nanoseconds, are times."""
+    """Stamp the files from names such as 1305031102.160407 or nanoseconds, or else by `rate`."""
     if all(re.fullmatch(r'\d+\.\d+', file.stem) for file in files):
         return sorted((_Entry(float(file.stem), file) for file in files), key=lambda e: e.stamp)
     if all(re.fullmatch(r'1\d{18}', file.stem) for file in files):

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from gng_perception.geometry import inverse, make_pose
 
-# Seconds. tf2 keeps ten, and so interpolates across no longer a gap.
+# The longest gap to interpolate across, in seconds. It equals the length of tf2's buffer.
 MAX_GAP = 10.0
 # A stamp this many seconds before the newest is a restarted clock, not a late message.
 RESTART = 1.0
@@ -86,7 +86,7 @@ class TransformTree:
         return {*self._links, *(link.parent for link in self._links.values())}
 
     def pose(self, frame: str, target: str, stamp: float) -> np.ndarray:
-        """From `frame` to `target`. As in tf2, a stamp of zero asks for the latest."""
+        """Return the pose of `frame` in `target`. As in tf2, a stamp of zero means the latest."""
         up, down = self._ancestry(frame), self._ancestry(target)
         common = next((name for name in up if name in down), None)
         if common is None:

@@ -22,7 +22,7 @@ _PLY_TYPES = {'<f4': 'float', '<f8': 'double', '<i4': 'int', '|u1': 'uchar'}
 
 
 def write_graph(path: str | Path, graph: Graph, frame_id: str = '') -> None:
-    """As PLY if the name says so, and otherwise in the format that `gng_node` loads."""
+    """Write a graph as PLY if the suffix is .ply, and otherwise in the format `gng_node` loads."""
     if Path(path).suffix.lower() == '.ply':
         write_graph_ply(path, graph)
     else:
@@ -53,7 +53,7 @@ def write_labelled_cloud(
     orientation: np.ndarray | None = None,
     ground: np.ndarray | None = None,
 ) -> None:
-    """Every point, in order, with its label and, if `ground` is given, 1 or 0 for that.
+    """Write every point, in order, with its label and, if given, its `ground` flag.
 
     A PLY file also takes `colours`, RGB from 0 to 1. A PCD file takes the sensor's `origin` and
     its `orientation`, as x, y, z, w.
@@ -110,9 +110,9 @@ def _write_pcd(
     classes: dict[str, np.ndarray],
     viewpoint: Sequence[float],
 ) -> None:
-    """Binary float32, as PCL's point types need, unless that would round map coordinates.
+    """Write binary float32, as PCL's point types need, unless that would round the coordinates.
 
-    Those are written as text, since Open3D reads binary float64 as zeros.
+    Large coordinates are written as text, since Open3D reads binary float64 as zeros.
     """
     is_binary = points.dtype == np.float32 or (
         np.abs(points).max(where=np.isfinite(points), initial=0) < _FLOAT32_RANGE

@@ -1,7 +1,7 @@
 """Serialised messages, written straight from arrays and read in place.
 
 rclpy needs a Python object for each point of a marker, but it publishes ready-made bytes as they
-are, and a bag stores the same bytes. The tests hold them against rclpy's own deserialiser.
+are, and a bag stores the same bytes. The tests check them against rclpy's own deserialiser.
 """
 
 from __future__ import annotations

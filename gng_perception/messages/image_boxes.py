@@ -12,7 +12,7 @@ from gng_perception.scene import ImageBox
 def boxes_from_message(
     serialised: bytes, names: Mapping[str, str]
 ) -> tuple[Header, list[ImageBox]]:
-    """Of a vision_msgs/Detection2DArray. `names` are for the classes that come as numbers."""
+    """Parse a vision_msgs/Detection2DArray. `names` maps numeric class ids to class names."""
     reader, boxes = Reader(serialised), []
     header = reader.header()
     for _ in range(reader.next('I')):
@@ -30,7 +30,7 @@ def boxes_from_message(
 
 
 def class_names(serialised: bytes) -> dict[str, str]:
-    """Of a vision_msgs/LabelInfo, by their numbers as text."""
+    """Parse a vision_msgs/LabelInfo into class names, keyed by class id as text."""
     reader = Reader(serialised)
     reader.header()
     return {str(reader.next('H')): reader.string() for _ in range(reader.next('I'))}

@@ -8,7 +8,7 @@ from gng_perception.messages.cdr import Reader
 
 
 def image_view(serialised: bytes, compressed: bool) -> SimpleNamespace:
-    """Of a CompressedImage or an Image."""
+    """Parse a CompressedImage or an Image without copying its pixels."""
     reader = Reader(serialised)
     image = SimpleNamespace(header=reader.header())
     if compressed:

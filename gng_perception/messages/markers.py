@@ -62,7 +62,7 @@ class MarkerStream:
     REPEATS = 30
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, int], int] = {}  # for how many more messages
+        self._known: dict[tuple[str, int], int] = {}  # how many more messages mention each marker
 
     def next(self, header: Header, markers: Sequence[Marker]) -> bytes:
         self._known = {key: left - 1 for key, left in self._known.items() if left}

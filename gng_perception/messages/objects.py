@@ -1,4 +1,4 @@
-"""Object lists as serialised messages, and the way back."""
+"""Serialising and parsing object lists."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from gng_perception.shapes.templates import UNKNOWN
 from gng_perception.world.objects import WorldObject
 
 COVARIANCE = 36
-_POSITION_DIAGONAL = np.diag([1.0, 1, 1, 0, 0, 0]).ravel()  # an orientation's is not estimated
+_POSITION_DIAGONAL = np.diag([1.0, 1, 1, 0, 0, 0]).ravel()  # orientation is not estimated
 
 
 def objects_message(header: Header, objects: Sequence[WorldObject]) -> bytes:
     """A vision_msgs/Detection3DArray. Each detection has its own stamp, and one result.
 
-    One with a detector's class and no name has that first, and then `unknown`.
+    An unnamed object with a detector's class has two results: that class, and then `unknown`.
     """
     writer = Writer()
     writer.header(header)
@@ -43,7 +43,7 @@ def objects_message(header: Header, objects: Sequence[WorldObject]) -> bytes:
 
 
 def _as_values(poses: np.ndarray) -> np.ndarray:
-    """Positions and quaternions; all at once, since a street has hundreds."""
+    """Return (n, 7) positions and quaternions, in one call, since there may be hundreds."""
     if not len(poses):
         return np.empty((0, 7))
     return np.hstack([poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3].copy()).as_quat()])
@@ -52,9 +52,9 @@ def _as_values(poses: np.ndarray) -> np.ndarray:
 def objects_from_message(
     serialised: bytes, any_id: bool = False
 ) -> tuple[Header, list[WorldObject]]:
-    """Of a detection's results, the one with the highest score counts.
+    """Parse a vision_msgs/Detection3DArray, taking each detection's highest-scoring result.
 
-    With `any_id`, an id may be any text. One that is empty or repeated gets its place in the list.
+    With `any_id`, an id may be any text. An empty or repeated id gets its list index appended.
     """
     ids: set[str] = set()
     objects: list[WorldObject] = []

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from gng_perception.io.transforms import MAX_GAP, RESTART
 
-# The most messages that are kept of one set of frames, and the most such sets.
+# The most messages kept for one set of child frames, and the most such sets.
 MAX_MESSAGES, MAX_SERIES = 20_000, 256
 
 
@@ -45,10 +45,10 @@ class TfLog:
     """Holds the last ten seconds, as tf2 does."""
 
     def __init__(self) -> None:
-        self._series: dict[tuple[bytes, ...], _Series] = {}  # the longest silent first
+        self._series: dict[tuple[bytes, ...], _Series] = {}  # least recently updated first
 
     def add(self, message: bytes) -> None:
-        """A tf2_msgs/TFMessage in CDR."""
+        """Store a serialised tf2_msgs/TFMessage."""
         for stamp, frames in _frames_by_stamp(message).items():
             key = tuple(frames)
             self._series[key] = self._series.pop(key, _Series())
@@ -57,7 +57,10 @@ class TfLog:
                 del self._series[next(iter(self._series))]
 
     def take_around(self, nanoseconds: int) -> list[bytes]:
-        """Each frame's messages on both sides of a stamp, or for zero its last; each only once."""
+        """Return each frame's unread messages just before and after a stamp, and mark them read.
+
+        A stamp of zero means the latest.
+        """
         taken = (m for series in self._series.values() for m in series.take_around(nanoseconds))
         return list(dict.fromkeys(taken))
 
