@@ -89,7 +89,7 @@ def parameter(default: Any, description: str, **details: Any) -> Any:
 class Parameters:
     """Base of the frozen dataclasses that hold parameters. An instance is always valid.
 
-    Sets combine by inheritance. One with a rule across fields extends `__post_init__`.
+    Parameter sets combine by inheritance. To check several fields together, extend `__post_init__`.
     """
 
     def __post_init__(self) -> None:
@@ -102,7 +102,7 @@ class Parameters:
         return {field.name: field.metadata['spec'] for field in fields if field.metadata}
 
     def declared(self, values: Mapping[str, Any]) -> dict[str, Spec]:
-        """`specs`, and those of any groups that these values name."""
+        """Return `specs`, plus the specs of any groups that `values` names, such as sensors."""
         return self.specs()
 
     def value(self, name: str) -> Any:
@@ -117,7 +117,7 @@ class Parameters:
         return dataclasses.replace(self, **values)
 
     def only(self, kind: type[Parameters]) -> dict[str, Any]:
-        """The values that belong to `kind`, one of the sets that this one combines."""
+        """Return the values of the parameters that the base class `kind` declares."""
         return {name: getattr(self, name) for name in kind.specs()}
 
 

@@ -18,10 +18,11 @@ from gng_perception.scene import SceneModel, TrackedObject
 from gng_perception.shapes import Detection, ShapeMemory
 from gng_perception.world import NamedObjects, WorldObject
 
-# Clouds in another frame are strays until they have come this often in a row, and either for this
-# many seconds or more often than those that made the graph. Then the sensor has changed.
+# Clouds in another frame are rejected until STRAY_CLOUDS have come in a row, and they have either
+# lasted STRAY_TIME seconds or outnumbered the clouds in the graph. Then the sensor is taken to have
+# changed, and a new graph starts.
 STRAY_CLOUDS, STRAY_TIME = 5, 3.0
-# Seconds for which an eviction by the cap is reported.
+# Seconds for which it is reported that `max_nodes` has evicted nodes.
 EVICTION_NOTICE = 10.0
 
 
@@ -33,7 +34,7 @@ class Pipeline:
         self.frame_id = ''  # the graph's
         self._any_frame = True  # until a cloud or a loaded graph has named one
         self.frame = Frame(np.empty((0, 3)), 0.0, '')  # the last one learned
-        self.detections: list[Detection] = []  # in that one's frame
+        self.detections: list[Detection] = []  # in the frame of `self.frame`
         self.graphs = 0  # how often the graph has been replaced
         self._begin(loaded=False)
 
@@ -58,7 +59,7 @@ class Pipeline:
         self._stray_frame, self._strays, self._stray_since = '', 0, math.inf
         self._evicted, self._evicted_at = 0, -math.inf
         self._stamps: dict[str, float] = {}
-        # From each object's last stamp in seconds to that cloud's exact one.
+        # Maps each object's last stamp in seconds to that cloud's exact stamp in nanoseconds.
         self._nanoseconds = {
             each.last_seen: round(each.last_seen * 1e9) for each in self.scene.remembered_objects
         }
@@ -69,11 +70,14 @@ class Pipeline:
 
     @property
     def lineage(self) -> tuple[int, int]:
-        """This changes whenever the graph gives up some of what was loaded or saved."""
+        """A value that changes whenever the graph loses some of what was loaded or saved."""
         return self.graphs, self.scene.evicted_loaded
 
     def learn(self, frame: Frame, target_frame: str = '', sensor: str = '') -> None:
-        """`frame.pose` leads to `target_frame`. A ValueError says why a cloud was not learned."""
+        """Learn a cloud, or raise a ValueError that says why not.
+
+        `frame.pose` is the pose of the cloud's frame in `target_frame`.
+        """
         frame_id, sensor = target_frame or frame.graph_frame_id, sensor or frame.frame_id
         if frame_id != self.frame_id and not self._any_frame and len(self.scene):
             self._change_frame(frame_id, frame, asked_for=bool(target_frame))
@@ -98,7 +102,7 @@ class Pipeline:
             self._evicted, self._evicted_at = self.scene.evicted, time.monotonic()
 
     def _list_objects(self, nanoseconds: int) -> None:
-        """A stamp in seconds is rounded, and tf2 needs the very one that the cloud had."""
+        """Rebuild `objects` with the clouds' exact stamps, which tf2 needs and seconds round."""
         remembered, known = self.scene.remembered_objects, self._nanoseconds
         exact = {each.last_seen: known.get(each.last_seen, nanoseconds) for each in remembered}
         self._nanoseconds = exact
@@ -152,7 +156,7 @@ class Pipeline:
 
     @property
     def problems(self) -> list[str]:
-        """What makes the results wrong or incomplete, and what to do about it."""
+        """Warnings about wrong or incomplete results, each with its remedy."""
         problems = [
             f'the sensor {name!r} seems to move, so velocities and the memory are wrong: '
             'set target_frame'
@@ -167,7 +171,7 @@ class Pipeline:
 
     @property
     def notices(self) -> list[str]:
-        """What is worth saying once."""
+        """Warnings that need to be shown only once."""
         return [
             f"the clouds of {name!r} were not seen from their frame's origin, so what has moved "
             'away cannot be cleared: set sensor_frame'
@@ -185,7 +189,7 @@ class ObjectReport:
     score: float | None = None  # None if recall was not asked
     name: str | None = None
     reason: str = ''  # why it has no name
-    pose: np.ndarray | None = None  # of the template
+    pose: np.ndarray | None = None  # the pose of the matched template
     surface: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
 
     @classmethod

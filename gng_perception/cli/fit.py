@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from gng_perception.gas import GasParameters, Graph, GrowingNeuralGas
 
-# A mesh or a sample becomes this many points for each node, within these bounds.
+# A mesh or a built-in shape is sampled with this many points per node, within these bounds.
 POINTS_PER_NODE, MIN_SAMPLES, MAX_SAMPLES = 100, 50_000, 10_000_000
 # A GIF gets a picture each time that the graph has grown by this factor.
 GIF_GROWTH = 1.12

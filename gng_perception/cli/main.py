@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-# Each is a module of this package with a command of its own name. They import numpy and the rest
-# only when they run, so that help comes at once.
+# Each command is a function in the module of the same name. Those modules import numpy and the rest
+# only when the command runs, so that help appears at once.
 COMMANDS = (
     'demo',
     'fit',
@@ -41,7 +41,7 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
         except BrokenPipeError:
-            raise  # as under `| head`, which click ends in silence
+            raise  # as under `| head`; click then exits silently
         except (ValueError, OSError, ImportError) as error:
             raise click.ClickException(_one_line(error)) from None
 
@@ -66,5 +66,5 @@ def gng() -> None:
 
 
 def main() -> None:
-    os.environ.setdefault('OPENBLAS_NUM_THREADS', '1')  # its idle threads would spin on all cores
+    os.environ.setdefault('OPENBLAS_NUM_THREADS', '1')  # idle threads would spin on all cores
     gng(prog_name='gng')

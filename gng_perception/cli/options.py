@@ -31,7 +31,7 @@ class Output(click.ParamType):
 
 
 def check_outputs(source: Path | None, *outputs: Path | None) -> None:
-    """Refuse at once what would destroy an input, or fail to be written after the work."""
+    """Refuse, before any work, an output that would overwrite an input or cannot be written."""
     wanted = [path.resolve() for path in outputs if path]
     if len(set(wanted)) < len(wanted):
         raise ValueError('two outputs have the same name')

@@ -58,7 +58,7 @@ class Summary:
 
 @contextmanager
 def detections_recorder(path: Path) -> Iterator[Recorder]:
-    """A line of JSON for each cloud or, in a CSV file, a row for each object in it."""
+    """Yield a recorder that writes a JSON line per cloud or, to a CSV file, a row per object."""
     with replacing(path) as scratch, scratch.open('w', encoding='utf-8', newline='') as file:
         if path.suffix.lower() == '.csv':
             rows = csv.writer(file)
@@ -82,7 +82,7 @@ def _csv_rows(record: dict[str, Any]) -> Iterator[list[Any]]:
 
 
 def _escape_formula(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
+    """Prefix a quote to text that a spreadsheet would otherwise run as a formula."""
     return "'" + text if text.startswith(('=', '+', '-', '@')) else text
 
 

@@ -40,7 +40,7 @@ def table(reports: Sequence[ObjectReport], frame_id: str) -> str:
         columns[title] = [f'{each.box.size[axis]:.3f}' for each in reports]
 
     heading = f'{counted(len(reports), "object")}, in metres, in the frame {frame_id!r}'
-    return _laid_out(heading, columns, [each.reason for each in reports])
+    return _format_table(heading, columns, [each.reason for each in reports])
 
 
 def grasp_record(grasp: Grasp) -> dict[str, Any]:
@@ -61,12 +61,12 @@ def grasp_table(grasps: Sequence[Grasp], reports: Sequence[ObjectReport], frame_
         **{a: [f'{each.pose[k, 3]:.3f}' for each in grasps] for k, a in enumerate('xyz')},
         'opening': [f'{each.opening:.3f}' for each in grasps],
     }
-    return _laid_out(
+    return _format_table(
         f'{heading}, in metres, in the frame {frame_id!r}', columns, [''] * len(grasps)
     )
 
 
-def _laid_out(heading: str, columns: dict[str, list[str]], remarks: list[str]) -> str:
+def _format_table(heading: str, columns: dict[str, list[str]], remarks: list[str]) -> str:
     cells = [_aligned([title, *values], left=title == 'name') for title, values in columns.items()]
     rows = zip(*cells, ['', *remarks], strict=True)
     return '\n'.join([heading, *('  '.join(row).rstrip() for row in rows)])

@@ -24,12 +24,13 @@ from gng_perception.scene import SceneModel, SceneParameters
 from gng_perception.shapes import LibraryParameters, TemplateLibrary
 from gng_perception.viz.markers import hand_lines
 
-# A second of a camera's frames, after which the graph is still. The benchmarks use as many.
+# How often a single cloud is learned: a second of a camera's frames, after which the graph has
+# converged. The benchmarks use the same number.
 UPDATES = 30
 
 
 class Run(Pipeline):
-    """The keywords are the command line's options. Without `recalling`, it stops at objects."""
+    """The pipeline as the command line's options configure it. `recalling` enables naming."""
 
     def __init__(
         self,
@@ -77,7 +78,7 @@ class Run(Pipeline):
         values.update({'templates': str(folder)} if folder else {})
         library = _library(values_for(LibraryParameters.specs(), values)) if recalling else None
         super().__init__(scene, library.memory if library else None)
-        self._said: set[str] = set()
+        self._reported: set[str] = set()
 
     def update(self, frame: Frame, repeats: int = 1) -> None:
         """Learn a cloud, as often as asked, and then name its objects."""
@@ -89,12 +90,12 @@ class Run(Pipeline):
             self.learn(frame, self.source.target_frame, name)
         self.recall()
         for text in self.problems + self.notices * (repeats == 1):
-            if (kind := text.rpartition(':')[2]) not in self._said:
-                self._said.add(kind)
+            if (kind := text.rpartition(':')[2]) not in self._reported:
+                self._reported.add(kind)
                 click.echo(text, err=True)
 
     def repeat_frame(self, index: int) -> Frame:
-        """Learn one cloud of the source until the graph is still, and return it as it came."""
+        """Learn one cloud of the source UPDATES times, and return the frame as it was read."""
         frame = next(islice(self.source, index, None), None)
         if frame is None:
             raise ValueError(
@@ -110,7 +111,7 @@ class Run(Pipeline):
         return {'stamp': self.frame.stamp, 'frame_id': self.frame_id, 'objects': objects}
 
     def check_learned(self) -> None:
-        """An empty graph is a mistake in the input or the filters, not a scene without objects."""
+        """Raise ValueError if the graph is empty, which means bad input or filters."""
         if not len(self.scene):
             why = self.scene.counts.why_empty or 'there are too few points for a graph'
             raise ValueError(f'{self.source.path}: {why}')

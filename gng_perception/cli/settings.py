@@ -28,7 +28,7 @@ NODE_PARAMETERS = {**NODES['grasp'], **NODES['shape_recall'], **NODES['gng']}
 def read_settings(
     files: Sequence[str], overrides: Sequence[str], known: Collection[str]
 ) -> dict[str, Any]:
-    """The values of the `known` parameters, later ones over earlier ones."""
+    """Return the `known` parameters' values. Later files, then `overrides`, take precedence."""
     paths = [_preset_or_path(name) for name in files]
     given = [read_node_parameters(path, list(NODES)) for path in paths]
     changes = dict(map(_parse, overrides))
@@ -50,9 +50,9 @@ def values_for(names: Collection[str], values: dict[str, Any]) -> dict[str, Any]
 def _values_in(
     file: Path, given: dict[str, dict[str, Any]], gng: Collection[str], known: Collection[str]
 ) -> dict[str, Any]:
-    """What the nodes would take from a file. Like them, it reports the rest and carries on.
+    """Return the values that the nodes would take from a file, and warn of the others as they do.
 
-    `gng` is what that node declares, with its sensors' parameters.
+    `gng` holds the names that the gng node declares, including its sensors' parameters.
     """
     if not any(given.values()):
         click.echo(f'{file}: it has no values for {" or ".join(NODES)}', err=True)
@@ -60,7 +60,7 @@ def _values_in(
     declared['gng'] |= {*gng, *(set(known) - set(NODE_PARAMETERS))}
     taken = {
         name: value
-        for node in reversed(NODES)  # of a parameter that several have, gng's value counts
+        for node in reversed(NODES)  # if several nodes share a parameter, gng's value wins
         for name, value in given[node].items()
         if name in declared[node]
     }

@@ -131,7 +131,7 @@ def _add_view(
 
 
 def _candidates(cloud: LabelledCloud) -> list[list[int]]:
-    """The ids of each object's pieces."""
+    """Return the candidate objects, each as the ids of its touching pieces."""
     from gng_perception.shapes.recall.pieces import touching
     from gng_perception.shapes.recall.teaching import MIN_POINTS
 
@@ -142,7 +142,7 @@ def _candidates(cloud: LabelledCloud) -> list[list[int]]:
 
 
 def _choose(cloud: LabelledCloud, nodes: RunningNodes | None = None) -> Choice:
-    """Ask, if there is a choice. Guessing could put the name on the wrong thing."""
+    """Return the object to teach. If there are several, ask: a guess could name the wrong one."""
     wholes = _candidates(cloud)
     if len(wholes) == 1:
         if len(wholes[0]) > 1:
@@ -206,5 +206,5 @@ def _undo(name: str, folder: Path | None) -> None:
         return Taught(known.views[:-1])
 
     store = TemplateStore(folder)
-    store.entry(name)  # says so if there is none
+    store.entry(name)  # raises if there is no such template
     click.echo(f'{name}: {describe(store.update(name, without_last_view).template)}')

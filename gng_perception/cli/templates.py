@@ -48,7 +48,7 @@ def add(name: str, file: Path, unit: str, up: str, replace: bool, folder: Path |
     from gng_perception.shapes.templates import build_models, describe
 
     template = read_template(file, unit, up)
-    build_models(template)  # what a node could not use is refused here and now
+    build_models(template)  # raises now if a node could not use the template
     path = TemplateStore(folder).save(name, template, replace)
     click.echo(f'stored {name} ({describe(template)}) in {path}')
 

@@ -25,7 +25,7 @@ HALL = (
 
 
 def drive() -> Iterator[Frame]:
-    """Once round the things, with the pose errors of a real robot."""
+    """Yield the scans of one lap around the obstacles, with the pose errors of a real robot."""
     lidar, rng = Lidar(32, 720, np.radians(60)), np.random.default_rng(0)
     legs = [np.linspace(a, b, 10, endpoint=False) for a, b in pairwise(CORNERS)]
     for count, (x, y) in enumerate(np.concatenate(legs)):

@@ -13,13 +13,13 @@ from gng_perception.geometry.warp import motion_of
 class PoseErrors:
     """Metres and radians. The defaults are those of a small wheeled robot with good odometry."""
 
-    shake: float = 0.003  # the deviation of roll and pitch, from scan to scan
-    jitter: float = 0.004  # and of the position
-    jolt: float = 0.03  # the pitch of one scan in so many
+    shake: float = 0.003  # the standard deviation of roll and pitch, from scan to scan
+    jitter: float = 0.004  # the standard deviation of the position
+    jolt: float = 0.03  # the extra tilt of one scan in every `jolt_period`
     jolt_period: int = 17
 
     def reported(self, pose: np.ndarray, scan: int, rng: np.random.Generator) -> np.ndarray:
-        """What the robot takes for this true pose of its sensor, in a world with z up."""
+        """Return the pose that the robot would report for this true sensor pose, with z up."""
         twist = rng.normal(0, [self.jitter] * 3 + [self.shake] * 2 + [0])
         if scan % self.jolt_period == self.jolt_period - 1:
             heading = rng.uniform(0, 2 * np.pi)

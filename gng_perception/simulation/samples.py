@@ -23,7 +23,7 @@ def _shapes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return ring | square | wave
 
 
-# Which places of the square from -1 to 1 belong to each.
+# Each shape is a mask function over the square from -1 to 1.
 SAMPLES: dict[str, Region] = {
     'ring': lambda x, y: np.abs(np.hypot(x, y) - 0.8) < 0.2,
     'disc': lambda x, y: np.hypot(x, y) < 1,

@@ -15,7 +15,7 @@ from gng_perception.viz.route_picture import draw_route
 
 
 def draw_demo(markers: Sequence[Any], path: Path) -> None:
-    """`markers` are what the nodes published of the table. The hall is mapped here."""
+    """Draw the table from the nodes' `markers`, and beside it a hall, which is mapped here."""
     scene = SceneModel()
     for frame in hall.drive():
         scene.update(frame.points, frame.stamp, frame.pose)

@@ -23,19 +23,19 @@ WIREFRAME = CORNERS[[end for a in range(8) for k in (1, 2, 4) if not a & k for e
 # In scene radii.
 NODE, EDGE, DIM_LINE, LINE, ID_HEIGHT, NAME_HEIGHT = 0.009, 0.0028, 0.0035, 0.007, 0.065, 0.08
 SENSOR, TRAIL_STEP = 0.03, 0.01
-# A name shrinks, as far as this, to the length of its box, so that it does not run into the next.
+# A name shrinks to fit its box's length, so as not to overlap the next, but not below this height.
 LEAST_NAME_HEIGHT = 0.05
 LETTER_WIDTH = 0.6  # of the height
 DIM = 0.6
 # Text in an object's own colour cannot be read in front of it.
 WHITE, PALE = (1.0, 1.0, 1.0, 1.0), (0.85, 0.87, 0.92, 1.0)
 TRAIL_POINTS = 500
-# The share of the way to each cloud's radius that the drawing goes, so that text does not jitter.
+# The smoothing factor for the scene's radius from cloud to cloud, so that text does not jitter.
 EASING = 0.1
 
 
 def scene_radius(points: np.ndarray) -> float:
-    """Half of the points are within it of their middle."""
+    """Return the median distance of the points from their median, at least 0.1 m; 1 if empty."""
     if not len(probes := subsample_returns(points, 300)):
         return 1.0
     return max(float(np.median(length(probes - np.median(probes, axis=0)))), 0.1)
@@ -59,7 +59,7 @@ class Overlay:
 
     radius: float = 0.0  # 0 if no sensor has seen anything
     objects: Sequence[TrackedObject] = ()
-    trails: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)  # to each sensor
+    trails: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)  # each sensor's path
     true_colour: bool = False  # the graph is drawn as the camera saw it, and not by object
 
 
@@ -69,7 +69,7 @@ class OverlayRecorder:
         self._trails: dict[str, deque[np.ndarray]] = {}
 
     def next(self, scene: SceneModel, true_colour: bool = False) -> Overlay:
-        """After each cloud."""
+        """Return the overlay for the newest cloud. Call it after each one."""
         radius, places = self._scale.update(scene.samples[0]), scene.sensor_positions
         self._trails = {name: self._trails.get(name, deque(maxlen=TRAIL_POINTS)) for name in places}
         for name, trail in self._trails.items():
@@ -80,7 +80,7 @@ class OverlayRecorder:
 
 
 def scene_markers(graph: SceneGraph, overlay: Overlay) -> list[Marker]:
-    """All of `gng_node`'s."""
+    """Return all markers that `gng_node` publishes."""
     radius = overlay.radius or scene_radius(graph.positions)
     return [
         *graph_markers(graph, radius, overlay.true_colour),
@@ -90,7 +90,7 @@ def scene_markers(graph: SceneGraph, overlay: Overlay) -> list[Marker]:
 
 
 def graph_markers(graph: SceneGraph, radius: float, true_colour: bool = False) -> list[Marker]:
-    """The namespaces `nodes` and `edges`."""
+    """Return the graph's markers, in the namespaces `nodes` and `edges`."""
     ends, colours = graph.edges.ravel(), node_colours(graph)
     if true_colour and graph.colours is not None:
         colours[:, :3] = graph.colours / 255
@@ -103,10 +103,11 @@ def graph_markers(graph: SceneGraph, radius: float, true_colour: bool = False) -
 
 
 def _object_markers(found: TrackedObject, radius: float) -> list[Marker]:
-    """The namespaces `boxes` and `ids`; and `velocities`, to where it will be in a second."""
+    """Return an object's markers in `boxes` and `ids`, and a one-second arrow in `velocities`."""
     key, box = found.id % 2**31, Box(found.pose, found.size)
     red, green, blue, _ = colour = tuple(object_colours(found.id).tolist())
-    # With no pose, whose quaternion would take longer than all the rest.
+    # Transform the corners here: a marker pose needs a quaternion, which costs more than all the
+    # rest.
     corners, dim = transform(found.pose, WIREFRAME * found.size), (red, green, blue, DIM)
     text = '\n'.join([*(found.category or '').split(), str(found.id)])
     markers = [
@@ -121,7 +122,7 @@ def _object_markers(found: TrackedObject, radius: float) -> list[Marker]:
 
 
 def _sensor_markers(trails: Sequence[np.ndarray], radius: float) -> list[Marker]:
-    """The namespace `sensors`: a ball for each, and the way that they came."""
+    """Return the markers in `sensors`: a sphere for each sensor, and lines for their paths."""
     if not trails:
         return []
     places = np.array([trail[-1] for trail in trails])
@@ -133,7 +134,7 @@ def _sensor_markers(trails: Sequence[np.ndarray], radius: float) -> list[Marker]
 
 
 def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marker]:
-    """`names` has each object's name, or else its id. The named also have `boxes` and `cells`."""
+    """Return each object's name or id in `names`, and for named objects `boxes` and `cells`."""
     markers = []
     for found in detections:
         key, box = found.object_id % 2**31, found.box
@@ -158,7 +159,7 @@ def recall_markers(detections: Sequence[Detection], radius: float) -> list[Marke
 
 
 def hand_lines(grasp: Grasp, gripper: Gripper) -> np.ndarray:
-    """The ends of lines: around the fingers, the bar between them, and the way that they come."""
+    """Return the line ends that draw a gripper: its fingers, the bar between them, and a stem."""
     left, right, _ = gripper.boxes(grasp.opening)
     bar = np.array([left[0] - (0, 0, gripper.finger_thickness), (*right[1, :2], left[0, 2])])
     boxes = [each.mean(axis=0) + WIREFRAME * (each[1] - each[0]) for each in (left, right, bar)]
@@ -167,7 +168,7 @@ def hand_lines(grasp: Grasp, gripper: Gripper) -> np.ndarray:
 
 
 def grasp_markers(grasps: Sequence[Grasp], gripper: Gripper) -> list[Marker]:
-    """The namespace `hands`, with one for each grasp's object."""
+    """Return a gripper marker in `hands` for each grasp, keyed by its object's id."""
     width = gripper.opening / 50, 0, 0
     return [
         Marker('hands', key, Shape.LINE_LIST, width, WHITE, points=hand_lines(each, gripper))
@@ -179,7 +180,7 @@ def grasp_markers(grasps: Sequence[Grasp], gripper: Gripper) -> list[Marker]:
 def _label(
     namespace: str, key: int, text: str, box: Box, up: np.ndarray, height: float, colour: tuple
 ) -> Marker:
-    """Just above the box."""
+    """Return a text marker just above the box."""
     rise = np.abs(up @ box.pose[:3, :3]) @ box.size / 2 + (0.7 + text.count('\n') / 2) * height
     above = make_pose(box.pose[:3, 3] + rise * up)
     return Marker(namespace, key, Shape.TEXT, (0, 0, height), colour, above, text=text)

@@ -51,7 +51,7 @@ def canvas(width: float = 12, height: float = 9) -> tuple[Figure, Axes]:
 
 
 def add_axes(figure: Figure, left: float = 0, width: float = 1) -> Axes:
-    """Hidden ones, over this share of the figure's width."""
+    """Add hidden axes. `left` and `width` are shares of the figure's width."""
     axes = figure.add_axes((left, 0, width, 1))
     axes.set_aspect('equal', adjustable='datalim')
     axes.set_axis_off()

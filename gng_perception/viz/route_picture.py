@@ -21,14 +21,14 @@ OBSTACLE = (0.45, 0.49, 0.66, 1)
 
 
 def cost_colours(terrain: Terrain) -> np.ndarray:
-    """(k, 4) RGBA."""
+    """Return (k, 4) RGBA for the nodes, by their driving cost."""
     costs = terrain.node_costs[:, None]
     colours = OPEN + np.sqrt(np.clip(costs, 0, 1)) * np.subtract(NEAR, OPEN)
     return np.select([np.isnan(costs), np.isinf(costs)], [OBSTACLE, TIGHT], colours)
 
 
 def cost_markers(graph: Graph, terrain: Terrain) -> list[Marker]:
-    """The namespaces `nodes` and `edges`."""
+    """Return the graph's markers coloured by cost, in the namespaces `nodes` and `edges`."""
     colours, ends = cost_colours(terrain), graph.edges.ravel()
     points = np.concatenate([graph.positions, getattr(graph, 'holes', np.empty((0, 3)))])
     size = 0.25 * float(np.median(graph.edge_lengths)) if len(ends) else 0.01

@@ -122,7 +122,7 @@ class _Monitor:
 
 
 def _isolate_from_network() -> None:
-    """A robot on the user's own domain must neither hear the demo nor be heard by it."""
+    """Move to a separate ROS domain on localhost, so that the demo and a robot never meet."""
     for name in NETWORK_VARIABLES:
         os.environ.pop(name, None)
     os.environ['SKIP_DEFAULT_XML_FILE'] = '1'  # a Fast DDS profile in the current folder

@@ -44,7 +44,8 @@ class RunningNodes:
         self._timeout, self._frame_id = timeout, ''
         self._clouds: deque[PointCloud2] = deque(maxlen=1)
         self._clicks: list[PointStamped] = []
-        # One of these suits any publisher, and the reliable one gets large clouds through.
+        # Subscribe twice: best effort matches any publisher, and reliable gets large clouds
+        # through.
         for qos in (qos_profile_sensor_data, 1):
             made = self.node.create_subscription(
                 PointCloud2, topic, lambda c: self._clouds.append(c), qos
@@ -72,9 +73,9 @@ class RunningNodes:
         return self._wait(lambda: self.node.count_publishers(CLICKS), DISCOVERY)
 
     def click(self, typed: Callable[[], object] | None) -> tuple[LabelledCloud, np.ndarray] | None:
-        """A new cloud, and the next clicked point in its frame.
+        """Return a new cloud and the next clicked point in its frame, or None without a click.
 
-        It waits until something is `typed`, or without a keyboard for the timeout.
+        The wait ends when `typed` returns true or, if there is no keyboard, at the timeout.
         """
         self._clicks.clear()
         self._wait(lambda: self._clicks or (typed and typed()), inf if typed else self._timeout)
@@ -85,7 +86,7 @@ class RunningNodes:
         return cloud, transform(self._pose(clicked.header.frame_id), point)
 
     def _pose(self, frame_id: str) -> np.ndarray:
-        """From a frame to that of the last cloud."""
+        """Return the pose of `frame_id` in the last cloud's frame."""
         if frame_id == self._frame_id:
             return np.eye(4)
         from tf2_msgs.msg import TFMessage
@@ -112,7 +113,7 @@ class RunningNodes:
         return matrix_of(buffer.lookup_transform(*frames))
 
     def template_folder(self) -> Path | None:
-        """The recall node's, if it is running and does not use the default one."""
+        """Return the recall node's template folder; None if it is absent or uses the default."""
         request = GetParameters.Request(names=['templates'])
         response = self._call(GetParameters, 'shape_recall/get_parameters', request)
         if not (response and (folder := response.values[0].string_value)):
@@ -125,7 +126,7 @@ class RunningNodes:
         return Path(folder)
 
     def reload(self) -> str:
-        """Have the recall node read its folder; what it says, or nothing if it is not running."""
+        """Ask the recall node to reload its templates. Return its reply, or '' if it is absent."""
         response = self._call(Trigger, 'shape_recall/reload', Trigger.Request())
         return response.message if response else ''
 
@@ -133,7 +134,7 @@ class RunningNodes:
         client = self.node.create_client(kind, service)
         if not self._wait(client.service_is_ready, DISCOVERY):
             return None
-        # A first request can be answered before the reply's way back has been discovered.
+        # Try twice: the first reply is lost if DDS has not yet discovered this client.
         for patience in (1.0, self._timeout):
             future = client.call_async(request)
             if self._wait(future.done, patience):

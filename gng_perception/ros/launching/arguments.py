@@ -86,7 +86,7 @@ def declare(*names: str, **defaults: str) -> list[Action]:
 
 
 def on_robot(context: LaunchContext) -> Instance:
-    """For a launch file that takes the topics and the time of a running robot."""
+    """Return the `Instance` for a launch file that uses a running robot's topics and clock."""
     given = context.launch_configurations
     topics = {name: given[name] for name in INPUTS}
     image = re.sub('/compressed(Depth)?$', '', topics['depth'])
@@ -146,7 +146,7 @@ class Instance:
         remappings: Mapping[str, str] = {},
         **options: Any,
     ) -> Node:
-        """The values in `given` override the files, except those that are empty."""
+        """Return a node action. The values in `given` override the files, unless they are empty."""
         values = {'use_sim_time': self._use_sim_time, **given}
         values = {key: value for key, value in values.items() if value not in ('', None)}
         return Node(
@@ -169,10 +169,10 @@ class Instance:
         scene_files: Sequence[Path] = (),
         first: Sequence[str] = (),
     ) -> list[Path]:
-        """The defaults, the presets and the user's file, each overriding those before.
+        """Return the parameter files: defaults, presets and the user's, each overriding the last.
 
-        `scene_frame` is the fixed frame of a shipped scene. `scene_files` override the presets,
-        which override the files in config/ that `first` names.
+        `first` names files in config/ that go before the presets, and `scene_files` go after them.
+        `scene_frame` is the fixed frame of a shipped scene.
         """
         names = preset.replace(',', ' ').split()
         for name in set(names) - set(_PRESETS):
@@ -281,10 +281,13 @@ def parse_bool(argument: str, text: str) -> bool:
 
 
 def parameter_file(values_by_node: Mapping[str, Mapping[str, object]]) -> Path:
-    """A new file, kept with the launch's log. It is JSON, since launch's YAML lets `1e3` or `y`
-    go unquoted, which ROS then reads as a number or a truth value."""
-    # ROS merges sections of the same name across files, which disturbs the order of the user's and
-    # lets an integer default beat a float. The doubled wildcard is a name that no user writes.
+    """Write a parameter file to the launch's log folder, and return its path.
+
+    It is JSON, since launch's YAML leaves `1e3` or `y` unquoted, which ROS then reads as a number
+    or a boolean.
+    """
+    # ROS merges sections of the same name across files, which reorders the user's sections and lets
+    # an integer default override a float. The doubled wildcard is a name that no user writes.
     sections = {f'/**/**/{n}': {'ros__parameters': values} for n, values in values_by_node.items()}
     with tempfile.NamedTemporaryFile(
         'w', encoding='utf-8', suffix='.yaml', dir=launch_config.log_dir, delete=False

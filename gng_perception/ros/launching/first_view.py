@@ -27,12 +27,12 @@ from gng_perception.scene import SceneGraph, Surface
 from gng_perception.sensing.viewpoint import is_optical
 from gng_perception.viz.markers import scene_radius
 
-# The length of the mean ray direction above which a sensor looks one way.
+# A sensor is directional, as a camera is, if its mean unit ray is longer than this.
 CAMERA_FIELD = 0.7
 # The view is centred on this many percent of the points, the nearest.
 NEAR_PERCENT = 70
-# It is this many times as far from those as the sensor is, and looks down by this many radians
-# less than that does, which puts the sensor over them in the picture; but at least by this many.
+# The viewpoint is BEHIND times as far from those points as the sensor. It pitches down FLATTER
+# radians less than the sensor, which shows the sensor above them, but by at least LEAST_PITCH.
 BEHIND, FLATTER, LEAST_PITCH = 1.65, 0.2, 0.55
 
 
@@ -74,7 +74,7 @@ def rviz_config(frame: str, sensor_frame: str, pose: np.ndarray, points: np.ndar
 
 
 class FirstView(ConfiguredNode[LifecycleParameters]):
-    """Writes `config`, and `link` if that needs a transform: parent, child and pose, in JSON."""
+    """Writes RViz's `config` and, if a new frame is needed, its parent, name and pose to `link`."""
 
     def __init__(self, config: Path, link: Path) -> None:
         super().__init__('first_view', LifecycleParameters())
@@ -101,7 +101,7 @@ class FirstView(ConfiguredNode[LifecycleParameters]):
             try:
                 self._poses = self._poses or PoseLookup(self)
                 pose = self._poses.pose(frame, Header(sensor_frame, 0), 0.2)
-            except ValueError:  # its first transforms have yet to come
+            except ValueError:  # the first transforms have yet to come
                 return
         self._config.write_text(rviz_config(frame, sensor_frame, pose, points))
         signal.raise_signal(signal.SIGINT)

@@ -37,7 +37,7 @@ class Robot:
 
 
 def robot_of(files: Sequence[Path], namespace: str, arguments: Mapping[str, str]) -> Robot:
-    """As this package's nodes will have it from these files, and the arguments that are given."""
+    """Return the robot's settings as the nodes will read them from the files and arguments."""
     values: dict[str, Any] = {}
     for node, names in ('gng', ['target_frame']), ('route', RouteNodeParameters.specs()):
         for path in files:
@@ -55,7 +55,7 @@ def robot_of(files: Sequence[Path], namespace: str, arguments: Mapping[str, str]
 
 
 def nav2_parameters(robot: Robot, namespace: str, folder: str) -> dict[str, dict[str, Any]]:
-    """By node. The behaviour tree that they name is written to the folder."""
+    """Return Nav2's parameters by node. On Humble, a behaviour tree is written to `folder`."""
     route, config = robot.route, share_directory() / 'config'
     by_name: dict[str, Any] = {
         'robot_base_frame': route.robot_frame,
@@ -86,7 +86,7 @@ def nav2_parameters(robot: Robot, namespace: str, folder: str) -> dict[str, dict
 
 
 def _tree(path: Path, folder: str) -> str:
-    """Humble refuses a tree that asks for error codes."""
+    """Return the behaviour tree's path: on Humble a copy without error codes, which it refuses."""
     if os.environ.get('ROS_DISTRO') != 'humble':
         return str(path)
     plain = Path(folder, path.name)

@@ -18,7 +18,7 @@ PRESETS = {'tabletop': 'depth_camera', 'room': 'lidar', 'ramp': 'lidar', 'arm': 
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """Gazebo publishes the transform from the base to the fixed frame, but not the mounts."""
+    """A shipped world. Gazebo publishes the base's pose in the fixed frame, but not the mounts."""
 
     name: str
     path: Path
@@ -27,7 +27,7 @@ class World:
     fixed_frame: str
     base_frame: str
     mounts: dict[str, np.ndarray]  # 4×4, from each sensor's frame to the base
-    urdf: Path | None  # of an arm, whose frames and mounts are robot_state_publisher's to publish
+    urdf: Path | None  # for an arm; robot_state_publisher then publishes its frames and mounts
 
 
 def read_world(name: str) -> World:

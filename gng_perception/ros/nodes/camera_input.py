@@ -17,7 +17,7 @@ from gng_perception.ros.runtime.subscription import LatestSubscription
 from gng_perception.scene import ImageBox
 
 # Seconds for which a depth image waits for its colour image.
-PATIENCE = 0.04
+COLOUR_TIMEOUT = 0.04
 
 
 class CameraInput:
@@ -32,7 +32,7 @@ class CameraInput:
     def images(
         self, depth: str, colour: str, learn: Callable[[Header, PixelCloud], None]
     ) -> LatestSubscription:
-        """Subscribe to these. As in image_transport, a topic's name says if it is compressed."""
+        """Subscribe to both topics. As in image_transport, a name says if it is compressed."""
         depth_kind, colour_kind = (
             CompressedImage if name.endswith(('/compressedDepth', '/compressed')) else Image
             for name in map(self._node.resolve_topic_name, (depth, colour or depth))
@@ -45,9 +45,9 @@ class CameraInput:
         def take_depth(serialised: bytes) -> None:
             image = image_view(serialised, depth_kind is CompressedImage)
             self._camera('depth images')
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + COLOUR_TIMEOUT
             while self._rgbd.awaits_colour(image.header) and time.monotonic() < deadline:
-                time.sleep(PATIENCE / 20)
+                time.sleep(COLOUR_TIMEOUT / 20)
             learn(image.header, self._rgbd.cloud(image.header, image))
 
         if colour:

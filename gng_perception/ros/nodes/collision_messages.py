@@ -32,7 +32,7 @@ KINDS = {number: kind for kind, number in TYPES.items()}
 
 
 def collision_object(change: Change) -> CollisionObject:
-    """A MOVE has only the pose, so the shapes keep their places in the body."""
+    """Return the message for a change. A MOVE has only the pose; the shapes move with the body."""
     message = CollisionObject(
         id=change.id, operation=getattr(CollisionObject, change.operation.name)
     )
@@ -55,7 +55,7 @@ def collision_object(change: Change) -> CollisionObject:
 
 
 def scene_request(with_shapes: bool) -> GetPlanningScene.Request:
-    """For the ids in the world, the attached bodies, and what may touch."""
+    """Return a request for the world's objects, the attached bodies and the allowed collisions."""
     parts = PlanningSceneComponents
     wanted = parts.WORLD_OBJECT_GEOMETRY if with_shapes else parts.WORLD_OBJECT_NAMES
     wanted |= parts.ROBOT_STATE_ATTACHED_OBJECTS | parts.ALLOWED_COLLISION_MATRIX
@@ -65,7 +65,7 @@ def scene_request(with_shapes: bool) -> GetPlanningScene.Request:
 def changed_matrix(
     old: AllowedCollisionMatrix, allowed: Collection[Pair], revoked: Collection[Pair]
 ) -> AllowedCollisionMatrix | None:
-    """MoveIt takes only a whole matrix. None if it is right as it is."""
+    """Return the whole updated matrix, since MoveIt takes no partial one; None if unchanged."""
     count = len(old.entry_names)
     values = np.array([row.enabled for row in old.entry_values], bool).reshape(count, count)
     defaults = dict(zip(old.default_entry_names, old.default_entry_values, strict=True))
@@ -80,7 +80,7 @@ def changed_matrix(
 
 
 def body_of(body: CollisionObject) -> Body | None:
-    """As a box around its primitives and meshes, in the frame of its header."""
+    """Return the bounding box of the primitives and meshes as a body, in the header's frame."""
     solids = [
         Solid(KINDS[shape.type], tuple(shape.dimensions), pose_of(pose))
         for shape, pose in zip(body.primitives, body.primitive_poses, strict=False)

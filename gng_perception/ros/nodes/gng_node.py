@@ -37,7 +37,7 @@ from gng_perception.scene import ImageBox, SceneGraph, SceneModel, SceneParamete
 from gng_perception.shapes.store import home_folder
 from gng_perception.viz.markers import OverlayRecorder
 
-# Hz at which recall's names are taken over, to be saved with the graph.
+# The rate (Hz) at which recall's names are copied into the scene, to be saved with the graph.
 NAMES_RATE = 4.0
 
 
@@ -50,7 +50,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         self._problems: list[str] = []
         self._load_failure = ''
         self._counts: dict[str, object] = {}
-        self._said: set[str] = set()
+        self._logged_notices: set[str] = set()
         self._poses: PoseLookup | None = None
         self.apply(self.settings)
         self._robot = RobotDescription(self, self._lookup) if self.settings.filter_body else None
@@ -85,7 +85,9 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         self.offer('~/load', self._load)
 
         self._inputs = self._subscribe()
-        publish_diagnostics(self, lambda: self._used[0][1], self._figures, self._all_problems)
+        publish_diagnostics(
+            self, lambda: self._active_inputs[0][1], self._figures, self._all_problems
+        )
 
     def _subscribe(self) -> dict[str, LatestSubscription]:
         cameras, inputs = self.settings.cameras, {}
@@ -99,7 +101,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
         return inputs
 
     @property
-    def _used(self) -> list[tuple[str, LatestSubscription]]:
+    def _active_inputs(self) -> list[tuple[str, LatestSubscription]]:
         """The inputs that should have messages: all named sensors, or `points` or `depth`."""
         inputs = list(self._inputs.items())
         return [each for each in inputs if self.settings.sensors or each[1].in_use] or inputs[:1]
@@ -217,8 +219,8 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             'remembered objects': len(pipeline.objects),
             'error (m)': f'{scene.error:.4f}',
         }
-        for notice in set(pipeline.notices) - self._said:
-            self._said.add(notice)
+        for notice in set(pipeline.notices) - self._logged_notices:
+            self._logged_notices.add(notice)
             self.get_logger().warning(notice)
 
     def _reset(self) -> str:
@@ -266,12 +268,12 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
     def _figures(self) -> dict[str, object]:
         return self._counts | {
             f'{topic}: {name}': value
-            for topic, subscription in self._used[1:]
+            for topic, subscription in self._active_inputs[1:]
             for name, value in subscription.figures().items()
         }
 
     def _all_problems(self) -> list[str]:
-        others = [subscription.problem() for _, subscription in self._used[1:]]
+        others = [subscription.problem() for _, subscription in self._active_inputs[1:]]
         others += [problem for camera in self._cameras.values() for problem in camera.problems]
         body = self._robot.problems if self._robot else []
         return [*others, self._sensors.problem(), self._load_failure, *self._problems, *body]

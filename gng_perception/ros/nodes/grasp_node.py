@@ -36,7 +36,7 @@ TRANSFORM_TIMEOUT = 0.2
 
 
 class GraspNode(ConfiguredNode[GraspNodeParameters]):
-    """It plans only while somebody listens or asks."""
+    """Plans grasps, but only while an output has subscribers or the service is called."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__('grasp', GraspNodeParameters(), **options)
@@ -78,7 +78,7 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
     def cleanup(self) -> None:
         self._graph: CloudView | None = None
         self._list = b''
-        # The segments, the pose that leads from them to the graph's frame, and when they came.
+        # The segments, their pose in the graph's frame, and their arrival time.
         self._frame: tuple[CloudView, np.ndarray, float] | None = None
         self._shown: tuple[Header, list[Grasp]] | None = None
 

@@ -21,12 +21,16 @@ from gng_perception.ros.parameters.grasp import GraspNodeParameters
 from gng_perception.ros.runtime.node import ConfiguredNode
 
 Planner = Callable[[Collection[int] | None], tuple[Header, list[Grasp]]]
-# Metres by which a thing is lifted, and seconds in which the fingers move.
+# Metres by which the object is lifted, and seconds for the fingers to move.
 LIFT, FINGER_TIME = 0.1, 1
 
 
 def offer_grasps(node: ConfiguredNode[GraspNodeParameters], service: str, plan: Planner) -> None:
-    """The target's id ends in an object's id, as a planning scene's does. Empty: all objects."""
+    """Offer the GraspPlanning service.
+
+    The target's id must end in an object's id, as the planning scene's ids do. An empty id asks for
+    all objects.
+    """
 
     def respond(
         request: GraspPlanning.Request, response: GraspPlanning.Response

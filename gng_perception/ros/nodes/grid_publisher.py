@@ -34,10 +34,10 @@ from gng_perception.viz.route_picture import cost_markers
 
 # The robot's surroundings are drawn again after so many seconds, or at once for a new obstacle.
 NEAR_PERIOD = 0.25
-# The most of a core that this takes, and that the rest of the map takes. That gets half as
-# much as the surroundings while it is on show, or is all that there is.
+# The most of a core for drawing the near grid, and for the full grid. The full grid gets half of
+# NEAR_DUTY instead while ~/markers has subscribers, or when there is no nearby graph.
 NEAR_DUTY, WIDE_DUTY = 0.3, 0.02
-# When no graph has come for these seconds, the grid is drawn again for each so many metres driven.
+# After STORED seconds without a graph, the grid is redrawn every GRID_STRIDE metres driven.
 STORED, GRID_STRIDE = 1.0, 1.0
 # Nanoseconds. Graphs from two sensors step back by less than this; a loop or a reset, by more.
 JUMP = 2_000_000_000
@@ -60,7 +60,7 @@ class RobotMap:
 class GridPublisher:
     def __init__(self, node: ConfiguredNode[RouteNodeParameters]) -> None:
         self._node, self._lock = node, threading.RLock()  # for drawing
-        self._seconds = {'near': 0.0, 'wide': 0.0}  # of CPU time, the last time
+        self._seconds = {'near': 0.0, 'wide': 0.0}  # the CPU time of the last draw
         self._drawn = 0.0
         self.forget()
         self._poses: PoseLookup | None = None
@@ -82,9 +82,9 @@ class GridPublisher:
         self._nearby: _Graph | None = None
         self._grid: Grid | None = None
         self._live, self._has_nearby = LiveMap(), False
-        self._heard: int | None = None  # when the longest silent sensor was
+        self._sensor_time: int | None = None  # the last cloud's time, of the longest silent sensor
         self._sights: list[Sight] = []
-        self.last_start: np.ndarray | None = None  # which stands in for a robot with no pose
+        self.last_start: np.ndarray | None = None  # used when the robot has no pose
 
     @property
     def header(self) -> Header:
@@ -101,7 +101,7 @@ class GridPublisher:
         return self._map
 
     def live(self) -> RobotMap:
-        """The same with the robot's latest pose, if it is recent enough to drive by."""
+        """Return `current` with the robot's latest pose. Raise NoRoute if the map is stale."""
         current = self.current()
         if problem := self._why_stale(current):
             raise NoRoute(problem, Failure.STALE)
@@ -114,7 +114,7 @@ class GridPublisher:
         return self.transform(header, self._node.settings.robot_frame)
 
     def transform(self, header: Header, frame_id: str) -> np.ndarray:
-        """The latest from this frame to the header's, which no frame at all stands for."""
+        """Return the latest pose of `frame_id` in the header's frame; the identity for ''."""
         if frame_id in ('', header.frame_id):
             return np.eye(4)
         try:
@@ -135,20 +135,23 @@ class GridPublisher:
         return {'open ground (m²)': f'{area:.1f}', 'resolution (m)': grid.resolution}
 
     def _why_stale(self, current: RobotMap) -> str:
-        """A graph whose publisher tells of no sensors is a stored one, and does not age."""
+        """Return why the map is too old to drive by, or ''.
+
+        A graph that comes without gng/sensors is a stored map, and never goes stale.
+        """
         timeout = self._node.settings.sensor_timeout
         oldest = self._node.now().nanoseconds - 1e9 * timeout
-        if self._heard is not None and not self._heard > max(oldest, 0):
+        if self._sensor_time is not None and not self._sensor_time > max(oldest, 0):
             return f'a sensor or gng_node has been silent for over {timeout:g} s'
-        if self._heard is not None and current.arrived < oldest:
+        if self._sensor_time is not None and current.arrived < oldest:
             return f'the newest graph is over {timeout:g} s old'
         return ''
 
     def _take_sensors(self, serialised: bytes) -> None:
         try:
             cloud = CloudView(serialised)
-            self._heard, self._sights = cloud.header.nanoseconds, sights_of(cloud)
-            if not cloud.header.frame_id:  # the graph is new, so what was presumed is void
+            self._sensor_time, self._sights = cloud.header.nanoseconds, sights_of(cloud)
+            if not cloud.header.frame_id:  # the graph was reset, so forget the presumed ground
                 self._live = LiveMap()
         except ValueError as error:
             self._node.warn(f'skipped a message on gng/sensors: {error}')
@@ -194,7 +197,7 @@ class GridPublisher:
         self._seconds['wide'] = time.thread_time() - started
 
     def _refresh(self) -> None:
-        """A stored map sends no new graphs, but the robot still moves."""
+        """Redraw the grid as the robot moves over a stored map, which sends no new graphs."""
         self._markers.republish()
         if self._map and time.monotonic() - self._drawn > STORED:
             current = self.current()
@@ -234,8 +237,12 @@ class GridPublisher:
         )
         self._map = current = RobotMap(newest.header, newest.arrived, now)
         self._publish_grid(current, None)
-        if self._heard and not self._why_stale(current) and (hazards := now.hazards()) is not None:
-            known = Header(header.frame_id, min(self._heard, current.arrived))
+        if (
+            self._sensor_time
+            and not self._why_stale(current)
+            and (hazards := now.hazards()) is not None
+        ):
+            known = Header(header.frame_id, min(self._sensor_time, current.arrived))
             self._hazards.publish(point_cloud(known, hazards.astype(np.float32)))
 
     def _draw_wide(self) -> None:
@@ -257,7 +264,7 @@ class GridPublisher:
 
 
 def _outdates(nearby: _Graph, whole: _Graph) -> bool:
-    """Whether the surroundings are newer than the whole graph, or soon will be."""
+    """Whether the nearby graph is newer than the whole graph, or a newer one is due soon."""
     newer = nearby.header.nanoseconds > whole.header.nanoseconds
     coming = whole.arrived - nearby.arrived < 2e9 * NEAR_PERIOD
     return len(whole.graph.ids) > 0 and (newer or coming)

@@ -20,8 +20,8 @@ from gng_perception.ros.runtime.output import POLL_PERIOD, Output
 from gng_perception.scene import SceneGraph
 from gng_perception.viz.markers import Overlay, scene_markers
 
-# Messages that take longer than this many CPU seconds to build are published more seldom, so that
-# they take about this share of the time.
+# If building the messages takes over QUICK CPU seconds, they are published less often, so that they
+# take about the share DUTY of the time.
 QUICK, DUTY = 0.02, 0.1
 
 
@@ -48,23 +48,23 @@ class MapPublisher:
         self._markers = MarkerStream()
         self._newest: MapState | None = None
         self._shown: MapState
-        self._news, self._closed = threading.Event(), threading.Event()
+        self._has_new_state, self._closed = threading.Event(), threading.Event()
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 
     def show(self, state: MapState) -> None:
         self._newest = state
-        self._news.set()
+        self._has_new_state.set()
 
     def close(self) -> None:
         self._closed.set()
-        self._news.set()
+        self._has_new_state.set()
         self._worker.join()
 
     def _work(self) -> None:
         while not self._closed.is_set():
-            if changed := self._news.wait(POLL_PERIOD):
-                self._news.clear()
+            if changed := self._has_new_state.wait(POLL_PERIOD):
+                self._has_new_state.clear()
             if self._newest and not self._closed.is_set():
                 self._shown, started = self._newest, time.thread_time()
                 try:

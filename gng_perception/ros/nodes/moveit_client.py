@@ -1,4 +1,4 @@
-"""The exchange with MoveIt: ask what its scene holds, and at once tell it what has changed."""
+"""The MoveIt client: reads the planning scene, and then sends it the changes."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from gng_perception.ros.runtime.lifecycle import ManagedNode
 from gng_perception.world.contacts import Pair
 from gng_perception.world.planning_scene import BURST, PlanningScene
 
-# Seconds between questions with nothing to tell, while the robot holds something and otherwise.
+# Seconds between scene requests when nothing has changed: while holding an object, and otherwise.
 HOLDING_PERIOD, CALM_PERIOD = 0.5, 2.9
-CALM, TIMEOUT = 2.0, 5.0  # seconds after the last change, and before a request is given up
-# So many refusals in a row are a fault. A single one may be a body that was attached meanwhile.
+CALM, TIMEOUT = 2.0, 5.0  # seconds: busy after a change; request timeout
+# This many refusals in a row are reported. A single one may be due to a body attached meanwhile.
 MAX_REFUSALS = 3
-MAX_WAITS = 5  # reports, for the transform of a link that holds something
+MAX_WAITS = 5  # scene replies to wait for the transform of a link that holds a body
 
 
 class MoveItClient:
-    """It uses the topics only for a planning scene monitor that lacks `apply_planning_scene`."""
+    """Updates MoveIt through `apply_planning_scene` or, without that service, topics."""
 
     def __init__(
         self,
@@ -35,17 +35,17 @@ class MoveItClient:
         scene: Callable[[], PlanningScene],
         pose_of_frame: Callable[[str], np.ndarray],
     ) -> None:
-        """`pose_of_frame` leads to the scene's frame, or raises ValueError."""
+        """`pose_of_frame` returns a frame's pose in the scene's frame, or raises ValueError."""
         self._node, self._scene, self._pose_of_frame = node, scene, pose_of_frame
         self._bodies = node.create_publisher(CollisionObject, 'collision_object', 100)
         self._diffs = node.create_publisher(SceneMessage, 'planning_scene', 10)
         self._get = node.create_client(GetPlanningScene, 'get_planning_scene')
         self._apply = node.create_client(ApplyPlanningScene, 'apply_planning_scene')
         node.subscribe(AttachedCollisionObject, 'attached_collision_object', self._attach, 10)
-        self._request: tuple[Any, Any] | None = None  # the open one's client and future
+        self._request: tuple[Any, Any] | None = None  # the pending client and future
         self._called, self._subscribers, self._refusals = -np.inf, 0, 0
         self._waits, self._changed = 0, -np.inf
-        self._allowed: set[Pair] = set()  # as last told
+        self._allowed: set[Pair] = set()  # as last sent
         self.held: dict[str, tuple[str, Box]] = {}  # each attached body's link, and its box there
 
     @property
@@ -74,9 +74,10 @@ class MoveItClient:
         if not self._get.service_is_ready():
             self.held = {}
             scene.place_released(dict.fromkeys(scene.unplaced))
-            self._tell(None)
+            self._send_changes(None)
         elif waited >= (HOLDING_PERIOD if self.held else CALM_PERIOD) or scene.needs_report:
-            # What is attached through a service, as by the Task Constructor, shows on no topic.
+            # Poll, since a body attached through a service, as by the Task Constructor, shows on no
+            # topic.
             unplaced = scene.unplaced
             request = messages.scene_request(with_shapes=bool(unplaced))
             self._call(self._get, request, lambda answer: self._compare(answer.scene, unplaced))
@@ -115,9 +116,9 @@ class MoveItClient:
         # Until it is known where a newly held body is, it would be taken for an obstacle.
         self._waits = self._waits + 1 if self.held.keys() & scene.unlocated else 0
         if not 0 < self._waits <= MAX_WAITS:
-            self._tell(report.allowed_collision_matrix)
+            self._send_changes(report.allowed_collision_matrix)
 
-    def _tell(self, matrix: Any) -> None:
+    def _send_changes(self, matrix: Any) -> None:
         scene, by_service = self._scene(), self._apply.service_is_ready()
         if not (by_service or self._subscribers):
             return

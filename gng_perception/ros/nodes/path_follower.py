@@ -65,7 +65,7 @@ class PathFollower(ConfiguredNode[PathFollowerParameters]):
         self._command(*velocities)
 
     def _command(self, forward: float, turn: float) -> None:
-        """Silent once it has stopped, so that others can drive."""
+        """Publish a velocity. After one stop command, stay silent so that other nodes can drive."""
         if self._driving or forward or turn:
             command = Twist()
             command.linear.x, command.angular.z = forward, turn

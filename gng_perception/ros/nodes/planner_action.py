@@ -25,7 +25,7 @@ class PlannerAction:
     def __init__(self, node: ConfiguredNode, name: str, plan: Callable[[Any], Path]) -> None:
         self._node, self._plan, self._worker = node, plan, ThreadPoolExecutor(1)
         self._pending: list[tuple[Any, Future[Any]]] = []
-        self._news = node.create_guard_condition(self._answer)
+        self._wake = node.create_guard_condition(self._answer)
         node.while_active(lambda: None, lambda: self._worker.submit(int).result())
         ActionServer(
             node,
@@ -39,10 +39,10 @@ class PlannerAction:
 
     def _accept(self, goal: Any) -> None:
         self._pending.append((goal, future := self._worker.submit(self._compute, goal.request)))
-        future.add_done_callback(lambda _: self._news.trigger())
+        future.add_done_callback(lambda _: self._wake.trigger())
 
     def _cancel(self, _: Any) -> CancelResponse:
-        self._news.trigger()
+        self._wake.trigger()
         return CancelResponse.ACCEPT
 
     def _answer(self) -> None:

@@ -30,12 +30,12 @@ from gng_perception.world.planning_scene import PlanningScene
 
 # Seconds between steps while the scene changes or the robot holds something, and otherwise.
 BUSY_PERIOD, CALM_PERIOD = 0.2, 0.5
-GRAPH_STEPS = 4  # from one graph to the next, while the list keeps its objects
+GRAPH_STEPS = 4  # steps between graphs, while the list's objects stay the same
 TF_TIMEOUT = 0.1  # seconds
 
 
 class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
-    """All runs on one timer, which fetches the inputs: waking for each costs more than the work."""
+    """Runs on one timer that polls the inputs: waking for each message costs more than the work."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__('planning_scene', PlanningSceneNodeParameters(), **options)
@@ -98,7 +98,7 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         self._set_objects()
 
     def _set_objects(self) -> None:
-        """In the graph's frame, if there is a graph."""
+        """Pass the object list to the scene, transformed into the graph's frame if there is one."""
         header, objects, self._list_problem = self._header, self._objects or [], ''
         frame_id = self._graph_frame or header.frame_id
         if objects and frame_id != header.frame_id:
@@ -135,7 +135,10 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         return self._poses.pose(self._scene.frame_id, Header(frame_id, nanoseconds), TF_TIMEOUT)
 
     def _watch_released(self, wanted: bool) -> None:
-        """gng/segments shows whether their places are in view, and gng/sensors a reset."""
+        """Poll two more topics while `wanted`, that is, while there are released bodies.
+
+        gng/segments shows whether their places are in view, and gng/sensors announces a reset.
+        """
         while self._views and not wanted:
             self.destroy_subscription(self._views.pop())
         if wanted and not self._views:

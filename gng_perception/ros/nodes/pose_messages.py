@@ -16,7 +16,7 @@ def pose_message(pose: np.ndarray) -> Pose:
 
 
 def pose_of(message: Pose) -> np.ndarray:
-    """The 4×4. An orientation of all zeros counts as none."""
+    """Return the 4×4 matrix. An all-zero quaternion counts as no rotation."""
     point, turn = message.position, message.orientation
     position, quaternion = (point.x, point.y, point.z), (turn.x, turn.y, turn.z, turn.w)
     if not np.isfinite([*position, *quaternion]).all():

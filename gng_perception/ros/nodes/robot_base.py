@@ -26,7 +26,7 @@ class RobotBase:
         self._layout: Layout | None = None
         self._shapes: list[Collision] = []
         self.problem = ''
-        self.needs_tf = False  # beyond the static transforms
+        self.needs_tf = False  # whether the base needs /tf as well as /tf_static
         node.subscribe(String, 'robot_description', self._read, LATCHED)
 
     @property

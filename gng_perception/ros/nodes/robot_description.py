@@ -16,7 +16,7 @@ from gng_perception.ros.runtime.output import LATCHED
 from gng_perception.ros.runtime.poses import PoseLookup
 from gng_perception.sensing.body import PlacedBody, RobotBody, find_prefix
 
-MAX_NAMED = 4  # links or shapes in one line
+MAX_NAMED = 4  # the most links or shapes named in one message
 
 
 class LinkPoses:
@@ -30,7 +30,7 @@ class LinkPoses:
     def poses(
         self, links: Collection[str], header: Header, timeout: float, prefix: str = ''
     ) -> tuple[dict[str, np.ndarray], list[str]]:
-        """As `PoseLookup.link_poses`. Without a `prefix`, one is looked for."""
+        """Return what `PoseLookup.link_poses` does. An empty `prefix` is inferred from TF."""
         own, tried = (header.frame_id, self._namespace), None
         for _ in range(2):  # the first lookup may be what brings the frames in
             start = prefix or self._find_prefix(tuple(links), self._lookup.frames, own)
@@ -46,10 +46,10 @@ class LinkPoses:
 
 class RobotDescription:
     def __init__(self, node: ManagedNode, poses: Callable[[], PoseLookup]) -> None:
-        """`poses` is called once there is a description, so no robot means no cost."""
+        """`poses` is called only once a description arrives, so without one TF is not read."""
         self._node, self._make_poses = node, poses
         self._urdf = self._read_urdf = ''
-        self._lock = threading.Lock()  # for reading it, which holds up all clouds
+        self._lock = threading.Lock()  # for parsing the URDF, which holds up all clouds
         self._body: RobotBody | None = None
         self._reading_problem = self._placing_problem = ''
         node.subscribe(String, 'robot_description', self._receive, LATCHED)
@@ -88,7 +88,7 @@ class RobotDescription:
             self._reading_problem = str(error)
 
     def _read(self, urdf: str) -> None:
-        """One that is no URDF leaves the last in use."""
+        """Parse the URDF. If it is invalid, the previous body stays in use."""
         self._read_urdf = urdf
         try:
             self._body = RobotBody(urdf, get_package_share_directory)

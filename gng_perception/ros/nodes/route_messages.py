@@ -24,7 +24,7 @@ def grid_message(header: Header, grid: Grid) -> OccupancyGrid:
 
 
 def path_message(header: Header, route: np.ndarray, goal: np.ndarray) -> Path:
-    """Each pose faces the next, and the last is turned as the 4×4 `goal` is."""
+    """Return a Path whose poses face the next point. The last has the orientation of `goal`."""
     x, y, _ = np.diff(route, axis=0).T
     half = np.arctan2(y, x) / 2
     turns = [*np.column_stack([0 * x, 0 * x, np.sin(half), np.cos(half)]), quaternion_of(goal)]

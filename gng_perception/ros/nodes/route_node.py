@@ -42,7 +42,7 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
         self._goal_pose, self._goal_frame = np.eye(4), ''
         self._problem, self._has_path = '', False
         self._explorer: Explorer | None = None
-        self._explored = np.zeros(3)  # its goal, as it was given
+        self._explored = np.zeros(3)  # the explorer's goal, as it was given
         self._improve_at = {'path': 0.0, 'leg': 0.0}
 
         self._maps = GridPublisher(self)
@@ -67,7 +67,7 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
         return [self._problem, *self._maps.problems()]
 
     def _suspend(self) -> None:
-        """A path that nobody checks must not be followed. The goal stays."""
+        """Publish an empty path on deactivation, since nothing checks it then. The goal stays."""
         self._navigator = None
         self._publish_path(Header('', 0), np.empty((0, 3)))
 
@@ -109,7 +109,7 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
                 self._improve_at[name] = time.monotonic() + seconds / IMPROVING
 
     def _publish_path(self, header: Header, route: np.ndarray) -> None:
-        """A follower drives only while paths keep coming. An empty one stops it at once."""
+        """Publish the path. A follower needs paths to keep coming, and an empty one stops it."""
         if len(route) or self._has_path:
             self._paths.publish(path_message(header, route, self._goal_pose))
         self._has_path = len(route) > 0
@@ -137,7 +137,7 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
         )
 
     def _route(self, start: PoseStamped | None, goal: PoseStamped, *tolerance: float) -> Path:
-        """From the robot, unless a start is given."""
+        """Plan a path from `start` or, if that is None, from the robot."""
         current = self._maps.current()
         first = self._locate(current, start) if start else self._maps.robot(current.header)
         self._maps.last_start, last = first, self._locate(current, goal)
@@ -151,7 +151,10 @@ class RouteNode(ConfiguredNode[RouteNodeParameters]):
 
 
 def _goal_point(message: PoseStamped, pose: np.ndarray) -> np.ndarray:
-    """RViz's 2D Goal Pose has a z of zero on any storey, so that leaves the height open."""
+    """Return the goal's position, without z if the message's z is zero.
+
+    RViz's 2D Goal Pose sends a z of zero on any storey.
+    """
     return pose[: 3 if message.pose.position.z else 2, 3]
 
 

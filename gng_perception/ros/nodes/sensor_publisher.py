@@ -53,7 +53,7 @@ class SensorPublisher:
     def show(
         self, header: Header, scene: SceneModel, frame: Frame, sensor: str, shape: tuple[int, int]
     ) -> None:
-        """After a cloud of this shape was learned. `sensor` is its name in the scene."""
+        """Publish after a cloud of this `shape` was learned. `sensor` is its name in the scene."""
         watch, key = self._watch, (sensor.partition(' (')[0], frame.frame_id)
         watch.hear(*key, frame.nanoseconds, frame.received_ns or 0)
         if sensor in scene.sensor_positions:

@@ -33,7 +33,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
         self._marker_stream, self._scale = MarkerStream(), Scale()
         self._poses: PoseLookup | None = None
         self._frames: Any = None
-        self._said = ''
+        self._warned_frame = ''
         self.cleanup()
         self.apply(self.settings)
         self.get_logger().info(self._library.summary)
@@ -126,8 +126,8 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
             nanoseconds = max(nanoseconds, header.nanoseconds)
         elif header:
             objects = None
-            if self._said != header.frame_id:
-                self._said = header.frame_id
+            if self._warned_frame != header.frame_id:
+                self._warned_frame = header.frame_id
                 self.get_logger().warning(
                     f'~/objects has only what is in view: set target_frame to {header.frame_id!r}, '
                     'the frame of the graph'

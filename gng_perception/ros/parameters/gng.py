@@ -21,7 +21,7 @@ CAMERA_INFO = 'camera_info'
 
 @dataclass(frozen=True)
 class _Sensing(FilterParameters):
-    """What the node has for all its sensors, and each may have for itself."""
+    """Parameters that the node sets for all sensors, and that each sensor may override."""
 
     sensor_frame: str = parameter(
         '',

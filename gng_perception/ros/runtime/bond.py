@@ -11,9 +11,9 @@ PERIOD, TIMEOUT = 0.1, 4.0
 
 
 def keep_bond(node: ManagedNode) -> None:
-    """Beat while the node is active. Without the package `bond`, no manager asks for that.
+    """Publish a heartbeat while the node is active, if the package `bond` is installed.
 
-    `bondpy` would also listen, which takes Python a message from every other node at each beat.
+    `bondpy` would also subscribe, and so handle every other node's heartbeats in Python.
     """
     try:
         from bond.msg import Status

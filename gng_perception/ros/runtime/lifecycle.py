@@ -19,7 +19,7 @@ from gng_perception.ros.runtime.polled import Polled
 
 
 class ManagedNode(LifecycleNode):
-    _simulated_time: Any = None  # rclpy's subscription, which its constructor may make
+    _simulated_time: Any = None  # the /clock subscription, which rclpy's constructor may create
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
@@ -34,10 +34,10 @@ class ManagedNode(LifecycleNode):
         """Called on the way from unconfigured to inactive."""
 
     def cleanup(self) -> None:
-        """Called on the way back, to forget what the node has received."""
+        """Called from inactive to unconfigured, to forget what the node has received."""
 
     def create_subscription(self, kind: type, topic: str, *arguments: Any, **options: Any) -> Any:
-        """A simulator sends its time up to 1,000 times a second, so only `now` reads it."""
+        """Create a subscription. /clock may come at 1 kHz, so it is polled, and only by `now`."""
         if topic != CLOCK_TOPIC:
             return super().create_subscription(kind, topic, *arguments, **options)
         options['callback_group'] = Polled()
@@ -45,7 +45,7 @@ class ManagedNode(LifecycleNode):
         return self._simulated_time
 
     def now(self) -> Time:
-        """ROS time, which `get_clock` alone does not keep up in a simulation."""
+        """Return ROS time. Use this and not `get_clock`, since it polls /clock first."""
         if subscription := self._simulated_time:
             with suppress(InvalidHandle), subscription.handle:  # use_sim_time may have been unset
                 if taken := subscription.handle.take_message(subscription.msg_type, False):
@@ -59,7 +59,10 @@ class ManagedNode(LifecycleNode):
             start()
 
     def every(self, seconds: float, callback: Callable[[], object], always: bool = False) -> None:
-        """A timer that also runs while simulated time stands still; `always`, even if inactive."""
+        """Add a timer on the steady clock, which also runs while simulated time is paused.
+
+        It runs only while the node is active, unless `always` is set.
+        """
         # Callbacks share a timer, since each wake-up of rclpy's executor costs more than most do.
         if callbacks := self._periodic.get((seconds, always)):
             callbacks.append(callback)
@@ -89,7 +92,7 @@ class ManagedNode(LifecycleNode):
                 stop()
 
     def _start_activities(self) -> None:
-        with ExitStack() as started:  # which are stopped again if a later one fails
+        with ExitStack() as started:  # stops the started ones if a later one fails
             for start, stop in self._activities:
                 start()
                 started.callback(stop)
@@ -114,7 +117,7 @@ class ManagedNode(LifecycleNode):
     def _step(self, action: Callable[[], None]) -> TransitionCallbackReturn:
         try:
             action()
-        except Exception as error:  # which rclpy would swallow without a word
+        except Exception as error:  # rclpy would swallow it without logging
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.ERROR
         return TransitionCallbackReturn.SUCCESS
@@ -122,7 +125,7 @@ class ManagedNode(LifecycleNode):
     def _change_state(
         self, change: Callable[..., Any], request: Any, response: ChangeState.Response
     ) -> ChangeState.Response:
-        """rclpy ends the process when a manager asks, by id, for a transition that is not open."""
+        """Refuse an invalid transition id, on which rclpy would otherwise end the process."""
         try:
             return change(request, response)
         except rclpy_implementation.RCLError:

@@ -53,7 +53,7 @@ class ConfiguredNode(ManagedNode, Generic[P]):
             k: [] if p.value is None else p.value for k, p in self._parameter_overrides.items()
         }
         specs = defaults.declared(given)
-        # The public way to see misspelt keys, declaring all that is given, fails on an empty list.
+        # Check the overrides directly: declaring them all, the public way, fails on an empty list.
         for key in given:
             if key not in specs and not belongs_to_rclpy(key):
                 self.get_logger().warning(unknown_parameter(key, specs))
@@ -150,7 +150,7 @@ def run(node_class: Callable[[], ConfiguredNode]) -> None:
 
 
 def _check_parameter_files(node: Node) -> None:
-    """ROS silently ignores a section with the executable's name, or with another namespace."""
+    """Warn of a section under the executable's name or another namespace, which ROS ignores."""
     name, full_name = node.get_name(), node.get_fully_qualified_name()
     for flag, path in zip(sys.argv, sys.argv[1:], strict=False):
         try:

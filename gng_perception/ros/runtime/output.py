@@ -44,7 +44,7 @@ class Output:
                 self._stale = False
 
     def republish(self) -> None:
-        """Publish what was put off, or again if a subscriber has joined, which may be volatile."""
+        """Publish a postponed message, or repeat the last for a new (volatile) subscriber."""
         with self._lock:
             count = self._publisher.get_subscription_count()
             self._subscribers = min(self._subscribers, count)

@@ -8,7 +8,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 
 
 class Polled(ReentrantCallbackGroup):
-    """The executor leaves this group alone. Waking it for each message costs more than the rest."""
+    """A callback group that the executor never runs, since waking it per message is expensive."""
 
     def can_execute(self, entity: Any) -> bool:
         return False

@@ -21,11 +21,11 @@ from gng_perception.ros.runtime.polled import Polled
 
 # Nanoseconds. Two sensors on one topic step back by less than this; a loop or a reset, by more.
 JUMP = 250_000_000
-# Transforms this far ahead of a cloud are from before such a jump, or from another clock.
+# Transforms this many ns ahead of a cloud are from before a time jump, or from another clock.
 STALE = 5_000_000_000
 # A link whose transforms are this far behind a cloud has stopped, and is not waited for.
 STOPPED = 1_000_000_000
-# DDS holds this many /tf messages, which are fetched for each lookup and every so many seconds.
+# DDS queues QUEUE /tf messages. They are fetched for each lookup and every FETCH_PERIOD seconds.
 QUEUE, FETCH_PERIOD = 400, 0.1
 RETRY_PERIOD = 0.003
 STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -35,7 +35,7 @@ class PoseLookup:
     """A tf2 buffer that is given only the /tf messages that its lookups need."""
 
     def __init__(self, node: ManagedNode, on_demand: bool = False) -> None:
-        """`on_demand`, it has only the static transforms, except while it is told to `listen`."""
+        """With `on_demand`, /tf is read only while `listen` is on; /tf_static always is."""
         try:
             import tf2_ros
             from tf2_msgs.msg import TFMessage
@@ -54,7 +54,7 @@ class PoseLookup:
             node.every(FETCH_PERIOD, self._fetch)
 
     def listen(self, wanted: bool) -> None:
-        """Follow /tf, or stop. On demand, call it several times a second."""
+        """Start or stop reading /tf. With `on_demand`, call this several times a second."""
         if wanted != bool(self._subscription):
             (self._start if wanted else self._stop)()
         self._fetch()
@@ -80,9 +80,9 @@ class PoseLookup:
     def link_poses(
         self, links: Iterable[str], header: Header, timeout: float
     ) -> tuple[dict[str, np.ndarray], list[str]]:
-        """The links in the header's frame, and those of them for which the latest pose had to do.
+        """Return the links' poses in the header's frame, and the links that used their latest pose.
 
-        A link with no transform at all is left out.
+        The latest stands in for a missing pose at the stamp. A link with none is left out.
         """
         self._notice_jump(header)
         deadline, stamp = time.monotonic() + timeout, header.nanoseconds
@@ -106,7 +106,7 @@ class PoseLookup:
         """Whether static transforms alone join two frames."""
         roots = []
         for frame in first, second:
-            for _ in range(len(self._static)):  # which ends a loop in the tree
+            for _ in range(len(self._static)):  # bounded, in case the tree has a loop
                 frame = self._static[frame].header.frame_id if frame in self._static else frame
             roots.append(frame)
         return roots[0] == roots[1]
@@ -147,9 +147,10 @@ class PoseLookup:
 
     def _lookup(self, frames: tuple[str, str], nanoseconds: int) -> Any:
         if not nanoseconds:
-            # The latest is that of the slowest frame on the way. The others are interpolated.
+            # The latest common time is that of the slowest frame in the chain; the others are
+            # interpolated.
             self._read_around(0)
-            with suppress(self._failure):  # the lookup says better why
+            with suppress(self._failure):  # the lookup below gives a better error
                 nanoseconds = self._buffer.get_latest_common_time(*frames).nanoseconds
         self._read_around(nanoseconds)
         return self._buffer.lookup_transform(*frames, Time(nanoseconds=nanoseconds))
@@ -172,7 +173,7 @@ class PoseLookup:
             self._last_stamps[header.frame_id] = header.nanoseconds
 
     def _clear_if_ahead(self, frames: tuple[str, str], nanoseconds: int) -> str:
-        """Drop transforms that are far ahead of a cloud, and say so."""
+        """Clear the buffer if it is far ahead of a cloud. Return an explanation if so, or ''."""
         try:
             ahead = _nanoseconds(self._lookup(frames, 0)) - nanoseconds
         except self._failure:

@@ -20,11 +20,11 @@ from gng_perception.ros.runtime.polled import Polled
 
 # Seconds without a message before that is reported. Discovery may take a second by itself.
 SILENCE_TIMEOUT = 3.0
-# Dropping some messages is normal for a fast sensor. Dropping over half, counted over this many
-# calls of `figures` and at least this many messages, is overload.
+# Dropping some messages is normal for a fast sensor. It is overload if over half are dropped during
+# OVERLOAD_REPORTS calls of `figures`, and at least OVERLOAD_MESSAGES have come.
 OVERLOAD_REPORTS, OVERLOAD_MESSAGES = 5, 8
 MAX_SLOTS = 16
-# The clouds that this package's nodes publish as ~/NAME, which are no sensor's.
+# The clouds that this package's nodes publish as ~/NAME. They are not suggested as sensor input.
 OUTPUTS = (
     'graph',
     'segments',
@@ -69,10 +69,10 @@ class LatestSubscription:
         self._group = Polled() if polled else None
         self._node, self._kind, self._topic, self._handle = node, kind, topic, handle
         self._max_rate, self._slot = max_rate, slot
-        self._change = threading.Condition()
+        self._condition = threading.Condition()
         self._waiting: dict[str, bytes] = {}  # the slot that has waited longest first
         self._latest, self._source = b'', 0  # the last message, and its subscription's number
-        self._closed, self._resting = True, False
+        self._closed, self._rate_limited = True, False
         self._heard = time.monotonic()
         self._reports = deque([_Counts(self._heard, 0, 0, 0)], maxlen=OVERLOAD_REPORTS)
         self._seconds: list[float] = []
@@ -95,12 +95,12 @@ class LatestSubscription:
             self._worker.start()
 
     def _stop(self) -> None:
-        """Return when the message in hand is done."""
+        """Unsubscribe, and wait until the message being handled is done."""
         while self._subscriptions:
             self._node.destroy_subscription(self._subscriptions.pop())
-        with self._change:
+        with self._condition:
             self._closed, self._waiting = True, {}
-            self._change.notify()
+            self._condition.notify()
         if not self._group:
             self._worker.join()
 
@@ -125,7 +125,7 @@ class LatestSubscription:
             return self._skip_reason
         now, then = self._counts(), self._reports[0]
         received, dropped = now.received - then.received, now.dropped - then.dropped
-        if received >= OVERLOAD_MESSAGES and dropped > received / 2 and not self._resting:
+        if received >= OVERLOAD_MESSAGES and dropped > received / 2 and not self._rate_limited:
             return (
                 f'overloaded: dropped {dropped} of the last {received} messages on '
                 f'{self._topic_name}'
@@ -165,7 +165,10 @@ class LatestSubscription:
         return f'no publisher of {kind} on {topic}; topics to try: {", ".join(others) or "none"}'
 
     def _could_be_input(self, topic: str) -> bool:
-        """Whether it is published, and not as an output of this package that does not fit here."""
+        """Whether to suggest a topic as the input.
+
+        It must have a publisher, and not be one of this package's outputs of another name.
+        """
         parent, _, name = topic.rpartition('/')
         if (
             not self._node.count_publishers(topic)
@@ -210,33 +213,34 @@ class LatestSubscription:
             self._subscriptions.append(self._subscribe())
 
     def _receive(self, serialised: bytes, source: int) -> None:
-        # A new subscription takes over with its first message, which the old one may have brought.
+        # During a QoS switch both subscriptions deliver. The new one takes over with its first
+        # message, which is dropped if the old one has already delivered it.
         doubled = source < self._source or (source > self._source and serialised == self._latest)
         self._source = max(source, self._source)
         if doubled:
             return
         self._latest, self._heard, slot = serialised, time.monotonic(), self._slot(serialised)
         self.received += 1
-        with self._change:
+        with self._condition:
             if slot not in self._waiting and len(self._waiting) == MAX_SLOTS:
                 slot = next(iter(self._waiting))
             self.dropped += slot in self._waiting
             self._waiting[slot] = serialised
-            self._change.notify()
+            self._condition.notify()
 
     def _work(self) -> None:
         while True:
-            with self._change:
-                self._change.wait_for(lambda: self._closed or self._waiting)
+            with self._condition:
+                self._condition.wait_for(lambda: self._closed or self._waiting)
                 if self._closed:
                     return
                 serialised = self._waiting.pop(next(iter(self._waiting)))
             started = time.perf_counter()
             self._process(serialised)
-            with self._change:
+            with self._condition:
                 pause = started + 1 / self._max_rate() - time.perf_counter()
-                self._resting = pause > 0
-                self._change.wait_for(lambda: self._closed, pause)
+                self._rate_limited = pause > 0
+                self._condition.wait_for(lambda: self._closed, pause)
 
     def _process(self, serialised: bytes) -> None:
         started = time.perf_counter()
