@@ -12,6 +12,7 @@ from scipy.special import expit
 from gng_perception.gas.graph import at_ends, edges_among, mostly
 from gng_perception.geometry import dot, length, unit
 from gng_perception.objects._merging import Merger
+from gng_perception.objects.appendages import with_appendages
 from gng_perception.objects.background import background_cues
 from gng_perception.objects.patches import Patches, squashed
 from gng_perception.objects.scores import Scores
@@ -50,7 +51,8 @@ def find_solids(
     merger.bridge(REACH)
     solids = merger.merge(SAME_THING, *layers, trace)
     edges = edges_among(patches.edges, ~background[parts])
-    return _without_slivers(solids, edges), background[parts]
+    solids = _without_slivers(solids, edges)
+    return with_appendages(patches, solids, background[parts]), background[parts]
 
 
 def _without_slivers(solids: np.ndarray, edges: np.ndarray) -> np.ndarray:

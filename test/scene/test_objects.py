@@ -231,10 +231,11 @@ def test_a_lidar_has_the_ground_as_support_and_what_stands_on_it_as_objects(lida
     assert np.mean(graph.surfaces[graph.positions[:, 2] < -1.75] == Surface.SUPPORT) > 0.97
 
 
-def test_the_real_carton_and_bottles_are_one_object_each(data):
+@pytest.mark.parametrize('seed', range(4))
+def test_the_real_carton_and_bottles_are_one_object_each(data, seed):
     pytest.importorskip('open3d')
     points = read_cloud(data / 'formats/milk_cartoon_all_small_clorox.pcd')
-    scene = SceneModel()
+    scene = SceneModel(seed=seed)
     for _ in range(5):
         scene.update(points)
     assert len([found for found in scene.objects if found.centre[2] < 1]) == 3
