@@ -140,6 +140,12 @@ def test_neither_a_zero_stamp_nor_a_slower_sensor_is_a_jump_back(robot):
     assert [robot.x_of(*cloud) for cloud in clouds] == [11, 11, 12, 11]
 
 
+def test_a_late_detection_in_the_clouds_frame_is_no_jump_back(robot):
+    assert robot.x_of('head', 101) == 11
+    assert robot.lookup.pose('odom', Header('head', 100 * 10**9), 0, 'boxes')[0, 3] == 11
+    assert robot.x_of('head', 101) == 11
+
+
 def test_a_sensor_with_its_own_clock_is_named_as_the_cause(robot):
     with pytest.raises(ValueError, match=r'stamped 94 s before the transforms.*own clock'):
         robot.x_of('lidar', 7)

@@ -174,7 +174,7 @@ class GngNode(ConfiguredNode[GngNodeParameters]):
             return
         pose = np.eye(4)
         if header.frame_id != frame_id:
-            pose = self._lookup().pose(frame_id, header, self.settings.transform_timeout)
+            pose = self._lookup().pose(frame_id, header, self.settings.transform_timeout, 'boxes')
         with self._lock:
             self._scene.classify(boxes, camera, header.nanoseconds / 1e9 or None, pose)
 

@@ -87,7 +87,7 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         self._steps += 1
         if self._steps >= GRAPH_STEPS or scene.needs_graph or held.keys() & scene.unlocated:
             self._graphs.poll()
-        self._place_held(self._header.nanoseconds)
+        self._place_held(self._header.nanoseconds, 'list')
         self._moveit.step()
         self._timer.timer_period_ns = int(
             1e9 * (BUSY_PERIOD if self._moveit.is_busy else CALM_PERIOD)
@@ -103,7 +103,7 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         frame_id = self._graph_frame or header.frame_id
         if objects and frame_id != header.frame_id:
             try:
-                pose = self._poses.pose(frame_id, header, TF_TIMEOUT)
+                pose = self._poses.pose(frame_id, header, TF_TIMEOUT, 'list')
             except ValueError as error:
                 self._list_problem = f"the list is not in the graph's frame: {error}"
                 return
@@ -120,12 +120,13 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         if base := self._base.at(frame_id):
             self._scene.set_base(*base)
         self._scene.set_graph(frame_id, graph)
-        self._place_held(cloud.header.nanoseconds)
+        self._place_held(cloud.header.nanoseconds, 'graph')
 
-    def _place_held(self, nanoseconds: int) -> None:
+    def _place_held(self, nanoseconds: int, stream: str) -> None:
         if held := self._moveit.held:
             seen = Header(self._scene.frame_id, nanoseconds)
-            links = self._links.poses(sorted({link for link, _ in held.values()}), seen, 0)[0]
+            holding = sorted({link for link, _ in held.values()})
+            links = self._links.poses(holding, seen, 0, stream=stream)[0]
             boxes = {k: box.moved(links[link]) for k, (link, box) in held.items() if link in links}
             self._scene.place_attached(boxes)
 

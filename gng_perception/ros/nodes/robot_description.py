@@ -28,7 +28,12 @@ class LinkPoses:
         self.prefix = ''  # of the last lookup
 
     def poses(
-        self, links: Collection[str], header: Header, timeout: float, prefix: str = ''
+        self,
+        links: Collection[str],
+        header: Header,
+        timeout: float,
+        prefix: str = '',
+        stream: str = '',
     ) -> tuple[dict[str, np.ndarray], list[str]]:
         """Return what `PoseLookup.link_poses` does. An empty `prefix` is inferred from TF."""
         own, tried = (header.frame_id, self._namespace), None
@@ -36,7 +41,7 @@ class LinkPoses:
             start = prefix or self._find_prefix(tuple(links), self._lookup.frames, own)
             if start != tried:
                 frames, tried = [start + link for link in links], start
-                poses, late = self._lookup.link_poses(frames, header, timeout)
+                poses, late = self._lookup.link_poses(frames, header, timeout, stream)
         self.prefix = start
         return {frame.removeprefix(start): pose for frame, pose in poses.items()}, late
 

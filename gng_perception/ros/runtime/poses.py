@@ -44,7 +44,7 @@ class PoseLookup:
         self._node, self._kind, self._failure = node, TFMessage, tf2_ros.TransformException
         self._buffer, self._log = tf2_ros.Buffer(), TfLog()
         self._static: dict[str, Any] = {}  # by child frame
-        self._last_stamps: dict[str, int] = {}  # by sensor frame, as each has its own latency
+        self._last_stamps: dict[tuple[str, str], int] = {}  # by frame and stream
         self._lock = threading.Lock()  # for all but lookups
         self._subscription: Any = None
         node.subscribe(TFMessage, '/tf_static', self._set_static, STATIC_QOS)
@@ -59,9 +59,15 @@ class PoseLookup:
             (self._start if wanted else self._stop)()
         self._fetch()
 
-    def pose(self, target_frame: str, header: Header, timeout: float) -> np.ndarray:
-        """The 4×4 from the header's frame to the target. A stamp of zero means the latest."""
-        self._notice_jump(header)
+    def pose(
+        self, target_frame: str, header: Header, timeout: float, stream: str = ''
+    ) -> np.ndarray:
+        """The 4×4 from the header's frame to the target. A stamp of zero means the latest.
+
+        Stamps that step back mean that the clock was reset. Messages that come later than others
+        in the same frame, as a detector's do, must therefore name a `stream` of their own.
+        """
+        self._notice_jump(header, stream)
         frames = target_frame, header.frame_id
         # tf2's own wait runs on ROS time, which a simulator may have paused.
         deadline = time.monotonic() + timeout
@@ -78,13 +84,13 @@ class PoseLookup:
             time.sleep(RETRY_PERIOD)
 
     def link_poses(
-        self, links: Iterable[str], header: Header, timeout: float
+        self, links: Iterable[str], header: Header, timeout: float, stream: str = ''
     ) -> tuple[dict[str, np.ndarray], list[str]]:
         """Return the links' poses in the header's frame, and the links that used their latest pose.
 
         The latest stands in for a missing pose at the stamp. A link with none is left out.
         """
-        self._notice_jump(header)
+        self._notice_jump(header, stream)
         deadline, stamp = time.monotonic() + timeout, header.nanoseconds
         found, late = {}, list(links)
         while True:
@@ -166,11 +172,11 @@ class PoseLookup:
         if not (names := {transform.header.frame_id, transform.child_frame_id}) <= self.frames:
             self.frames |= names
 
-    def _notice_jump(self, header: Header) -> None:
+    def _notice_jump(self, header: Header, stream: str) -> None:
         if header.nanoseconds:
-            if header.nanoseconds < self._last_stamps.get(header.frame_id, 0) - JUMP:
+            if header.nanoseconds < self._last_stamps.get((header.frame_id, stream), 0) - JUMP:
                 self.clear()  # or the buffer would refuse the new transforms as too old
-            self._last_stamps[header.frame_id] = header.nanoseconds
+            self._last_stamps[header.frame_id, stream] = header.nanoseconds
 
     def _clear_if_ahead(self, frames: tuple[str, str], nanoseconds: int) -> str:
         """Clear the buffer if it is far ahead of a cloud. Return an explanation if so, or ''."""
