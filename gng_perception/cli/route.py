@@ -68,7 +68,7 @@ def route(
     """
     import numpy as np
 
-    from gng_perception.cli.settings import read_settings
+    from gng_perception.cli.settings import preset_or_path, read_settings
     from gng_perception.formats.atomic import replacing
     from gng_perception.io.map_file import read_map
     from gng_perception.io.parameter_file import read_parameters
@@ -82,7 +82,7 @@ def route(
     source.stat()
     check_outputs(source, out, plot)
     for file in params:
-        if not (values := read_parameters(file, 'route')):
+        if not (values := read_parameters(preset_or_path(file), 'route')):
             raise ValueError(f'{file}: it has no values for route')
         robot = robot.changed({name: values[name] for name in values if name in robot.specs()})
         for name in sorted(values.keys() - robot.specs().keys()):

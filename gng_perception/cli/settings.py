@@ -29,7 +29,7 @@ def read_settings(
     files: Sequence[str], overrides: Sequence[str], known: Collection[str]
 ) -> dict[str, Any]:
     """Return the `known` parameters' values. Later files, then `overrides`, take precedence."""
-    paths = [_preset_or_path(name) for name in files]
+    paths = [preset_or_path(name) for name in files]
     given = [read_node_parameters(path, list(NODES)) for path in paths]
     changes = dict(map(_parse, overrides))
     gng = GngNodeParameters().declared(ChainMap(changes, *(each['gng'] for each in given[::-1])))
@@ -72,7 +72,7 @@ def _values_in(
     return values_for(known, taken)
 
 
-def _preset_or_path(name: str) -> Path:
+def preset_or_path(name: str) -> Path:
     preset = share_directory() / 'config' / f'{name.lower()}.yaml'
     return preset if not Path(name).is_file() and preset.is_file() else Path(name)
 

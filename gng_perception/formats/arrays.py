@@ -66,10 +66,10 @@ def read_las(path: Path) -> Mesh:
         check_complete(size // header.point_format.size, header.point_count)
     with _reading_las():
         cloud = laspy.read(path)
-    has_colour = 'red' in header.point_format.dimension_names and np.any(cloud.red)
-    colours = (
-        as_bytes(np.column_stack([cloud.red, cloud.green, cloud.blue])) if has_colour else None
-    )
+    colours = None
+    if 'red' in header.point_format.dimension_names:
+        channels = np.column_stack([cloud.red, cloud.green, cloud.blue])
+        colours = as_bytes(channels) if channels.any() else None
     return Mesh(cloud.xyz, colours=colours)
 
 

@@ -56,6 +56,14 @@ def test_a_binary_pcd_gives_its_colours_though_they_are_nan(tmp_path):
     assert_array_equal(read_mesh(tmp_path / 'a.pcd').colours, RGB)
 
 
+def test_a_las_file_without_red_has_its_colours(tmp_path):
+    tile = pytest.importorskip('laspy').create(point_format=2)
+    tile.x, tile.y, tile.z = POINTS.T
+    tile.green = 257 * RGB[:, 1].astype(np.uint16)
+    tile.write(tmp_path / 'green.las')
+    assert_array_equal(read_mesh(tmp_path / 'green.las').colours, RGB * (0, 1, 0))
+
+
 def test_a_message_gives_its_colours_if_it_has_any():
     assert colours_of(laid_out(POINTS[None], XYZ, 12)) is None
     message = laid_out(POINTS[None], [*XYZ, ('rgb', 'f4', 16)], 20)

@@ -38,6 +38,7 @@ def test_it_plans_on_a_cloud_and_on_a_mesh(tmp_path):
 def test_it_takes_the_nodes_parameters_and_says_why_there_is_no_route(saved, tmp_path):
     (tmp_path / 'robot.yaml').write_text('/**/route:\n  ros__parameters:\n    max_step: 0.6\n')
     assert 'a route of 6.' in gng('route', saved, *ENDS, '--params', tmp_path / 'robot.yaml')
+    assert 'no values for route' in refusal('route', saved, *ENDS, '--params', 'lidar')
     wide = '--from', '2,2,0', '--to', '6,2,0', '-p', 'robot_radius:=1'
     assert 'too narrow' in refusal('route', saved, *wide, '--plot', tmp_path / 'why.png')
     assert (tmp_path / 'why.png').exists()
