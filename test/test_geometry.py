@@ -4,6 +4,7 @@ import pytest
 from gng_perception.geometry import transform, upright_pose
 from gng_perception.geometry.boxes import fit_box
 from gng_perception.geometry.planes import fit_plane, ransac_plane
+from gng_perception.sensing._range_image import SORTING_GRID, RangeImage
 
 
 def test_ransac_finds_a_plane_in_clutter_facing_the_viewpoint():
@@ -33,3 +34,9 @@ def test_a_round_things_box_keeps_its_heading():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 500)
     can = np.column_stack([np.cos(angles), np.sin(angles), angles])
     np.testing.assert_allclose(fit_box(can, heading=(0.6, 0.8, 0)).pose[:3, 0], (0.6, 0.8, 0))
+
+
+@pytest.mark.parametrize('value', [np.nan, np.inf, -np.inf, 1e300])
+def test_a_point_that_is_not_finite_stays_inside_the_range_image(value):
+    bins = RangeImage(np.eye(3), False).bins_of(np.where(np.eye(3), value, 1.0))
+    assert ((bins >= 0) & (bins < SORTING_GRID[:2])).all()

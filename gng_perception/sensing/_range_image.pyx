@@ -6,14 +6,14 @@ import numpy as np
 from libc.math cimport INFINITY, M_PI, NAN, copysignf, fabs, fabsf, sqrtf
 from libcpp.vector cimport vector
 
-from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot
+from gng_perception.geometry._vectors cimport Point, add_point, at, decompose, dot
 from gng_perception.sensing._noise cimport exposure
 
 cdef extern from *:
     void prefetch '__builtin_prefetch'(const void*) nogil
 
 cdef enum:
-    AHEAD = 8  # points, whose bins are fetched into the cache in the meantime
+    AHEAD = 8  # how many points ahead the bins are prefetched
     LEVELS = 4  # each has bins twice as wide as the last; the widest span a VLP-16's beam gap
     COLUMNS = 784
     ROWS = 272  # 250 from pole to pole, and a rim that is a bin wide at every level
@@ -109,7 +109,7 @@ cdef class RangeImage:
         return np.asarray(<float[:ROWS >> 1, :COLUMNS >> 1]>self.rates.data())
 
     def bins_of(self, const double[:, ::1] points):
-        """Their rows and columns in the SORTING_GRID."""
+        """Return each point's row and column in the SORTING_GRID."""
         cdef int[:, ::1] bins = np.empty((points.shape[0], 2), np.intc)
         cdef Py_ssize_t i
         cdef vector[Ray] rays
@@ -119,7 +119,7 @@ cdef class RangeImage:
         return bins.base
 
     def depths_beyond(self, const double[:, ::1] points):
-        """`beyond`, for each."""
+        """Return `beyond` for each point."""
         cdef double[::1] depths = np.empty(points.shape[0])
         cdef Py_ssize_t i
         for i in range(points.shape[0]):
@@ -127,7 +127,7 @@ cdef class RangeImage:
         return depths.base
 
     cdef float beyond(self, Point point) noexcept nogil:
-        """How far behind a point the return in its bin is, or else that right around it; or NaN."""
+        """The depth behind a point of its bin's return, or else of the nearest around; or NaN."""
         cdef Ray ray = ray_to(&point, &self.ahead, &self.aside, &self.pole)
         cdef float end = self.nearest[0][bin_of(ray, 0)]
         end = end if end < INFINITY else self.window(ray, 0).nearest
@@ -190,7 +190,10 @@ cdef class RangeImage:
 
     cdef inline bint is_open(self, Ray ray) noexcept nogil:
         """Whether a direction is in the field of view, and has no return anywhere near it."""
-        return self.field[bin_of(ray, EMPTY_LEVEL)] > 0 and self.window(ray, EMPTY_LEVEL).nearest == INFINITY
+        return (
+            self.field[bin_of(ray, EMPTY_LEVEL)] > 0
+            and self.window(ray, EMPTY_LEVEL).nearest == INFINITY
+        )
 
     def reaches(self, const double[:, ::1] centres, const double[::1] radii):
         """Whether any ray may enter each sphere."""
@@ -225,15 +228,17 @@ cdef class RangeImage:
             cell, normal = &self.cells[k], Point(0, 0, 0)
             if cell.moments.weight >= least_points:
                 decompose(&cell.moments, &normal, &patches[count, 2])
-                patches[count, 0], patches[count, 1] = cell.farthest, fabs(dot(&normal, &cell.direction))
+                patches[count, 0], patches[count, 1] = (
+                    cell.farthest, fabs(dot(&normal, &cell.direction))
+                )
                 patches[count, 2] /= exposure(patches[count, 1])
                 count += 1
         return patches.base[:count]
 
     def flying(self, const double[::1] counts, int level, double full):
-        """Which of the points hang between two surfaces, given how many pixels each is.
+        """Mask of the flying pixels among the last `fill`'s points, given their pixel counts.
 
-        One that stands for `full` or more is a surface, which spares most of them the search.
+        A point of `full` pixels or more is taken for a surface, which spares most the search.
         """
         cdef unsigned char[::1] flying = np.zeros(counts.shape[0], np.uint8)
         cdef int i, count = self.rays.size()
@@ -290,9 +295,15 @@ cdef class RangeImage:
             ranges[k] = nearest[bins[k]].bits
             least.bits = min(least.bits, ranges[k])
             most.bits = max(most.bits, ranges[k] & -(ranges[k] < NO_RETURN))
-        cdef int left = min(ranges[0], ranges[3], ranges[6]), right = min(ranges[2], ranges[5], ranges[8])
-        cdef int under = min(ranges[0], ranges[1], ranges[2]), over = min(ranges[6], ranges[7], ranges[8])
-        cdef bint upright = abs(ray.row - ROWS // 2) <= 1 if self.planar else max(under, over) < NO_RETURN
+        cdef int left = min(ranges[0], ranges[3], ranges[6]), right = min(
+            ranges[2], ranges[5], ranges[8]
+        )
+        cdef int under = min(ranges[0], ranges[1], ranges[2]), over = min(
+            ranges[6], ranges[7], ranges[8]
+        )
+        cdef bint upright = (
+            abs(ray.row - ROWS // 2) <= 1 if self.planar else max(under, over) < NO_RETURN
+        )
         return Window(least.value, most.value, upright & (max(left, right) < NO_RETURN))
 
     cdef inline float between_rings(self, Ray ray) noexcept nogil:
@@ -325,7 +336,7 @@ cdef class RangeImage:
         cell.farthest = max(cell.farthest, distance)
 
     cdef void cast(self, const double[:, ::1] points, vector[Ray]& rays) noexcept nogil:
-        """A loop of its own, with no branch, so that the divisions of several points overlap."""
+        """Find each point's ray. This loop has no branch, so several points' divisions overlap."""
         cdef Point ahead = self.ahead, aside = self.aside, pole = self.pole
         cdef Py_ssize_t i
         rays.resize(points.shape[0])
@@ -345,7 +356,9 @@ cdef inline Ray ray_to(
     turns = copysignf(quarter - copysignf(quarter - turns, x), y)
     cdef int column = <int>(COLUMNS * (turns + 2 * quarter))
     cdef int row = <int>(<float>(ROWS / 2 + 0.5) + z / distance * <float>(ROWS / 2 - RIM))
-    return Ray(row, column * (column < COLUMNS), distance)
+    # The limits also keep a point that is not finite inside the image.
+    row = min(max(row, <int>RIM), <int>(ROWS - RIM))
+    return Ray(row, column * (<unsigned int>column < <unsigned int>COLUMNS), distance)
 
 
 def gaps(const int[:, ::1] bins, const unsigned char[::1] chosen, int rim):
@@ -363,13 +376,18 @@ def gaps(const int[:, ::1] bins, const unsigned char[::1] chosen, int rim):
     for row in range(ROWS >> 1):
         samples = &image[row * width]
         for start in range(width * used[row]):
-            if (samples[start] < 0) | (samples[(start + 1) % width] >= 0) | (samples[(start + 2) % width] >= 0):
+            if (
+                (samples[start] < 0) | (samples[(start + 1) % width] >= 0)
+                | (samples[(start + 2) % width] >= 0)
+            ):
                 continue
             end, solid = start + 3, 0
             while end < start + width // 4 and samples[end % width] < 0:
                 end += 1
             for k in range(rim):
-                solid += (samples[(start - k + width) % width] >= 0) + (samples[(end + k) % width] >= 0)
+                solid += (
+                    (samples[(start - k + width) % width] >= 0) + (samples[(end + k) % width] >= 0)
+                )
             if solid == 2 * rim:
                 ends.push_back(samples[start])
                 ends.push_back(samples[end % width])
