@@ -1,4 +1,4 @@
-"""What each sample of the last cloud is, worked out as far as someone asks."""
+"""The label and the ground flag of each sample of the last cloud, computed on demand."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Segments:
 
     points: np.ndarray
     labels: np.ndarray  # an object's id, or 0
-    ground: np.ndarray  # whether each point is
+    ground: np.ndarray  # whether each point is ground
     body: np.ndarray  # whether it is on the robot, which hides things; the others are obstacles
     colours: np.ndarray | None = None  # uint8 RGB, if the cloud had them
     pose: np.ndarray = field(default_factory=lambda: np.eye(4))  # to the graph's frame
@@ -34,11 +34,11 @@ class SampleClasses:
     scan: Scan
     labels: np.ndarray
     ground_model: Callable[[], Ground] | None = None
-    ownership: Ownership | None = None  # by rows of that
+    ownership: Ownership | None = None  # of the nodes of the ground model
 
     @cached_property
     def _ground(self) -> np.ndarray:
-        """Of the samples, and then of the flying ones: ripples in a far floor look like those."""
+        """Ground mask of the samples, then of the flying pixels, which may be a far floor."""
         scan = self.scan
         if self.ground_model is None or self.ownership is None:
             return np.zeros(len(scan.points) + len(scan.flying_points), bool)
@@ -55,7 +55,7 @@ class SampleClasses:
 
     @cached_property
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
-        """In the cloud's frame, those on the robot last; and their labels."""
+        """The samples in the cloud's frame, those on the robot last; and their labels."""
         points = transform(inverse(self.scan.pose), self.scan.points)
         kind = float if np.abs(points).max(initial=0) > FLOAT32_RANGE else np.float32
         on_body = self.scan.body_points
@@ -72,7 +72,7 @@ class SampleClasses:
         return Segments(points, labels, ground, body, copy(scan.colours), scan.pose.copy(), origin)
 
     def labels_of(self, cloud: np.ndarray | None) -> np.ndarray:
-        """For each of these points, or of the scan's own cloud. Those with no sample get 0."""
+        """Each point's label, or 0 if it has no sample. None stands for the scan's own cloud."""
         of_voxels = np.append(self.labels, np.uint32(0)).take(self.scan.voxel_samples)
         return self._of_points(of_voxels, cloud)
 

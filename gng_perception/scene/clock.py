@@ -9,9 +9,9 @@ from dataclasses import dataclass
 NOMINAL_PERIOD = 1 / 30
 # A longer gap is a step of the stamps' clock, unless the gap before was as long.
 LONGEST_GAP = 10.0
-# The clouds of two sensors arrive out of order by up to this much.
+# Seconds by which the clouds of two sensors may arrive out of order.
 LATENESS = 0.25
-# Sensors may each have a clock of their own, and a stray stamp starts one too.
+# The most clocks that are followed. Each sensor may have its own, and a stray stamp starts one.
 CLOCKS = 8
 
 

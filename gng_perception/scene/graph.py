@@ -31,10 +31,10 @@ class SceneGraph(Graph):
     surfaces: np.ndarray  # (k,) uint8 values of `Surface`
     labels: np.ndarray  # (k,) uint32 object ids; 0 for none
     ground: np.ndarray  # (k,) bool: terrain that goes on, as opposed to what stands on it
-    # (k,) float32, and for a graph that is made without them, their highest values:
+    # The next three are (k,) float32. Each defaults to its highest value.
     log_odds: np.ndarray = field(default_factory=lambda: np.empty(0))  # that a node exists
-    weights: np.ndarray = field(default_factory=lambda: np.empty(0))  # scans in its position
-    steps: np.ndarray = field(default_factory=lambda: np.empty(0))  # that scans saw around it
+    weights: np.ndarray = field(default_factory=lambda: np.empty(0))  # scans averaged so far
+    steps: np.ndarray = field(default_factory=lambda: np.empty(0))  # ground step height there
     # (h, 3) places, 10 cm apart, where the ground should have returned and did not
     holes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     objects: Sequence[RememberedObject] = ()  # whose ids are in `labels`

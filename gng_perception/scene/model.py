@@ -47,7 +47,7 @@ from gng_perception.sensing.filters import (
 from gng_perception.sensing.scan import Scan
 from gng_perception.surfaces.finder import Surfaces
 
-# A scan is learned again, up to this many times, while a round adds this share of the view's nodes.
+# A scan is learned up to ROUNDS times, for as long as a round adds UNSETTLED of the view's nodes.
 # Planes and resolution depend on each other, and a round at most doubles the nodes.
 ROUNDS, UNSETTLED = 8, 0.2
 # If this share of a scan's nodes was not in the last, its objects do not wait to be confirmed.
@@ -73,7 +73,7 @@ class SceneModel:
         self._reader = SceneReader(self._tracker, self.parameters.seed)
         self._tracker.load([])
         self._last: SampleClasses | None = None
-        self._cloud, self._keep_cloud = b'', False  # see `_unless_last`
+        self._cloud, self._keep_cloud = b'', False  # see `_none_if_last`
         self._classifier = Classifier()
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
@@ -84,6 +84,8 @@ class SceneModel:
                 f'the graph has {len(graph.ids)} nodes; raise max_nodes from '
                 f'{self.parameters.max_nodes} to load it'
             )
+        if graph.edges.size and not 0 <= graph.edges.min() <= graph.edges.max() < len(graph.ids):
+            raise ValueError('an edge ends at a node that does not exist')
         names = 'ids', 'positions', 'normals', 'surfaces', 'ground', 'log_odds', 'weights', 'steps'
         self.reset()
         nodes = Nodes.of(**{name: getattr(graph, name) for name in names})
@@ -156,9 +158,9 @@ class SceneModel:
         self._classifier.vote(self._tracker.records, boxes, camera, stamp, pose)
 
     def recognise(self, recognitions: Mapping[int, Recognition | None]) -> None:
-        """Keep with the objects of these ids what recall took them for, or that it could not say.
+        """Store recall's result for each of these object ids; None if it could not name one.
 
-        Those that have not been seen since they were loaded stay as they are.
+        Objects that have not been seen since they were loaded stay as they are.
         """
         for key, recognition in recognitions.items():
             if (record := self._tracker.records.get(key)) and record.sightings:
@@ -186,7 +188,7 @@ class SceneModel:
     def _process(
         self, local: LocalGraph, scan: Scan, previous: Scan | None, source: Sensor, info: FrameInfo
     ) -> None:
-        """One frame."""
+        """Update the map, the surfaces and the objects with one corrected scan."""
         others = self._sensors.views(info.time)
         others_saw = np.concatenate([view.node_ids for view in others])
         seen = ScanObservation(
@@ -208,7 +210,7 @@ class SceneModel:
 
         node_ids = local.ids[local.last_seen == info.time]
         if surfaces:
-            if self._reader.has_cut(info.time):
+            if self._reader.is_segmenting(info.time):
                 known = np.count_nonzero(rows_of(just_seen, node_ids) >= 0)
                 info = replace(info, new_view=bool(known < (1 - NEW_VIEW) * len(node_ids)))
             patience = self.parameters.occlusion_time
@@ -255,7 +257,7 @@ class SceneModel:
         return SceneGraph.of(self.snapshot(), self.remembered_objects)
 
     def snapshot(self) -> Snapshot:
-        """What `SceneGraph.of` takes, even on another thread. It is quick however large the map."""
+        """A copy of the map for `SceneGraph.of`, on any thread. It is quick for any map size."""
         return self._map.snapshot()
 
     @property
@@ -265,7 +267,7 @@ class SceneModel:
 
     @property
     def remembered_objects(self) -> list[RememberedObject]:
-        """Those in view, and the others until their place is seen to be empty, by id."""
+        """The objects in view, and the others until their place is seen to be empty, by id."""
         in_view, now = set(self._in_view()), self._clock.now
         return [
             record.remembered(record in in_view, now)
@@ -297,23 +299,23 @@ class SceneModel:
 
     @property
     def moving_sensors(self) -> list[str]:
-        """Those whose clouds come without a pose, though most of their view keeps changing."""
+        """The sensors whose clouds come without a pose, though their view keeps changing."""
         sensors = self._sensors.fresh(self._clock.now)
         return [name for name, sensor in sensors.items() if sensor.motion.moving]
 
     @property
     def sensors_without_origin(self) -> list[str]:
-        """Those whose rays start at an unknown place, so that they clear no ghosts."""
+        """The sensors whose rays start at an unknown place, so that they clear no ghosts."""
         return [name for name, sensor in self._sensors.items() if not sensor.rays_known]
 
     @property
     def evicted(self) -> int:
-        """How many nodes `max_nodes` has cost."""
+        """How many nodes have been removed to keep to `max_nodes`."""
         return self._map.evicted
 
     @property
     def evicted_loaded(self) -> int:
-        """How many of those were part of a loaded map."""
+        """How many of the evicted nodes were part of a loaded map."""
         return self._map.evicted_stored
 
     @property
@@ -336,12 +338,12 @@ class SceneModel:
 
     @property
     def sample_colours(self) -> np.ndarray | None:
-        """And their colours, to be read only."""
+        """The colours of `samples`, to be read only."""
         return self._last.scan.colours if self._last else None
 
     @property
     def sensor_positions(self) -> dict[str, np.ndarray]:
-        """Where the rays start of each sensor that is sending, in the graph's frame."""
+        """The ray origin of each sensor that is sending, in the graph's frame."""
         sensors = self._sensors.fresh(self._clock.now)
         return {name: sensor.pose[:3, 3] for name, sensor in sensors.items() if sensor.rays_known}
 
@@ -349,18 +351,18 @@ class SceneModel:
         """An object id for each point of the last cloud, in input order; 0 for none."""
         cloud, last = as_points(points), self._last
         labels = (
-            last.labels_of(self._unless_last(cloud)) if last else np.zeros(len(cloud), np.uint32)
+            last.labels_of(self._none_if_last(cloud)) if last else np.zeros(len(cloud), np.uint32)
         )
         return labels.reshape(np.shape(points)[:-1])
 
     def ground(self, points: ArrayLike) -> np.ndarray:
         """Whether each point of the last cloud is ground, in input order."""
         cloud, last = as_points(points), self._last
-        ground = last.ground_of(self._unless_last(cloud)) if last else np.zeros(len(cloud), bool)
+        ground = last.ground_of(self._none_if_last(cloud)) if last else np.zeros(len(cloud), bool)
         return ground.reshape(np.shape(points)[:-1])
 
-    def _unless_last(self, cloud: np.ndarray) -> np.ndarray | None:
-        """None if it equals the last cloud, whose points' voxels are known already.
+    def _none_if_last(self, cloud: np.ndarray) -> np.ndarray | None:
+        """Return the cloud, or None if it equals the last one, whose voxels are known.
 
         The copy to compare with is made only for a caller who asked about the cloud before.
         """

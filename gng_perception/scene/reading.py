@@ -1,7 +1,7 @@
 """Reading surfaces and objects from the graph.
 
-In key frames, and whenever something new appears, the graph is cut anew. In the frames between,
-its nodes keep their classes, and only the planes and the objects' boxes are fitted.
+In key frames, and whenever something new appears, the graph is segmented anew. In the frames
+between, its nodes keep their classes, and only the planes and the objects' boxes are fitted.
 """
 
 from __future__ import annotations
@@ -28,12 +28,11 @@ from gng_perception.scene.sensors import LastView, with_others
 from gng_perception.surfaces.finder import SurfaceFinder, Surfaces
 from gng_perception.surfaces.flat_things import mark_flat_things
 
-# Seconds after a largely new view for which every frame is cut, as its nodes are still finding
-# their places.
+# Seconds after a largely new view for which every frame is segmented, as its nodes still move.
 SETTLING = 0.25
 # Seconds between searches for flat things. Each takes half as long as a frame.
 FLAT_PERIOD = 0.35
-# This many connected new nodes off the planes are cut at once.
+# This many connected new nodes off the planes start a segmentation at once.
 NEW_THING = 10
 # A round of learning that adds this share of the nodes needs a thorough search for planes.
 LARGELY_NEW = 0.3
@@ -44,20 +43,20 @@ BLENDED = 0.13
 class SceneReader:
     def __init__(self, tracker: Tracker, seed: int) -> None:
         self._finder, self._tracker = SurfaceFinder(np.random.default_rng(seed)), tracker
-        self._last_cut = self._settled = self._sought_flat = -math.inf
+        self._segmented_at = self._settled = self._sought_flat = -math.inf
 
     def warp(self, warp: Warp) -> None:
-        """Keep up with the map."""
+        """Follow a warp of the map."""
         self._finder.forget_planes()
         self._tracker.warp(warp)
 
     def needs_key_frame(self, time: float) -> bool:
-        """For a new view that is settling, or a new thing that is due to get its id."""
+        """Whether a new view is still settling, or a new object is due to get its id."""
         return time < self._settled or self._tracker.would_confirm(time)
 
-    def has_cut(self, time: float) -> bool:
-        """Whether `surfaces` has begun a cut in the frame of this time."""
-        return self._last_cut == time
+    def is_segmenting(self, time: float) -> bool:
+        """Whether `surfaces` has started a new segmentation in the frame of this time."""
+        return self._segmented_at == time
 
     def seek_flat_things(self, local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
         due = seen.time > self._sought_flat + FLAT_PERIOD and self._finder.supports
@@ -72,15 +71,23 @@ class SceneReader:
         graph, thorough = seen.view(local), added > LARGELY_NEW
         if thorough:
             self._settled = seen.time + SETTLING
-        if key or thorough or self._last_cut == -math.inf or _has_new_thing(graph, local.classed):
+        if (
+            key
+            or thorough
+            or self._segmented_at == -math.inf
+            or _has_new_thing(graph, local.classed)
+        ):
             surfaces = self._finder.update(graph, seen.scan, size, thorough)
-            self._last_cut = seen.time
+            self._segmented_at = seen.time
         else:
             surfaces = self._finder.follow(graph, seen.scan, size)
         # A loaded graph has no planes until they are sought, though few of its nodes are new.
         waiting = graph.seen & local.stored & ~local.classed & (local.surfaces > 0)
         if not thorough and np.count_nonzero(waiting & (surfaces.ids == 0)) >= NEW_THING:
-            surfaces, self._last_cut = self._finder.update(graph, seen.scan, size, True), seen.time
+            surfaces, self._segmented_at = (
+                self._finder.update(graph, seen.scan, size, True),
+                seen.time,
+            )
         local.set_planes(surfaces.ids, surfaces.local_planes)
         return surfaces
 
@@ -95,16 +102,16 @@ class SceneReader:
         occlusion_time: float,
     ) -> tuple[SampleClasses, LastView]:
         """Give the nodes and the samples their classes. `others` are the other sensors' views."""
-        graph, scan, cut = seen.view(local), seen.scan, self.has_cut(seen.time)
-        # A cut may have found other planes than those that it was learned with.
-        ownership = matches.assign() if cut else matches.ownership
+        graph, scan, segmenting = seen.view(local), seen.scan, self.is_segmenting(seen.time)
+        # A new segmentation may have found other planes than the scan was learned with.
+        ownership = matches.assign() if segmenting else matches.ownership
         rows = np.flatnonzero(~ownership.on_plane)
         own = Samples(scan.points.take(rows, axis=0), ownership.owners[rows])
         samples = with_others(own, others, local.ids)
         # From a viewpoint that is a guess, a real face may be edge on too.
         blended = flying_nodes(local, seen, ownership, BLENDED) & scan.rays_known
         solid = replace(graph, visible=graph.visible & ~blended)
-        if cut:
+        if segmenting:
             found = segment(solid, surfaces, scan, samples, ownership)
             ids = self._tracker.update(
                 graph, found.objects, samples, surfaces.up, info, occlusion_time
@@ -113,7 +120,7 @@ class SceneReader:
             classes *= ids == 0
             ground, chosen = surfaces.ground().nodes, graph.visible
             if not seen.has_moved:
-                # A node that the rays keep missing is no ground once those around it are none.
+                # An unseen node stops being ground once a visible neighbour is not ground.
                 beside_others = with_neighbours(graph.edges, chosen & ~ground)
                 chosen = chosen | (local.ground & ~ground & beside_others)
             local.set_classes(chosen, classes, ground, ids)

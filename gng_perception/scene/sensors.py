@@ -48,7 +48,7 @@ class Sensor:
     pose: np.ndarray = field(default_factory=lambda: np.eye(4))
 
     def take(self, scan: Scan, stamp: float | None, time: float, key: bool) -> FrameInfo:
-        """Start on a new scan, which is a key frame if one is due or asked for."""
+        """Record a new scan, which is a key frame if one is due or asked for."""
         timed = stamp is None or (self.stamp is not None and 0 < stamp - self.stamp <= LONGEST_GAP)
         pose = np.column_stack([scan.pose[:, :3], np.append(scan.origin, 1)])
         self.period = min(time - self.time, LONGEST_GAP) if math.isfinite(self.time) else 0.0

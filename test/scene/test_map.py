@@ -120,6 +120,14 @@ def test_a_loaded_map_goes_only_where_it_is_seen_to_be_gone():
     assert not nodes_near(scene, things()[0].centre, 0.06).any()
 
 
+@pytest.mark.parametrize('row', [-1, 10**9])
+def test_a_graph_with_an_edge_to_no_node_is_refused(row):
+    stored = table_scene().graph
+    stored.edges[0, 1] = row
+    with pytest.raises(ValueError, match='does not exist'):
+        SceneModel().load(stored)
+
+
 def test_the_cap_takes_a_loaded_map_last():
     stored = table_scene().graph
     scene = SceneModel(max_nodes=len(stored.ids) + 400, view_nodes=300)
