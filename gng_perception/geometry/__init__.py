@@ -30,7 +30,7 @@ def upright_pose(position: ArrayLike, yaw: float = 0.0) -> np.ndarray:
 
 def quaternion_of(pose: np.ndarray) -> np.ndarray:
     """A pose's orientation as x, y, z, w."""
-    if pose.trace() == 4:  # as for each label of each frame, which would wait long for scipy
+    if pose.trace() == 4:  # no rotation, as for every label in every frame; scipy is slow
         return np.array([0.0, 0, 0, 1])
     return Rotation.from_matrix(np.array(pose[:3, :3])).as_quat()
 
@@ -71,13 +71,13 @@ def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of (n, 3) vectors. `numpy.cross` takes longer to start than this does to finish."""
+    """Cross products of (n, 3) vectors. It avoids the large overhead of `numpy.cross`."""
     (a, b, c), (x, y, z) = first.T, second.T
     return np.column_stack([b * z - c * y, c * x - a * z, a * y - b * x])
 
 
 def _are_rows(points: np.ndarray) -> bool:
-    """Whether they are what the compiled loops take."""
+    """Whether `points` is an (n, 3) float64 array, as the compiled loops need."""
     return isinstance(points, np.ndarray) and points.shape[1:] == (3,) and points.dtype == float
 
 
@@ -93,7 +93,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def without_rows(columns: list[np.ndarray], dropped: np.ndarray) -> list[np.ndarray]:
-    """These arrays without the rows that the mask marks. It is quick if those are few."""
+    """Return the arrays without the `dropped` rows. It is quick if few are dropped."""
     return _rows.without(columns, dropped) if dropped.any() else columns
 
 
@@ -106,7 +106,7 @@ def patch_normals(patches: np.ndarray) -> np.ndarray:
 def frame_around(up: np.ndarray) -> np.ndarray:
     """A rotation whose third column is the unit vector `up`."""
     x, y, z = up.tolist()
-    # Its cross product with the axis that it leans toward least.
+    # The cross product of `up` with the axis that is most nearly perpendicular to it.
     a, b, c = [(0, z, -y), (-z, 0, x), (y, -x, 0)][np.abs(up).argmin()]
     size = max(math.hypot(a, b, c), 1e-300)
     a, b, c = a / size, b / size, c / size

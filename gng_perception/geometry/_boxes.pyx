@@ -16,11 +16,11 @@ cdef double STEP = M_PI / 2 / YAWS
 cdef float[YAWS] COSINES = np.cos(STEP * (np.arange(YAWS) - YAWS // 2))
 cdef float[YAWS] SINES = np.sin(STEP * (np.arange(YAWS) - YAWS // 2))
 
-# Another yaw replaces the preferred one if its cost is below the first share, or below the second
-# and its area below the third. Nearer to 1, a round thing's box spins with the noise; lower, a
+# The best yaw replaces the preferred one if its cost ratio is under FAR_BETTER, or is under BETTER
+# with an area ratio under SMALLER. Nearer to 1, a round object's box spins with the noise; lower, a
 # turning box is followed in larger steps.
 cdef double FAR_BETTER = 0.45, BETTER = 0.8, SMALLER = 0.88
-# The very next yaw needs only this, or a box would stay a step askew.
+# An adjacent yaw needs only this area ratio, or a box would stay one step askew.
 cdef double SMALLER_BY_A_STEP = 0.96
 
 
@@ -30,7 +30,9 @@ def bounds(const double[:, ::1] points, const int64_t[::1] groups, int count):
     cdef Point* box = <Point*>&corners[0, 0, 0]
     cdef Py_ssize_t i
     for i in range(count + 1):
-        box[2 * i], box[2 * i + 1] = Point(INFINITY, INFINITY, INFINITY), Point(-INFINITY, -INFINITY, -INFINITY)
+        box[2 * i], box[2 * i + 1] = (
+            Point(INFINITY, INFINITY, INFINITY), Point(-INFINITY, -INFINITY, -INFINITY)
+        )
     for i in range(points.shape[0]):
         widen(<Point*>&corners[groups[i], 0, 0], at(points, i)[0])
     return corners.base[1:]
@@ -63,9 +65,9 @@ def rows_by_id(const uint32_t[::1] labels, const uint32_t[::1] ids):
 
 
 def one_a_cube(const double[:, ::1] points, const int64_t[::1] groups, const double[::1] sides):
-    """The row of the first point in each group's cubes, and each point's cube as an index of those.
+    """Return the row of each voxel's first point, and each point's index among those rows.
 
-    Cubes that are 32 apart count as one.
+    Each group has its own voxel size. Voxels that are 32 apart count as one.
     """
     cdef int64_t[::1] rows = np.empty(points.shape[0], np.int64), cubes = rows.copy()
     cdef vector[int] places = vector[int](1 << 15, -1)
@@ -141,7 +143,7 @@ cdef double area(const vector[Point]& points, double yaw) noexcept nogil:
 
 
 cdef void distances_to_sides(const vector[Point]& points, double start, float* costs) noexcept nogil:
-    """For each yaw about `start`. The inner loops are over the yaws, four at a time."""
+    """Sum the distances to the nearest side for each yaw about `start`, four yaws at a time."""
     cdef float[YAWS] low_x, low_y, high_x, high_y
     cdef float[SCORING_POINTS][YAWS] xs, ys
     cdef int i, k, stride = 1 + points.size() // SCORING_POINTS
@@ -165,9 +167,13 @@ cdef void distances_to_sides(const vector[Point]& points, double start, float* c
 
 
 cdef void enclose(const vector[Point]& points, double yaw, Point* box) noexcept nogil:
-    cdef Point[2] found = [Point(INFINITY, INFINITY, INFINITY), Point(-INFINITY, -INFINITY, -INFINITY)]
+    cdef Point[2] found = [
+        Point(INFINITY, INFINITY, INFINITY), Point(-INFINITY, -INFINITY, -INFINITY)
+    ]
     cdef double c = cos(yaw), s = sin(yaw)
+    cdef Point p
     cdef size_t i
     for i in range(points.size()):
-        widen(found, Point(c * points[i].x + s * points[i].y, c * points[i].y - s * points[i].x, points[i].z))
+        p = points[i]
+        widen(found, Point(c * p.x + s * p.y, c * p.y - s * p.x, p.z))
     box[0], box[1] = found[0], found[1]

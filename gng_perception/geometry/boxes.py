@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gng_perception.geometry import _boxes, frame_around
 
-# Of a unit cube about its centre. The bits of a row's number are its x, y and z.
+# The corners of a unit cube about its centre. The bits of a row's number are its x, y and z.
 CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
 
 
@@ -29,7 +29,7 @@ def distances_outside(pose: np.ndarray, size: np.ndarray, points: np.ndarray) ->
 
 
 def fit_box(points: ArrayLike, up: ArrayLike = (0, 0, 1), heading: ArrayLike | None = None) -> Box:
-    """A close upright box. It keeps to `heading`, a direction, unless another is clearly better."""
+    """Fit a tight upright box, along the direction `heading` unless another is clearly better."""
     points = np.ascontiguousarray(points, float)
     headings = None if heading is None else np.array([heading], float)
     return fit_boxes(points, np.ones(len(points), np.int64), 1, np.asarray(up, float), headings)[0]
@@ -42,7 +42,7 @@ def fit_boxes(
     up: np.ndarray,
     headings: np.ndarray | None = None,
 ) -> list[Box]:
-    """`fit_box` for the groups 1 to `count`. A heading of NaN is none."""
+    """Return `fit_box` for each of the groups 1 to `count`. A heading of NaN means none."""
     axes = frame_around(up)
     local = np.full((count, 3), np.nan) if headings is None else headings @ axes
     preferred = np.arctan2(local[:, 1], local[:, 0])
@@ -70,13 +70,14 @@ def group_bounds(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
 def thin_groups(
     points: np.ndarray, groups: np.ndarray, sides: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the first points in cubes with each group's side; and each point's among those.
+    """Voxel-filter each group with its own voxel size. Return the row of each voxel's first point,
+    and each point's index among those rows.
 
-    The groups count from 1, come one after the other, and are under 32 cubes long.
+    The groups count from 1, come one after the other, and are under 32 voxels long.
     """
     return _boxes.one_a_cube(points, groups, sides)
 
 
 def rows_by_id(labels: np.ndarray, ids: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that have each of these rising ids as their label, and where each id's rows end."""
+    """Return the rows grouped by label, for these sorted ids; and where each id's rows end."""
     return _boxes.rows_by_id(labels, np.array(ids, np.uint32))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gng_perception.geometry import _rows, along_axes
 
-# The search sweeps along the first column, which few walls and floors are square to.
+# The search sweeps along the first column. Few walls and floors are perpendicular to it.
 _AXES = np.array([[0.8, -0.6, 0], [0.48, 0.64, -0.6], [0.36, 0.48, 0.8]])
 
 

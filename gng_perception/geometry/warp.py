@@ -42,7 +42,7 @@ class Warp:
         )
 
     def directions(self, points: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """What becomes of unit or zero vectors at these points."""
+        """Return unit or zero vectors at these points, as the warp rotates them."""
         turned = vectors @ motion_of(self.twist, self.centre)[:3, :3].T
         return unit(vectors + self._shares(points) * (turned - vectors))
 

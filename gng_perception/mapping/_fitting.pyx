@@ -13,7 +13,8 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 from libcpp.vector cimport vector
 
 from gng_perception.geometry._vectors cimport (
-    Moments, Point, add, add_point, at, clip, decompose, dot, mean_of, minus, moved, put, squared_distance, unit
+    Moments, Point, add, add_point, at, clip, decompose,
+    dot, mean_of, minus, moved, put, squared_distance, unit
 )
 from gng_perception.mapping._sight cimport NodeSight, Sight, cosine, cover_radius, undersampled
 from gng_perception.sensing._noise cimport plane_thickness
@@ -22,28 +23,29 @@ from gng_perception.sensing._noise cimport plane_thickness
 cdef double CENTROID_RATE = 0.5
 # A node's spacing, in RMS distances of its samples.
 cdef double SPACING_A_RADIUS = 2.15
-# The height error that the nodes within this many edges have in common is the scan's, not their
-# own. It fades where less than this share of them is seen.
+# The height error shared by the nodes within COMMON_EDGES edges is the scan's, not their own. Its
+# correction fades where under LEAST_COVERAGE of those nodes are seen.
 cdef int COMMON_EDGES = 4
 cdef double LEAST_COVERAGE = 0.25
-# Ground resolved more coarsely than this many metres moves by this share of that. More bends it.
+# Ground with a resolution coarser than FINE metres moves by only GROUND_RATE of that shared error.
+# A higher rate bends the ground.
 cdef double FINE = 0.02, GROUND_RATE = 0.45
 # The share of a node's step, and of its colour, that each scan replaces.
 cdef double STEP_RATE = 0.3
 cdef float COLOUR_RATE = 0.5
-# The most weight that other nodes keep once the sensor has moved, as its pose errs anew. More
-# lags behind each view, and less keeps more of its noise.
+# The most weight that a node keeps once the sensor has moved, as each pose has a new error. Coarse
+# ground is exempt. More lags behind each view, and less keeps more of the view's noise.
 cdef double MOVED_WEIGHT = 0.35
 
 cdef struct Patch:  # the samples of one node
     Point to_centroid
     double points, radius
-    uint8_t on_plane  # they are a large plane's
-    uint8_t owning  # they are enough to count
-    uint8_t fitted  # and the scan may move the node
+    uint8_t on_plane  # some lie on a large plane
+    uint8_t owning  # there are enough to count
+    uint8_t fitted  # `owning`, and the scan may move the node
     uint8_t at_border  # an edge of the node joins an owning node to one that is not
-    uint8_t flat  # they have a normal
-    uint8_t partial  # they do not show where the patch ends
+    uint8_t flat  # the samples define a normal
+    uint8_t partial  # the samples do not show where the patch ends
 
 cdef struct Mean:  # over a node's surroundings
     float values[4]  # the share that is seen, its height error, and that weighted; the last pads
@@ -54,7 +56,7 @@ cdef struct Link:
 
 @cython.final
 cdef class Patches:
-    """Its methods are the steps of a fit, in their order. They change the graph's columns."""
+    """Fits the nodes to their samples. Call the methods in order: they change the graph."""
 
     cdef object local, seen
     cdef NodeSight sight
@@ -93,13 +95,15 @@ cdef class Patches:
                 if patch.points:
                     add(&about_node, &self.moments[a], &origin, at(self.positions, a))
                     patch.to_centroid = mean_of(&about_node)
-                    patch.radius = sqrt(max(about_node.xx + about_node.yy + about_node.zz, 0) / about_node.weight)
-                    # A few points off its plane, as of rain, say nothing of a node that is on one.
+                    patch.radius = sqrt(
+                        max(about_node.xx + about_node.yy + about_node.zz, 0) / about_node.weight
+                    )
+                    # A node on a plane ignores a few points off that plane, such as rain.
                     patch.owning = patch.points >= support or patch.on_plane or not self.planes[a]
                     patch.fitted = patch.owning & self.sight.nodes[a].adaptable
 
     def mark_seen(self):
-        """Of nodes that are finer than the scan only some get a sample, so neighbours count too."""
+        """Set `last_seen`. Nodes finer than the scan may get no sample, so neighbours count too."""
         cdef double[::1] last_seen = self.local.last_seen
         cdef const float[::1] log_odds = self.local.log_odds
         cdef double time = self.seen.time
@@ -110,7 +114,10 @@ cdef class Patches:
             if patches[a].owning != patches[b].owning:
                 patches[a].at_border = patches[b].at_border = True
         for a in range(last_seen.shape[0]):
-            if patches[a].owning | (patches[a].at_border & (not self.sight.nodes[a].resolved) & (log_odds[a] > 0)):
+            if (
+                patches[a].owning
+                | (patches[a].at_border & (not self.sight.nodes[a].resolved) & (log_odds[a] > 0))
+            ):
                 last_seen[a] = time
 
     def measure_normals(self):
@@ -134,22 +141,30 @@ cdef class Patches:
             # A lone sample or a tuft has no normal, nor has one of a LiDAR's rings. Noise spreads
             # a ring along its rays, into a plane that holds the sensor.
             self.patches[a].flat = (
-                spreads[1] > max(0.2 * spreads[2], 1.3 * spreads[0], 1e-6 * self.sight.nodes[a].distance)
+                spreads[1] > max(
+                    0.2 * spreads[2], 1.3 * spreads[0], 1e-6 * self.sight.nodes[a].distance
+                )
             ) & ((fabs(facing) > edge_on) | (spreads[1] > 0.7 * spreads[2]))
             put(found, a, moved(&zero, copysign(self.patches[a].flat, facing), &normal))
         return found.base
 
     cdef void pool(self, Moments* pooled) noexcept nogil:
-        """A node has few samples, so it borrows its neighbours', unless a crease lies between."""
+        """Add each node's neighbours' moments to its few samples, unless a crease lies between."""
         cdef const Patch* patches = self.patches.data()
         cdef Moments first, second
         cdef Py_ssize_t i, k, a, b
         cdef double share
         for i in range(self.edges.shape[0]):
             a, b = self.edges[i, 0], self.edges[i, 1]
-            if not ((patches[a].points > 0) & (patches[b].points > 0) & (patches[a].on_plane == patches[b].on_plane)):
+            if not (
+                (patches[a].points > 0) & (patches[b].points > 0)
+                & (patches[a].on_plane == patches[b].on_plane)
+            ):
                 continue
-            if patches[a].on_plane & (squared_distance(at(self.local_planes, a), at(self.local_planes, b)) > 0.01):
+            if (
+                patches[a].on_plane
+                & (squared_distance(at(self.local_planes, a), at(self.local_planes, b)) > 0.01)
+            ):
                 continue
             share = dot(at(self.normals, a), at(self.normals, b))
             share = 0.5 * (share + fabs(share)) + (share == 0)  # an unknown normal agrees
@@ -169,7 +184,10 @@ cdef class Patches:
         cdef Py_ssize_t a
         for a in range(normals.shape[0]):
             patch, old = &self.patches[a], at(self.normals, a)
-            put(normals, a, unit(moved(at(normals, a), dot(at(normals, a), old) > 0, old)) if patch.flat else old[0])
+            if patch.flat:
+                put(normals, a, unit(moved(at(normals, a), dot(at(normals, a), old) > 0, old)))
+            else:
+                put(normals, a, old[0])
             if not patch.fitted:
                 continue
             # On a large plane, a ring of samples says how high the surface is, but not how it is
@@ -185,7 +203,7 @@ cdef class Patches:
         self.normals, self.local.normals = normals, normals.base
 
     def weigh_steps(self, const int64_t[:, ::1] ground_edges):
-        """Measure within this scan how far the ground steps around each node, and average that.
+        """Update each ground node's running mean of the step height around it, within one scan.
 
         A scan that misses a neighbour may miss the step, so it can only raise the figure.
         """
@@ -242,7 +260,9 @@ cdef class Patches:
             known[a] &= patch.owning
             if known[a]:
                 ratios[a] = (best[a] / self.sight.nodes[a].resolution) ** 2
-                height = clip(dot(&patch.to_centroid, at(self.normals, a)), -thicknesses[a], thicknesses[a])
+                height = clip(
+                    dot(&patch.to_centroid, at(self.normals, a)), -thicknesses[a], thicknesses[a]
+                )
                 means[a].values[:] = [1, height, min(ratios[a], 1) * patch.fitted * height, 0]
         self.smooth(means)
 
@@ -258,7 +278,9 @@ cdef class Patches:
                 # A node that is far from its samples has moved, and starts a new mean, unless it is
                 # on a plane. A new one takes its patch's height, unless its plane is finely resolved.
                 has_moved = free & (own != bounded) & (patch.points > 1)
-                if not (has_moved or (not known[a] and (free or self.sight.nodes[a].resolution > FINE))):
+                if not (
+                    has_moved or (not known[a] and (free or self.sight.nodes[a].resolution > FINE))
+                ):
                     own = bounded
                 earlier = weights[a] / max(ratios[a], 1) * (known[a] & (not has_moved))
                 earlier = earlier if steady else min(earlier, most_earlier)
@@ -299,7 +321,7 @@ cdef class Patches:
                 means[a] = sums[a] = first
 
     def resize(self):
-        """Update the fitted nodes' spacings, and what is kept of the scan that resolved each best.
+        """Update the fitted nodes' spacings, resolutions, thicknesses, sensors and viewpoints.
 
         Return the mask of the nodes whose patches are flat, and sampled all over.
         """
@@ -324,9 +346,15 @@ cdef class Patches:
             # A stray sample far away would widen the patch, and so its reach for more of them.
             spacing = min(spacing, cover_radius(&self.sight.spacing, node.distance, node.noise, True))
             if best[a]:
-                spacing = min((spacing + spacings[a]) / 2, INFINITY if patch.partial else 1.3 * spacing)
-            best[a] = min(node.resolution, best[a]) if best[a] and sensors[a] == sensor else node.resolution
-            thicknesses[a] = plane_thickness(node.distance, node.noise, cosine(node, at(self.normals, a)))
+                spacing = (
+                    min((spacing + spacings[a]) / 2, INFINITY if patch.partial else 1.3 * spacing)
+                )
+            best[a] = (
+                min(node.resolution, best[a]) if best[a] and sensors[a] == sensor else node.resolution
+            )
+            thicknesses[a] = (
+                plane_thickness(node.distance, node.noise, cosine(node, at(self.normals, a)))
+            )
             spacings[a], sensors[a], whole[a] = spacing, sensor, patch.flat & (not patch.partial)
             put(viewpoints, a, origin)
         return whole.base
@@ -357,4 +385,6 @@ def paint(const uint8_t[:, ::1] samples, const int64_t[::1] owners, uint8_t[:, :
         if sums[i, 3]:
             share, colours[i, 3] = COLOUR_RATE if colours[i, 3] else 1, 255
             for k in range(3):
-                colours[i, k] = <int>(share * sums[i, k] / sums[i, 3] + (1 - share) * colours[i, k] + 0.5)
+                colours[i, k] = (
+                    <int>(share * sums[i, k] / sums[i, 3] + (1 - share) * colours[i, k] + 0.5)
+                )

@@ -11,8 +11,8 @@ from libcpp.vector cimport vector
 from gng_perception.geometry._vectors cimport Point, at, dot, minus, squared_distance
 from gng_perception.mapping._sight cimport NodeSight, Sight, cover_radius, least_spacing, undersampled
 
-# The weight of a sample's squared distance from its node, beside that from the node's tangent
-# plane: on a large plane, and off one. With less off them, small objects get too few nodes.
+# The weight of a sample's squared distance from its node, relative to its squared distance from the
+# tangent plane. With a lower weight off the planes, small objects get too few nodes.
 cdef double SPREAD_ON_PLANES = 0.0025, SPREAD_OFF_PLANES = 0.07
 # The share of a node's error and utility that each update replaces.
 cdef double SMOOTHING = 0.3
@@ -21,12 +21,12 @@ cdef double LEAST_FILL = 0.3
 # A node is crowded by a neighbour that is nearer than this share of the least spacing.
 # Off the planes, noise and curvature push nodes about, and more would keep replacing them.
 cdef double CROWDED_ON_PLANES = 0.92, CROWDED_OFF_PLANES = 0.58
-# A scan that resolves a node this many times more coarsely than the best did, drops it only if it
-# is crowded, or this many metres over the sensor. Otherwise a robot's map thins out behind it.
+# A scan that is THINNING times coarser than a node's best scan drops the node only if it is
+# crowded, or is HEADROOM metres above the sensor. Otherwise a robot's map thins out behind it.
 cdef double THINNING = 1.2, HEADROOM = 0.5
 # Frames that sample both ends of an edge well and do not renew it, before it is cut.
 cdef int MAX_EDGE_AGE = 5
-# In spacings.
+# The longest edge that is kept, in node spacings.
 cdef double LONGEST_EDGE = 2.6
 
 cdef enum:
@@ -44,7 +44,8 @@ def update_errors(local, NodeSight sight, scan, const int[:, ::1] pairs):
     node's tangent plane, less the noise. The utility is by how much the errors would grow without
     the node. A split goes to the row of the sample with the largest error that is far enough away.
     """
-    cdef const double[:, ::1] samples = scan.points, positions = local.positions, normals = local.normals
+    cdef const double[:, ::1] samples = scan.points, positions = local.positions
+    cdef const double[:, ::1] normals = local.normals
     cdef const double[::1] weights = scan.weights
     cdef const uint32_t[::1] planes = local.planes
     cdef float[::1] errors = local.errors, utilities = local.utilities
@@ -52,7 +53,8 @@ def update_errors(local, NodeSight sight, scan, const int[:, ::1] pairs):
     cdef double[::1] wins = np.empty(count)
     cdef int64_t[::1] worst = np.full(count, -1, np.int64)
     cdef vector[Tally] tallies = vector[Tally](count)
-    cdef double height_a, height_b, own, other, apart, rate, least_fill = LEAST_FILL * scan.weights.mean()
+    cdef double height_a, height_b, own, other, apart, rate
+    cdef double least_fill = LEAST_FILL * scan.weights.mean()
     cdef const Sight* node
     cdef Tally* tally
     cdef Point to_a, to_b
@@ -73,7 +75,9 @@ def update_errors(local, NodeSight sight, scan, const int[:, ::1] pairs):
 
         for i in range(samples.shape[0]):
             a, b = pairs[i, 0], pairs[i, 1]
-            to_a, to_b = minus(at(samples, i), at(positions, a)), minus(at(samples, i), at(positions, b))
+            to_a, to_b = (
+                minus(at(samples, i), at(positions, a)), minus(at(samples, i), at(positions, b))
+            )
             tally = &tallies[a]
             height_a = dot(&to_a, at(normals, a)) - tally.shift
             height_b = dot(&to_b, at(normals, b)) - tallies[b].shift
@@ -116,7 +120,7 @@ def drop_costs(local, NodeSight sight, const uint8_t[::1] candidates):
     cdef bint on_plane, needed
     for i in range(count):
         node, on_plane = &sight.nodes[i], planes[i] > 0
-        # By the standard of the scan that resolved it best, or a map would thin out as it is left.
+        # Use the resolution of the node's best scan, or the map would thin out behind the robot.
         room[i] = least_spacing(&sight.spacing, node.distance, node.noise, on_plane)
         room[i] *= min(best[i] / node.resolution, 1)
         room[i] *= CROWDED_ON_PLANES if on_plane else CROWDED_OFF_PLANES
@@ -128,10 +132,10 @@ def drop_costs(local, NodeSight sight, const uint8_t[::1] candidates):
         if not candidates[i] or stored[i] or not best[i]:
             continue
         node, on_plane = &sight.nodes[i], planes[i] > 0
-        # Covering would at once put it back.
+        # Keep a node that covering would put back at once.
         needed = 1.3 * spacings[i] > cover_radius(&sight.spacing, node.distance, node.noise, on_plane)
         needed |= ground[i] & (1.3 * spacings[i] > ground_radius) & (node.distance < ground_range)
-        # It is of no use to this scan, as between a LiDAR's rings, but it is to the map.
+        # Keep a node that the map needs though this scan does not, as between a LiDAR's rings.
         needed |= (node.to_sensor.z > -HEADROOM) & (node.resolution > THINNING * best[i])
         needed |= on_plane & undersampled(node, at(local_planes, i), spacings[i], sight.gap_angle)
         if crowded[i] or not needed:
@@ -140,7 +144,8 @@ def drop_costs(local, NodeSight sight, const uint8_t[::1] candidates):
 
 
 def leaving_one(const int[:, ::1] pairs, const uint8_t[::1] chosen):
-    """The mask without the winners whose runners-up are in it too, so each sample keeps a node."""
+    """Return `chosen` without the winners whose runners-up are chosen too, so that each sample
+    keeps a node."""
     cdef uint8_t[::1] fewer = np.array(chosen, bool)
     cdef Py_ssize_t i
     for i in range(pairs.shape[0]):
@@ -150,10 +155,10 @@ def leaving_one(const int[:, ::1] pairs, const uint8_t[::1] chosen):
 
 
 def witnessed(local, scan, const int[:, ::1] pairs, const uint8_t[::1] wanted):
-    """The pairs with a wanted node between which the surface runs without a break.
+    """Return the pairs of winner and runner-up that an unbroken surface joins, as edges.
 
-    It does if both are on one plane, or if the sample lies within its gap of halfway between them.
-    Most repeats are left out.
+    Both nodes must be on one plane, or the sample must be within one ray gap of halfway between
+    them. One must be `wanted`. Most repeats are left out.
     """
     cdef const double[:, ::1] samples = scan.points, positions = local.positions
     cdef const double[::1] ranges = scan.ranges
@@ -174,7 +179,8 @@ def witnessed(local, scan, const int[:, ::1] pairs, const uint8_t[::1] wanted):
             key = (<uint64_t>min(a, b) << 32 | max(a, b)) * 0x9E3779B97F4A7C15ULL
             before = recent[key >> (64 - RECENT_BITS)]
             new = (a != b) & (before != key) & ((planes[a] != 0) & (planes[a] == planes[b]) | (
-                lead * lead <= 4 * (gap_angle * ranges[i]) ** 2 * squared_distance(at(positions, a), at(positions, b))
+                lead * lead <= 4 * (gap_angle * ranges[i]) ** 2
+                * squared_distance(at(positions, a), at(positions, b))
             ))
             recent[key >> (64 - RECENT_BITS)] = before + new * (key - before)
             edges[count, 0], edges[count, 1] = a, b
@@ -183,9 +189,9 @@ def witnessed(local, scan, const int[:, ::1] pairs, const uint8_t[::1] wanted):
 
 
 def aged(local, const uint8_t[::1] ageing, const uint8_t[::1] learned, int frames):
-    """The edges and their ages, once those between `ageing` nodes are so many frames older.
+    """Return the edges and their ages, after ageing those between `ageing` nodes by `frames`.
 
-    Left out are those that are too old, and those of `learned` nodes that are too long.
+    Edges that are too old are left out, and so are the overlong edges of `learned` nodes.
     """
     cdef const double[:, ::1] positions = local.positions
     cdef const double[::1] spacings = local.spacings

@@ -40,8 +40,8 @@ cdef union Bits:
 @cython.final
 cdef class Matcher:
     cdef vector[Block] blocks  # the sorted samples, relative to the sensor
-    cdef vector[Boxes] boxes  # most blocks in a node's tiles are before it or behind it
-    cdef vector[int] starts, places  # among the sorted samples: of each tile, and of each of the scan's rows
+    cdef vector[Boxes] boxes  # to skip the blocks that are nearer or farther than a node
+    cdef vector[int] starts, places  # in sorted order: each tile's start, each sample's place
     cdef vector[int] groups, reached  # room for lists of `boxes`, and of `blocks`
     cdef const int[:, ::1] bins
     cdef Point origin
@@ -77,7 +77,9 @@ cdef class Matcher:
         for i in range(count):
             distance.value = ranges[i]
             steps[i] = distance.bits >> 18
-            tiles[i] = (self.bins[i, 0] >> TILE_SHIFT) * self.tiles_a_row + (self.bins[i, 1] >> TILE_SHIFT)
+            tiles[i] = (
+                (self.bins[i, 0] >> TILE_SHIFT) * self.tiles_a_row + (self.bins[i, 1] >> TILE_SHIFT)
+            )
             firsts[steps[i] + 1] += 1
             self.starts[tiles[i] + 2] += 1
         for i in range(256):
@@ -111,10 +113,11 @@ cdef class Matcher:
                     values = &block.x[0] if k == 0 else &block.y[0] if k == 1 else &block.z[0]
                     for lane in range(BLOCK):
                         low, high = min(low, values[lane]), max(high, values[lane])
-                self.boxes[i // BLOCK].low[k][i % BLOCK], self.boxes[i // BLOCK].high[k][i % BLOCK] = low, high
+                self.boxes[i // BLOCK].low[k][i % BLOCK] = low
+                self.boxes[i // BLOCK].high[k][i % BLOCK] = high
 
     def match(self, const double[:, ::1] positions, const int[:, ::1] bins, const double[::1] reaches):
-        """Start afresh with these nodes."""
+        """Discard the earlier matches, and match the samples with these nodes."""
         cdef Py_ssize_t i, k
         cdef float unreached = UNREACHED
         with nogil:
@@ -128,7 +131,7 @@ cdef class Matcher:
     def cover(self, const int64_t[::1] rows, const double[::1] radii, double reach, int first_node):
         """Put a node on each of these samples that has none within its radius.
 
-        It reaches `reach` times that far. Return the places of those samples in `rows`.
+        A new node reaches `reach` radii. Return the indices in `rows` of the samples that got one.
         """
         cdef int64_t[::1] chosen = np.empty(rows.shape[0], np.int64)
         cdef Py_ssize_t i, count = 0
@@ -179,19 +182,23 @@ cdef class Matcher:
         cdef int row, wrapped = max(left + count - self.tiles_a_row, 0), done = 0
         cdef int* end = self.groups.data()
         cdef const int* starts
-        for row in range(max(bin[0] - rows, 0) >> TILE_SHIFT, (min(bin[0] + rows, self.rows - 1) >> TILE_SHIFT) + 1):
+        for row in range(
+            max(bin[0] - rows, 0) >> TILE_SHIFT, (min(bin[0] + rows, self.rows - 1) >> TILE_SHIFT) + 1
+        ):
             starts = &self.starts[row * self.tiles_a_row]
             if wrapped:
                 end = list_groups(starts[0], starts[wrapped], &done, end)
             end = list_groups(starts[left], starts[left + count - wrapped], &done, end)
         cdef Offer offer
-        offer.node, offer.limit, offer.groups, offer.end = node + 1, reach * reach, self.groups.data(), end
+        offer.node, offer.limit, offer.groups, offer.end = (
+            node + 1, reach * reach, self.groups.data(), end
+        )
         offer.position[:] = [position.x, position.y, position.z]
         make_offer(offer, self.boxes.data(), self.blocks.data(), self.reached.data())
 
 
 cdef inline int* list_groups(size_t start, size_t end, int* done, int* groups) noexcept nogil:
-    """List the rows of the `Boxes` around the samples from `start` to before `end`, from `done` on."""
+    """Append the rows of the `Boxes` of samples `start` to `end`, skipping rows under `done`."""
     cdef int group, last = (end + BLOCK * BLOCK - 1) // (BLOCK * BLOCK) * (start < end)
     for group in range(max(<int>(start // (BLOCK * BLOCK)), done[0]), last):
         groups[0] = group

@@ -13,8 +13,8 @@ from gng_perception.geometry._vectors cimport Point, at, dot, minus
 from gng_perception.mapping._sight cimport NodeSight, Sight, cosine, cover_radius
 from gng_perception.sensing._noise cimport plane_thickness
 
-# Fine nodes follow a plane's warp, so its samples are within the first share of its thickness from
-# them, and a thing beside it reaches down to the second.
+# Fine nodes follow a plane's warp, so the plane's samples are within LOCAL_THICKNESS of its
+# thickness from them. The samples of an object beside the plane reach down to LOWEST of it.
 cdef double LOCAL_THICKNESS = 0.75, LOWEST = 0.3
 
 cdef struct Slab:  # the large plane that a node is on or next to
@@ -101,15 +101,22 @@ cdef class Owners:
         cdef Py_ssize_t i, row, winner, count = 0, found = 0
         cdef bint coarse
         for i in range(<Py_ssize_t>sight.nodes.size()):
-            fine[i + 1] = cover_radius(&sight.spacing, sight.nodes[i].distance, sight.nodes[i].noise, False)
+            fine[i + 1] = (
+                cover_radius(&sight.spacing, sight.nodes[i].distance, sight.nodes[i].noise, False)
+            )
         for i in range(samples.shape[0]):
             rows[count] = i
             count += distances[i] > fine[pairs[i, 0] + 1]
         for i in range(count):
             row = rows[found] = rows[i]
             winner = pairs[row, 0]
-            coarse = new_view if winner < 0 else self.judge(at(samples, row), winner, pairs[row, 1]).on_plane
-            radii[found] = cover_radius(&sight.spacing, ranges[row], sight.noise.at(ranges[row]), coarse)
+            coarse = (
+                new_view if winner < 0
+                else self.judge(at(samples, row), winner, pairs[row, 1]).on_plane
+            )
+            radii[found] = (
+                cover_radius(&sight.spacing, ranges[row], sight.noise.at(ranges[row]), coarse)
+            )
             if winner >= 0 and ground[winner] and ranges[row] < ground_range:
                 radii[found] = min(radii[found], ground_radius)
             found += distances[row] > radii[found]
@@ -129,8 +136,12 @@ cdef class Owners:
             return Verdict(b if in_b & second.holds_node else -1, True)
         if first.holds_node | second.holds_node:
             return Verdict(a if second.holds_node else b, False)
-        cdef Point to_a = minus(point, at(self.positions, a)), to_b = minus(point, at(self.positions, b))
-        cdef bint far_nearer = 3 * fabs(dot(&to_b, at(self.normals, b))) < fabs(dot(&to_a, at(self.normals, a)))
+        cdef Point to_a = minus(point, at(self.positions, a)), to_b = minus(
+            point, at(self.positions, b)
+        )
+        cdef bint far_nearer = 3 * fabs(dot(&to_b, at(self.normals, b))) < fabs(
+            dot(&to_a, at(self.normals, a))
+        )
         return Verdict(a + far_nearer * (b - a), False)
 
 
@@ -149,7 +160,7 @@ def tally(const int64_t[::1] owners, const double[::1] weights, Py_ssize_t nodes
 
 
 def without(const int[:, ::1] pairs, const uint8_t[::1] removed):
-    """The pairs as they are once those nodes have been removed. One of each must stay."""
+    """Return the pairs renumbered without the `removed` nodes. One node of each pair must stay."""
     cdef int[::1] rows = np.cumsum(np.logical_not(removed), dtype=np.intc) - 1
     cdef int[:, ::1] kept = np.empty((pairs.shape[0], 2), np.intc)
     cdef Py_ssize_t i

@@ -20,14 +20,14 @@ cdef double PLANE_SPACING = 3
 # A scan moves a node unless it resolves it this many times more coarsely than the best scan did,
 # so a map keeps its detail when it is seen again from afar.
 COARSEST_ADAPTATION = 2.5
-# To take a node over from another sensor that still sees it, its resolution must be under this
-# share of the other's.
+# A scan takes a node over from another sensor that still sees it only if the scan's resolution is
+# under this share of that sensor's.
 cdef double TAKEOVER = 0.8
 
 
 @cython.final
 cdef class NodeSight:
-    """It holds until the nodes come, go or move."""
+    """Each node's range, noise and resolution in a scan. Valid until nodes come, go or move."""
 
     def __init__(self, seen, local):
         self.noise, self.gap_angle = seen.scan.noise.curve, seen.scan.gap_angle
@@ -62,7 +62,7 @@ cdef class NodeSight:
             )
 
     def cosines(self, const double[:, ::1] normals):
-        """Of the incidence on planes with these normals, one for each node."""
+        """Return each node's cosine of incidence on a plane with the given normal."""
         cdef double[::1] found = np.empty(normals.shape[0])
         cdef Py_ssize_t i
         for i in range(normals.shape[0]):
@@ -81,7 +81,7 @@ cdef class NodeSight:
         return found.base
 
     def least_spacings(self, const double[::1] ranges, bint on_plane):
-        """How near to each other nodes may be put at each of any ranges."""
+        """Return the least spacing of nodes at each of these ranges."""
         cdef double[::1] found = np.empty(ranges.shape[0])
         cdef Py_ssize_t i
         for i in range(ranges.shape[0]):

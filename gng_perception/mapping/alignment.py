@@ -16,10 +16,10 @@ from gng_perception.sensing.scan import Scan
 SAMPLES, NODES, FEWEST = 450, 2500, 30
 # The largest pose error that is corrected: metres, and radians.
 LARGEST_SHIFT, LARGEST_TURN = 1.5, 0.2
-# The robust kernel's width in each Gauss-Newton step, as a share of that error.
+# The robust kernel's width in each Gauss-Newton step, as a share of the largest pose error.
 WIDTHS = 0.1, 0.04, 0.015, 0.005, 0
-# A scan with less than this share of the last one's overlap has lost the map. It first takes these
-# steps, with new matches for each pair.
+# A scan with under LOST of the previous scan's overlap has lost the map. It is aligned again,
+# starting with these wider kernels, and with new matches for each pair of steps.
 LOST, WIDE_WIDTHS = 0.75, ((1, 0.7), (0.5, 0.3), (0.2, 0.1))
 # A direction of motion that less than this share of the samples constrains is left to the prior.
 LEAST_CONSTRAINT = 0.004
@@ -32,8 +32,8 @@ NORMAL_ERROR = 0.03
 def align(scan: Scan, nodes: Nodes, guess: np.ndarray, overlap: float) -> tuple[np.ndarray, float]:
     """Return the twist about the sensor that puts the scan on the map, or zeros; and the overlap.
 
-    That is the share of the samples that then lie on the map's planes. `guess` and `overlap` are
-    the last scan's results.
+    The overlap is the share of the samples that lie on the map's planes. `guess` and `overlap`
+    are the last scan's results.
     """
     rows = np.flatnonzero(nodes.log_odds > UNSETTLED)
     if min(len(rows), len(scan.points)) < FEWEST:
@@ -98,10 +98,11 @@ class _PointToPlane:
         matched &= (nodes.planes[rows] > 0) | (nodes.stored[rows] & (nodes.surfaces[rows] > 0))
         self._matched = kept = np.flatnonzero(matched)
         self._deviations = np.hypot(self._noise, NORMAL_ERROR * aside)[kept]
-        # A row for each sample: the derivatives of its height over its plane, and that at no twist.
+        # A row for each sample: the Jacobian of its point-to-plane residual, and the residual at
+        # zero twist.
         jacobian = np.column_stack([normals, cross(moved - twist[:3], normals)])
         table = np.column_stack([jacobian / self._units, heights - jacobian @ twist])
-        # Differences between a lone wall's samples tell how it is turned, and not how far it is.
+        # Use only differences between a lone wall's samples: they give its angle, not its distance.
         lone = np.flatnonzero(matched & _on_lone_wall(normals, matched))
         walls = nodes.planes[rows[lone]]
         table[lone[np.lexsort((lone, walls))]] -= table[lone[np.lexsort((-lone, walls))]]
@@ -110,7 +111,7 @@ class _PointToPlane:
 
 
 def _on_lone_wall(normals: np.ndarray, matched: np.ndarray) -> np.ndarray:
-    """Mask of the samples on a wall that no other faces. It may be a lorry that drives ahead."""
+    """Mask of the samples on a wall with no opposite wall. It may be a lorry driving ahead."""
     upright = np.abs(normals[:, 2]) < LEVEL
     octants = np.round(np.arctan2(normals[:, 1], normals[:, 0]) * 4 / np.pi).astype(int) % 8
     counts = np.bincount(octants, upright & matched, 8)

@@ -10,16 +10,16 @@ from gng_perception.mapping.observation import ScanObservation
 
 # Fewer stray points than this beside a node are noise, and no reason for another node.
 MIN_SUPPORT = 4
-# A sample that no node reaches is the edge of a known thing if they are fewer than this share of
-# all. More are a new view, which may well be planes, and so starts coarsely.
+# Samples that no node reaches are the edges of known objects, if they are under this share of the
+# scan. More than that are a new view, which may well be planes, and so is covered coarsely.
 NEW_VIEW = 0.15
-# Metres: within this range no sample of the ground is farther than this from a node, as a robot's
-# floor ends at the last ones.
+# Metres. Within GROUND_RANGE, no ground sample is over GROUND_RADIUS from a node, because the floor
+# that a robot can use ends at the last nodes.
 GROUND_RANGE, GROUND_RADIUS = 6.0, 0.3
 
 
 def cover(local: LocalGraph, seen: ScanObservation, matches: Matches) -> None:
-    """Add a node wherever a sample is too far from all. Every sample then has a winner."""
+    """Add a node at each sample that is too far from every node. Each then has a winner."""
     scan, winners = seen.scan, matches.pairs[:, 0]
     new_view = int(np.count_nonzero(winners < 0)) > NEW_VIEW * len(winners)
     rows, radii = matches.owners.uncovered(

@@ -14,9 +14,10 @@ from gng_perception.mapping.nodes import CERTAIN, UNSETTLED
 from gng_perception.mapping.observation import EDGE_ON, ScanObservation
 from gng_perception.mapping.view import COARSE
 
-# Log-odds for one scan: returns on a node; no sight of one that is not yet believed or settled.
+# Log-odds for one scan: gained by a node with returns; lost by an unseen node that is not yet
+# believed or settled.
 HIT, FADING = 1.7, 0.4
-# A piece with fewer points than this many voxels hold is speckle, and gets a part of a hit.
+# A piece with fewer points than this many voxels hold is speckle, and gets only part of a hit.
 SPECKLE = 6
 # Seconds for which a node that appeared in free space must be seen, to settle.
 SETTLING = 1.0
@@ -78,7 +79,7 @@ def _shares_of_hit(
 def flying_nodes(
     local: LocalGraph, seen: ScanObservation, ownership: Ownership, cosine: float
 ) -> np.ndarray:
-    """Mask of the nodes on flying pixels: their voxels are sparse, and edge on to this cosine."""
+    """Mask of the nodes on flying pixels: with sparse voxels, and edge on or single points."""
     (points, samples), sight = ownership.counts, seen.of(local)
     extra = seen.scan.points_per_voxel - 1  # near 0 for a LiDAR, whose single returns are real
     edge_on = (np.abs(sight.cosines(local.normals)) < cosine) & (local.planes == 0)
@@ -87,7 +88,7 @@ def flying_nodes(
 
 
 def _note_appearances(local: LocalGraph, seen: ScanObservation, moving: list[int]) -> None:
-    """Date the new nodes that the previous scan saw through, and those of the moving objects."""
+    """Set `appeared` for new nodes that the previous scan saw through, and for moving objects."""
     born = local.new
     rows = np.flatnonzero(born)
     local.appeared[rows] = -np.inf

@@ -30,9 +30,9 @@ from gng_perception.sensing.scan import Scan
 
 # Nodes that have been unseen for this many seconds are put away in tiles, every so many frames.
 IDLE_TIME, STOW_PERIOD = 0.5, 8
-# Metres. What is this near the sensor may be in the way: time never removes it, and the cap last.
+# Metres. A node this near the sensor may be in the way: it never expires, and is evicted last.
 NEAR = 8.0
-# The cap, in views, unless one is set.
+# The default node cap, as a multiple of the largest view's nodes.
 VIEWS = 100
 # The mean edge is this many spacings long, and a scan resolves this share of a spacing.
 EDGE_A_SPACING, RESOLUTION_A_SPACING = 1.25, 0.4
@@ -57,7 +57,7 @@ class Snapshot:
     """The map at one moment. It is quick to take, and may be read on another thread."""
 
     tiles: tuple[Tile, ...]  # the first is the local graph, with only its edges into the others
-    local_edges: np.ndarray  # as rows of that
+    local_edges: np.ndarray  # as rows of the first tile
     holes: np.ndarray
 
     def assemble(self) -> tuple[Nodes, np.ndarray]:
@@ -104,7 +104,7 @@ class GraphMap:
         return likely & ~self._stranded(edges_among(self.local.edges, likely))
 
     def load(self, nodes: Nodes, edges: np.ndarray, holes: np.ndarray) -> None:
-        """Take in a stored graph, while still empty."""
+        """Load a stored graph into an empty map."""
         lengths = edge_lengths(np.ascontiguousarray(edges, np.int64), nodes.positions)
         totals = np.bincount(edges.ravel(), lengths.repeat(2), len(nodes))
         degrees = np.bincount(edges.ravel(), minlength=len(nodes))
@@ -169,15 +169,15 @@ class GraphMap:
         local.remove(inside(local.positions) & ~local.stored & ~local.ground)
 
     def _stranded(self, edges: np.ndarray) -> np.ndarray:
-        """Which nodes have none of these edges, and no edge into a tile. Loaded ones stay."""
+        """Mask of the nodes with none of these edges and no edge into a tile, unless loaded."""
         local = self.local
         alone, rows = np.zeros(len(local), bool), stranded(len(local), edges)
         alone[rows] = ~local.stored[rows] & ~np.isin(local.ids[rows], self._border)
         return alone
 
     def _evict(self, cap: int, seen: ScanObservation) -> None:
-        """Keep to the cap. Of the unseen nodes, the far ones go first, by age, and the near ones by
-        distance; then the loaded ones, by distance; then the least useful in view."""
+        """Remove nodes down to the cap: first the far unseen ones, oldest first; then the near
+        unseen ones and then the loaded ones, farthest first; then the least useful in view."""
         local, tiles = self.local, self._tiles
         while (excess := len(local) + tiles.node_count - cap) > 0:
             far = seen.of(local).ranges > NEAR

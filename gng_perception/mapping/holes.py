@@ -13,11 +13,11 @@ from gng_perception.sensing import _range_image
 from gng_perception.sensing._range_image import SORTING_GRID
 from gng_perception.sensing.scan import Scan
 
-# Metres: how far from the sensor they are sought, and the narrowest and the widest gap that is one.
+# Metres: how far from the sensor holes are sought, and the narrowest and the widest hole.
 REACH, NARROWEST, WIDEST = 6.0, 0.2, 2.5
 # The steepest slope from one side of a hole to the other.
 STEEPEST = 0.12
-# Metres between the marks in a hole. A missing return counts for those this many times as far.
+# Metres between the marks in a hole. A missing return supports the marks within SUPPORT spacings.
 SPACING, SUPPORT = 0.1, 1.6
 # Log-odds: of a new mark, for a scan with a missing return near it, and for one with ground at it.
 NEW, NO_RETURN, RETURN = -0.3, 0.6, 1.5
@@ -46,7 +46,7 @@ class Holes:
         return Holes(self.positions[kept], self.log_odds[kept], self.last_seen[kept])
 
     def updated(self, scan: Scan, ground: np.ndarray, up: np.ndarray, time: float) -> Holes:
-        """With the evidence of a scan, given the mask of its samples that are on the ground."""
+        """Return the marks updated by a scan, given the mask of its ground samples."""
         missing = _missing_returns(scan, ground, up)
         distances = length(self.positions - scan.origin)
         near = np.flatnonzero(distances < REACH)

@@ -12,7 +12,7 @@ from gng_perception.mapping.local_graph import LocalGraph
 from gng_perception.mapping.matching import Matches
 from gng_perception.mapping.observation import ScanObservation
 
-# Between key frames, nodes are split and dropped in one frame of so many. More is quicker, and
+# Between key frames, nodes are split and dropped once in this many frames. More is quicker, and
 # follows a moving view less closely.
 SPLIT_PERIOD = 2
 # At the budget, a node moves to a split only if the error there is this many times its utility.
@@ -65,7 +65,8 @@ def _split_and_drop(local: LocalGraph, seen: ScanObservation, matches: Matches) 
     costs = _learning.drop_costs(local, sight, whole)
     drops = least_useful(local.edges, costs)
     crowded = int(np.count_nonzero(costs[drops] < 0))
-    # Under the budget the first splits are free. Over it the first drops are, like crowded ones.
+    # Under the budget, some splits need no drop. Over it, some drops need no split, nor do the
+    # drops of crowded nodes.
     free_splits, free_drops = min(max(room, 0), len(splits)), min(max(-room, crowded), len(drops))
     utilities, errors = local.utilities[drops[free_drops:]], local.errors[splits[free_splits:]]
     most = seen.parameters.steps_per_frame // INSERTION_INTERVAL

@@ -28,7 +28,7 @@ class LocalGraph(Nodes):
         self._new_ids = new_ids
 
     def add(self, **columns: Any) -> None:
-        """New nodes, with zeros in the columns that are not given."""
+        """Append nodes, with zeros in the columns that are not given."""
         count, first = len(columns['positions']), len(self)
         for name, values in {
             **dict.fromkeys(COLUMNS, 0),
@@ -72,7 +72,7 @@ class LocalGraph(Nodes):
             np.copyto(column, values, 'unsafe', chosen)
 
     def spread_classes(self) -> None:
-        """Each piece of nodes with no class takes that of a neighbour with the same plane id."""
+        """Give each unclassified node the class of the nearest classified one with its plane id."""
         known = self.classed | (self.labels > 0)
         edges = self.edges.compress(~np.logical_and(*at_ends(self.edges, known)), axis=0)
         edges = edges.compress(np.equal(*at_ends(edges, self.planes)), axis=0)

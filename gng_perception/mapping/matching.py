@@ -23,7 +23,7 @@ REACH = 1.9
 
 @dataclass(frozen=True, eq=False)
 class Ownership:
-    """For each sample."""
+    """Which node owns each sample. Each array has a row for each sample."""
 
     owners: np.ndarray  # the one of its two nodes whose surface it is on, or -1
     on_plane: np.ndarray  # whether that surface is a large plane
@@ -67,7 +67,7 @@ class Matches:
         self.pairs, self.distances = self._matcher.results()
 
     def assign(self) -> Ownership:
-        """Find each sample's owner. They must all have a winner."""
+        """Find each sample's owner. Every sample must have a winner."""
         scan = self._seen.scan
         owners, on_plane, nearest = self.owners.assign(scan.points, self.pairs)
         backdrops, winners = self._local.backdrops, self.pairs[:, 0]
@@ -104,7 +104,8 @@ class Matches:
             steps=np.inf,
         )
 
-        # One that continues a plane starts on it. One on its parent's surface shares its evidence.
+        # A new node that continues a plane starts on that plane. A new node on its parent's surface
+        # inherits the parent's evidence.
         children, heirs = first + known, on_plane & (owners >= 0)
         for column in local.planes, local.local_planes, local.normals:
             column[children[heirs]] = column[owners[heirs]]

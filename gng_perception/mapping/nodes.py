@@ -11,9 +11,8 @@ import numpy as np
 from gng_perception.geometry import dot
 from gng_perception.geometry.warp import Warp
 
-# Log-odds. A node is part of the map above 0. It starts with the first of these, and is removed
-# below the second. It has at most the third until it settles, and then the fourth: a higher cap
-# keeps a ghost longer.
+# Log-odds. A node is part of the map above 0. It starts at PRIOR, and is removed below DISPROVED.
+# Its cap is UNSETTLED until it settles, and then CERTAIN: a higher cap keeps a ghost longer.
 PRIOR, DISPROVED, UNSETTLED, CERTAIN = -0.4, -1.0, 0.3, 3.0
 # The most scans that a node's position is the mean of. More is steadier, and slower to follow.
 MOST_WEIGHT = 4.0
@@ -37,19 +36,18 @@ class Nodes:
     weights: np.ndarray = column(np.float32)  # how many scans its position is the mean of
     steps: np.ndarray = column(np.float32)  # of the ground around it, within a scan; inf if unknown
     colours: np.ndarray = column(np.uint8, 4)  # RGB, and 255 once a scan has given it one
-    # On a flat thing: its support's opponent colour, and the contrast to that of its own samples.
+    # For a node of a flat object: its support's opponent colour, and the least contrast to that
+    # colour of the object's samples.
     backdrops: np.ndarray = column(np.float32, 4)
 
-    # From the scan that resolved it best, which alone may move it.
+    # The next four are from the scan that resolved the node best. Far coarser scans do not move it.
     sensors: np.ndarray = column(np.uint16)
     resolutions: np.ndarray = column(np.float32)
     thicknesses: np.ndarray = column(np.float32)  # how far from a plane that scan's samples lay
     viewpoints: np.ndarray = column(float, 3)  # where the sensor was
 
     last_seen: np.ndarray = column(float)  # on the scene's clock
-    appeared: np.ndarray = column(
-        float
-    )  # when it came to be where a scan had seen nothing, or -inf
+    appeared: np.ndarray = column(float)  # when it appeared in free space, or -inf
     stored: np.ndarray = column(bool)  # part of a loaded map, so kept until it is seen to be gone
 
     planes: np.ndarray = column(np.uint32)  # the id of its large plane; 0 for none
@@ -57,11 +55,11 @@ class Nodes:
     surfaces: np.ndarray = column(np.uint8)
     ground: np.ndarray = column(bool)
     labels: np.ndarray = column(np.uint32)
-    classed: np.ndarray = column(bool)  # those three are its own, and not just a neighbour's
+    classed: np.ndarray = column(bool)  # the last three are its own, not a neighbour's
 
     @property
     def new(self) -> np.ndarray:
-        """Mask of those born in this scan, whose `appeared` is inf until the scan is weighed."""
+        """Mask of the nodes born in this scan. Their `appeared` is inf until `weigh_hits`."""
         return self.appeared == np.inf
 
     def __len__(self) -> int:

@@ -14,8 +14,9 @@ from gng_perception.mapping.view import GraphView
 from gng_perception.sensing.scan import Scan
 from gng_perception.sensing.sensor import SAMPLE_ANGLE
 
-# A view gets a node for this many samples by default. More show smaller things, and take longer.
-# A close-up's samples are dense and even, so fewer nodes do, as they do beyond so many samples.
+# By default a view gets a node for every SAMPLES_A_NODE samples. More nodes show smaller objects,
+# and take longer. DENSE_SAMPLES_A_NODE applies to a close-up, whose samples are dense and even, and
+# to the samples beyond MANY_SAMPLES.
 SAMPLES_A_NODE, DENSE_SAMPLES_A_NODE, MANY_SAMPLES = 10, 15, 15_000
 # Between rings, fewer nodes let a vehicle fall apart.
 RING_SAMPLES_A_NODE = 9
@@ -49,7 +50,7 @@ class ScanObservation:
 
     @cached_property
     def has_moved(self) -> bool:
-        """Whether the sensor has, since its previous scan."""
+        """Whether the sensor has moved since its previous scan."""
         return self.previous is not None and bool((self.previous.pose != self.scan.pose).any())
 
     def of(self, local: LocalGraph) -> NodeSight:

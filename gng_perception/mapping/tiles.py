@@ -50,7 +50,7 @@ class Tiles:
 
 
 def clusters(positions: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    """The rows, halved across their longest side until each group would fit in a tile."""
+    """Split the rows in half along their longest axis, until each group fits in a tile."""
     if len(rows) <= TILE_NODES:
         return [rows] if len(rows) else []
     points = positions.take(rows, axis=0)

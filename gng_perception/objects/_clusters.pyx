@@ -14,8 +14,8 @@ from gng_perception.geometry._vectors cimport (
 
 cdef enum:
     YAWS = 24  # in half a turn
-    UP = 24  # after a cluster's extents along those: that along z,
-    OVER_GROUND = 25  # and that of its heights over the ground
+    UP = 24  # a cluster has an extent along each yaw, then one along z,
+    OVER_GROUND = 25  # and then one of its heights over the ground
     EXTENTS = 26
 
 cdef enum:
@@ -45,7 +45,8 @@ cdef struct Cluster:
 
 
 def pieces_and_gaps(
-    const double[:, ::1] nodes, const int64_t[:, ::1] edges, const int64_t[::1] people, double widest, double vertical
+    const double[:, ::1] nodes, const int64_t[:, ::1] edges, const int64_t[::1] people,
+    double widest, double vertical,
 ):
     """Return a number for each node's piece; the pairs of nodes in different pieces with a gap
     under `widest` between them; and those gaps.
@@ -58,7 +59,10 @@ def pieces_and_gaps(
     cdef int64_t[::1] parents = np.arange(count, dtype=np.int64)
     for i in range(edges.shape[0]):
         a, b = edges[i, 0], edges[i, 1]
-        if parents[a] != parents[b] and people[a] == people[b] and not gap(&patches[a], &patches[b], vertical):
+        if (
+            parents[a] != parents[b] and people[a] == people[b]
+            and not gap(&patches[a], &patches[b], vertical)
+        ):
             unite(&parents[0], a, b)
     for a in range(count):
         parents[a] = root(&parents[0], a)
@@ -82,7 +86,9 @@ cdef inline double gap(const Patch* a, const Patch* b, double vertical) noexcept
     """How far apart two patches are, or 0 if they touch."""
     cdef double x = positive(max(a.low.x - b.high.x, b.low.x - a.high.x))
     cdef double y = positive(max(a.low.y - b.high.y, b.low.y - a.high.y))
-    cdef double z = vertical * positive(max(a.low.z - b.high.z, b.low.z - a.high.z) - min(a.ring_gap, b.ring_gap))
+    cdef double z = vertical * positive(
+        max(a.low.z - b.high.z, b.low.z - a.high.z) - min(a.ring_gap, b.ring_gap)
+    )
     cdef double distance = sqrt(x * x + y * y + z * z)
     return distance * (distance > min(a.touching, b.touching))
 
@@ -124,13 +130,16 @@ cdef vector[Pair] near_pairs(const double[:, ::1] nodes, const int64_t[::1] part
     return pairs
 
 
-cdef inline Py_ssize_t meet(const Place* places, Py_ssize_t row, Py_ssize_t start, Py_ssize_t end, int* met) noexcept:
+cdef inline Py_ssize_t meet(
+    const Place* places, Py_ssize_t row, Py_ssize_t start, Py_ssize_t end, int* met
+) noexcept:
     cdef Place own = places[row]
     cdef Py_ssize_t i, count = 0
     for i in range(start, end):
         met[count] = i
         count += (places[i].part != own.part) & (
-            squared_distance(&places[i].position, &own.position) < min(places[i].squared_reach, own.squared_reach)
+            squared_distance(&places[i].position, &own.position)
+            < min(places[i].squared_reach, own.squared_reach)
         )
     return count
 
@@ -159,7 +168,7 @@ def facing_ends(const double[:, ::1] lefts, const double[:, ::1] rights, double 
 
 
 def peaks(const double[:, ::1] tops, const int64_t[::1] rows, double inner, double outer, double drop):
-    """Those of the rows that rise over all around them, of points that are sorted by x.
+    """Return the `rows` that are local maxima of height. `tops` must be sorted by x.
 
     Within the `inner` radius nothing is higher, and out to the `outer` all is lower by `drop`.
     """
@@ -171,7 +180,9 @@ def peaks(const double[:, ::1] tops, const int64_t[::1] rows, double inner, doub
         row, highest = rows[i], True
         for step in range(-1, 2, 2):
             other = row + step
-            while highest and 0 <= other < tops.shape[0] and abs(tops[other, 0] - tops[row, 0]) < outer:
+            while (
+                highest and 0 <= other < tops.shape[0] and abs(tops[other, 0] - tops[row, 0]) < outer
+            ):
                 squared = (tops[other, 0] - tops[row, 0]) ** 2 + (tops[other, 1] - tops[row, 1]) ** 2
                 if squared < outer * outer:
                     highest = tops[other, 2] <= tops[row, 2] - drop * (squared > inner * inner)
@@ -195,7 +206,9 @@ def bodies(
     """
     cdef int64_t[::1] numbers = np.zeros(points.shape[0], np.int64)
     cdef const int64_t[::1] order = np.argsort(points.base[:, 0])
-    cdef const int64_t[:, ::1] windows = np.searchsorted(points.base[order, 0], heads.base[:, :1] + (-radius, radius))
+    cdef const int64_t[:, ::1] windows = np.searchsorted(
+        points.base[order, 0], heads.base[:, :1] + (-radius, radius)
+    )
     cdef vector[int] under
     cdef Py_ssize_t head, i, k
     cdef Moments moments
@@ -237,7 +250,7 @@ cdef class Joiner:
         const double[:, ::1] sizes,
         double canopy,
     ):
-        """`sizes` has the most length and width and the least height of a person, a car and a bus."""
+        """`sizes` has a row each for person, car and bus: most length and width, least height."""
         self.sizes, self.canopy = sizes, canopy
         self.parents = np.arange(np.max(pieces) + 1)
         cdef Cluster node
@@ -253,10 +266,12 @@ cdef class Joiner:
                 node.low[k] = COSINES[k] * x + SINES[k] * y
             node.low[UP], node.low[OVER_GROUND] = points[i, 2], heights[i]
             for k in range(EXTENTS):
-                cluster.low[k], cluster.high[k] = min(cluster.low[k], node.low[k]), max(cluster.high[k], node.low[k])
+                cluster.low[k], cluster.high[k] = (
+                    min(cluster.low[k], node.low[k]), max(cluster.high[k], node.low[k])
+                )
 
     def join(self, const int64_t[:, ::1] pairs, const double[::1] gaps, double narrow):
-        """Try these pairs of pieces in turn. Their gaps are in plain view."""
+        """Join each pair of pieces in turn, if the sizes allow. Their gaps are in plain view."""
         cdef Py_ssize_t i, first, second
         cdef Cluster both
         cdef Cluster* a
@@ -271,7 +286,10 @@ cdef class Joiner:
             if self.is_a(PERSON, a) and self.is_a(PERSON, b) and gaps[i] > 0:
                 one = self.is_tall(a) and self.is_tall(b) and gaps[i] < narrow
             elif self.is_a(PERSON, a) or self.is_a(PERSON, b):
-                one = self.fits(PERSON, &both) or (self.is_tall(a) and self.is_tall(b) and gaps[i] < narrow)
+                one = (
+                    self.fits(PERSON, &both)
+                    or (self.is_tall(a) and self.is_tall(b) and gaps[i] < narrow)
+                )
             elif self.is_a(CAR, a) and self.is_a(CAR, b):
                 one = gaps[i] < narrow and self.fits(CAR, &both)
             elif self.fits(CAR, &both):
@@ -286,7 +304,7 @@ cdef class Joiner:
                 self.parents[first], b[0] = second, both
 
     def join_behind_occluders(self, const int64_t[:, ::1] pairs):
-        """Try these pairs, whose gaps are hidden."""
+        """Join each pair of pieces whose gap is hidden, if together they fit in a car."""
         cdef Py_ssize_t i, first, second
         cdef Cluster both
         for i in range(pairs.shape[0]):
@@ -306,7 +324,7 @@ cdef class Joiner:
         return cluster.high[OVER_GROUND] > self.canopy
 
     cdef bint is_a(self, int kind, const Cluster* cluster) noexcept:
-        """Whether it has that size, and not a smaller kind's. A post is a person."""
+        """Whether a cluster has this kind's size, and not a smaller kind's. Posts are people."""
         if span(cluster, UP) < self.sizes[kind, 2] or (kind == CAR and self.is_tall(cluster)):
             return False
         return self.fits(kind, cluster) and (kind == PERSON or not self.fits(kind - 1, cluster))
@@ -314,7 +332,10 @@ cdef class Joiner:
     cdef bint fits(self, int kind, const Cluster* cluster) noexcept:
         cdef int k
         for k in range(YAWS):
-            if span(cluster, k) < self.sizes[kind, 0] and span(cluster, (k + YAWS // 2) % YAWS) < self.sizes[kind, 1]:
+            if (
+                span(cluster, k) < self.sizes[kind, 0]
+                and span(cluster, (k + YAWS // 2) % YAWS) < self.sizes[kind, 1]
+            ):
                 return True
         return False
 

@@ -9,7 +9,9 @@ from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot, minus, squared_distance
+from gng_perception.geometry._vectors cimport (
+    Moments, Point, add_point, at, decompose, dot, minus, squared_distance
+)
 from gng_perception.sensing._range_image cimport RangeImage
 
 cdef enum:
@@ -37,7 +39,7 @@ cdef struct Part:
     uint32_t hashes[PROBES]
     double scored  # how many nodes it had when all its links were last scored
     bint aside
-    bint described  # the rest is up to date
+    bint described  # the fields below are up to date
     float cues[PART_CUES]
     double thickness, axis_x, axis_y
 
@@ -51,7 +53,7 @@ cdef double GROWTH = 1.25
 # The log-odds against a merge in a crease or over a gap, for each unit by which the parts' chances
 # of being background differ. Without it, a thing joins a wall that was not quite taken for one.
 cdef double BACKGROUND_PENALTY = 10
-# How far normals may be wrong, in radians: at the worst, and on a face that is to be continued.
+# The error of a normal, in radians: at worst, and when two faces are tested for being coplanar.
 cdef float WORST_TILT = 0.25, USUAL_TILT = 0.1
 
 
@@ -73,7 +75,10 @@ cdef class Merger:
     cdef bint by_edges
     cdef list trace
 
-    def __cinit__(self, const double[:, ::1] nodes, const uint32_t[::1] ids, RangeImage image, const double[:, ::1] to_image):
+    def __cinit__(
+        self, const double[:, ::1] nodes, const uint32_t[::1] ids,
+        RangeImage image, const double[:, ::1] to_image
+    ):
         """Each node starts as a part."""
         cdef int i, k, count = nodes.shape[0]
         cdef Point origin = Point(0, 0, 0)
@@ -99,9 +104,15 @@ cdef class Merger:
         """Link the nodes, before any merge. A row of `borders` is odds, convexity and contrast."""
         cdef int i
         for i in range(edges.shape[0]):
-            self.link(edges[i, 0], edges[i, 1], Border(1, borders[i, 0], borders[i, 0] < 1, borders[i, 1], borders[i, 2]))
+            self.link(
+                edges[i, 0],
+                edges[i, 1],
+                Border(1, borders[i, 0], borders[i, 0] < 1, borders[i, 1], borders[i, 2]),
+            )
 
-    def set_aside(self, const int64_t[::1] parts, const double[::1] chances, const unsigned char[::1] aside):
+    def set_aside(
+        self, const int64_t[::1] parts, const double[::1] chances, const unsigned char[::1] aside
+    ):
         """Take each part's chance of being background. Those set `aside` merge with no other."""
         cdef int i, row
         for i in range(parts.shape[0]):
@@ -132,12 +143,12 @@ cdef class Merger:
             self.mark_links(alive[a], False)
 
     def merge_by_edges(self, float least, float leniency, list trace=None):
-        """While a border's edges have more than these odds on average; for a fragment, so much less."""
+        """Merge while a border's mean log-odds exceed `least`, less `leniency` for a fragment."""
         self.by_edges, self.leniency, self.trace = True, leniency, trace
         self.run(least)
 
     def merge(self, float least, hidden_layer, output_layer, list trace=None):
-        """Until this network scores no pair over `least`. Return each node's part, as a node's row.
+        """Merge until the network scores no pair over `least`. Return each node's part's root.
 
         `trace` gets the two parts and the cues of each pair that is scored, and None for cues when
         they merge.
@@ -173,7 +184,7 @@ cdef class Merger:
         self.parts[b].edges += border.edges
 
     cdef void mark_links(self, int part, bint on) noexcept:
-        """Note with each neighbour of a part its link to that, or clear the notes."""
+        """Set each neighbour's mark to the row of its link to this part, or clear the marks."""
         cdef int row, kept = 0
         for row in self.around[part]:
             if self.links[row].version >= 0:
@@ -198,7 +209,10 @@ cdef class Merger:
         if self.parts[link.a].moments.weight < self.parts[link.b].moments.weight:
             link.a, link.b = link.b, link.a
         if self.by_edges:
-            score = link.border.odds / link.border.edges + self.leniency * (self.parts[link.b].moments.weight <= FRAGMENT)
+            score = (
+                link.border.odds / link.border.edges
+                + self.leniency * (self.parts[link.b].moments.weight <= FRAGMENT)
+            )
         elif changed or link.score != link.score:
             self.describe(link, cues)
             score = link.score = self.score(cues)
@@ -207,7 +221,10 @@ cdef class Merger:
         else:
             score = link.score
         if link.border.convexity <= 0:
-            score -= BACKGROUND_PENALTY * fabs(background(&self.parts[link.a]) - background(&self.parts[link.b]))
+            score -= (
+                BACKGROUND_PENALTY
+                * fabs(background(&self.parts[link.a]) - background(&self.parts[link.b]))
+            )
         if score > least:
             self.queue.push(pair[float, pair[int, int]](score, pair[int, int](row, link.version)))
 
@@ -304,12 +321,15 @@ cdef class Merger:
         cues[31] = cues[28] * squashed(fabs(apart.z) / 0.2)
 
         # Two rare cases that several cues make together: one face behind an occluder, and a vessel.
-        cues[32] = sqrt(cues[20] * cues[21]) * cues[24] * (1 - cues[26]) * (1 - max(cues[18], cues[19]) ** 2)
+        cues[32] = (
+            sqrt(cues[20] * cues[21]) * cues[24] * (1 - cues[26]) * (1 - max(cues[18], cues[19]) ** 2)
+        )
         cues[33] = sqrt(max(-a.cues[7] * b.cues[7], 0)) * (1 - cues[14]) * (1 - cues[16])
 
     cdef void look_between(self, const Part* a, const Part* b, double spacing, float* cues) noexcept:
-        """How far apart they are; and the shares of the way between them that are seen through, hidden
-        and without a return, from each probe of the smaller to the nearest and to any of the other."""
+        """Write six cues: the gap between the parts; the shares of points between nearest probes
+        that are seen through, hidden and without a return; and the first two for arbitrary
+        probes."""
         cdef const Point* start
         cdef double squared, least, gap = INFINITY
         cdef int i, k, nearest = 0
@@ -337,12 +357,17 @@ cdef class Merger:
         cdef Point way = minus(end, start)
         way = Point(start.x + share * way.x, start.y + share * way.y, start.z + share * way.z)
         return self.image.beyond(
-            Point(dot(at(self.to_image, 0), &way), dot(at(self.to_image, 1), &way), dot(at(self.to_image, 2), &way))
+            Point(
+                dot(at(self.to_image, 0), &way),
+                dot(at(self.to_image, 1), &way),
+                dot(at(self.to_image, 2), &way),
+            )
         )
 
     cdef void compare(self, const Part* a, const Part* b, float* cues) noexcept:
-        """The shares of pairs in which one's node is before the other's tangent plane, which never
-        happens on a convex solid; and of each one's nodes that lie in a plane with the other's."""
+        """Write four cues. For each part: how often the other's probes are in front of its tangent
+        planes, which never happens on a convex solid; and the share of its probes that are coplanar
+        with one of the other's."""
         cdef float others[7][PROBES]
         cdef int continued[PROBES]
         cdef float own[7]

@@ -51,8 +51,8 @@ def find(
 
 
 cdef double refine(const double[:, ::1] before, const double[:, ::1] after, Point* shift) noexcept:
-    """Each point is paired with the nearest of the other view. Pairs that are much longer than the
-    usual one count less: they are parts that only one view shows."""
+    """Refine `shift` by ICP, and return the typical distance that is left. Much longer pairs count
+    less: they are parts that only one view shows."""
     cdef Point step, offset
     cdef vector[Point] offsets
     cdef double usual = 0, weight, total
@@ -66,7 +66,9 @@ cdef double refine(const double[:, ::1] before, const double[:, ::1] after, Poin
             weight = 9 * usual * usual / (9 * usual * usual + dot(&offset, &offset))
             weight *= weight
             total += weight
-            step = Point(step.x + weight * offset.x, step.y + weight * offset.y, step.z + weight * offset.z)
+            step = Point(
+                step.x + weight * offset.x, step.y + weight * offset.y, step.z + weight * offset.z
+            )
         shift[0] = Point(shift.x + step.x / total, shift.y + step.y / total, shift.z + step.z / total)
         if dot(&step, &step) < (0.04 * usual * total) ** 2:
             break
@@ -92,7 +94,7 @@ cdef double extent(const double[:, ::1] points, Point along) noexcept:
 cdef void pair(
     const double[:, ::1] before, const double[:, ::1] after, Point shift, vector[Point]& offsets
 ) noexcept nogil:
-    """From the shifted `before` to `after`: an offset for each point of the one, then the other."""
+    """Fill `offsets` from the shifted `before` to `after`, for nearest neighbours both ways."""
     cdef Point start = moved(at(before, 0), 1, &shift), offset
     cdef Cloud first = cloud_of(before, at(before, 0)), second = cloud_of(after, &start)
     cdef int[MOST_POINTS] rows
@@ -113,12 +115,15 @@ cdef Cloud cloud_of(const double[:, ::1] points, const Point* origin) noexcept n
     cdef int i
     cloud.count = min(points.shape[0], MOST_POINTS)
     for i in range(cloud.count):
-        cloud.x[i], cloud.y[i], cloud.z[i] = points[i, 0] - origin.x, points[i, 1] - origin.y, points[i, 2] - origin.z
+        cloud.x[i], cloud.y[i], cloud.z[i] = (
+            points[i, 0] - origin.x, points[i, 1] - origin.y, points[i, 2] - origin.z
+        )
     return cloud
 
 
 cdef void find_nearest(const Cloud* queries, const Cloud* others, int* rows) noexcept nogil:
-    """The row rides in the last bits of the squared distance, so that one minimum finds both."""
+    """Find each query's nearest row. The row is kept in the low bits of the squared distance, so
+    that one minimum finds both."""
     cdef float[MOST_POINTS] least
     cdef Bits squared
     cdef float x, y, z
@@ -127,7 +132,8 @@ cdef void find_nearest(const Cloud* queries, const Cloud* others, int* rows) noe
         least[i] = 1e30
     for row in range(others.count):
         for i in range(queries.count):
-            x, y, z = queries.x[i] - others.x[row], queries.y[i] - others.y[row], queries.z[i] - others.z[row]
+            x, y = queries.x[i] - others.x[row], queries.y[i] - others.y[row]
+            z = queries.z[i] - others.z[row]
             squared.value = x * x + y * y + z * z + <float>1e-20
             squared.bits = squared.bits & ~(MOST_POINTS - 1) | row
             least[i] = min(least[i], squared.value)

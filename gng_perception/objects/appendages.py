@@ -12,14 +12,14 @@ from gng_perception.objects.patches import Patches
 LEAST_NODES, LARGEST_SHARE = 6, 0.1
 # The most that its normals point up, on average. What faces up more may be lying on the host.
 UPRIGHT = 0.5
-# So many of its nodes are within so many spacings of the host, and none is so near another solid.
+# An appendage has CONTACTS nodes within REACH spacings of its host, and none as near another solid.
 CONTACTS, REACH = 3, 4.0
 # The most by which the two mean opponent colours differ.
 SAME_COLOUR = 0.3
 
 
 def with_appendages(patches: Patches, solids: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """The solids, after each small upright one that touches no plane has joined its host."""
+    """Return the solids, after joining each small upright one that touches no plane to its host."""
     count = len(solids)
     sizes = np.bincount(solids, ~background, count)
 

@@ -12,16 +12,16 @@ from gng_perception.geometry import length, transform
 from gng_perception.geometry.boxes import CORNERS, Box, distances_outside
 from gng_perception.objects.record import Record
 
-# A segment is a remembered thing if its middle is in that one's box, and it is at most this many
-# times as large. It may come into view edge first.
+# A segment matches a remembered object if its centre is in the object's box, and it is at most this
+# many times as large. It may be smaller: an object can come into view edge first.
 LARGEST = 1.6
-# A new segment within this many metres of the faces of an object's box is a piece of that, if it
-# is as thin, or under this share of its size.
+# A new segment within THIN metres of the faces of an object's box is a piece of that object, if it
+# is thinner than THIN or under SMALL of the object's size.
 THIN, SMALL = 0.015, 0.4
 
 
 def shared_nodes(records: list[Record], parts: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each segment and record, the nodes that they have in common over those that either has.
+    """Return the intersection over union of the nodes of each segment and each record.
 
     The records are by id, and `labels` has the id that each node had.
     """
@@ -48,7 +48,7 @@ def match(
     if recent := [column for column, each in enumerate(records) if each.last_seen >= cutoff]:
         scores[:, recent] += _nearness([records[column] for column in recent], bounds, now)
     columns = np.flatnonzero(scores.any(axis=0)).tolist()
-    # An id that has stood for long outweighs one that a passing split has just made.
+    # An old id outweighs one that a brief split has just made.
     standing = [1 - 0.6 / math.sqrt(records[column].sightings or 1) for column in columns]
     scores = scores.take(columns, axis=1) * standing
     rows, places = linear_sum_assignment(scores, maximize=True)
@@ -66,7 +66,7 @@ def _nearness(records: list[Record], bounds: np.ndarray, now: float) -> np.ndarr
     reach, way = known + 0.5 * np.minimum(absent, 0.1) + 1e-9, length(travel)
     rows, columns = np.nonzero(cdist(centres, last, 'sqeuclidean') < (reach + 1.5 * way) ** 2)
     offsets, travel = centres[rows] - last[columns], travel[columns]
-    # Out of sight it may have carried on or stopped.
+    # While out of sight, the object may have kept moving or stopped.
     misses = np.min([length(offsets - share * travel) for share in (0, 0.5, 1)], axis=0)
     new, old = diameters[rows], known[columns]
     likeness = np.minimum(new, old) / np.maximum(np.maximum(new, old), 1e-9)
@@ -81,7 +81,7 @@ def _nearness(records: list[Record], bounds: np.ndarray, now: float) -> np.ndarr
 
 
 def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dict[int, Record]:
-    """Of these segments, those that are in the box of a thing whose nodes have been forgotten."""
+    """Match these segments to the objects whose nodes are forgotten, by the objects' boxes."""
     if not (records and rows):
         return {}
     boxes: list[Box] = [record.box for record in records]
@@ -99,7 +99,7 @@ def returning(records: list[Record], bounds: np.ndarray, rows: list[int]) -> dic
 
 
 def strips(records: list[Record], boxes: list[Box]) -> set[Record]:
-    """Of the records without an id, those whose segment is a scrap of a known object's side."""
+    """Return the records without an id whose segment is a fragment of a known object's side."""
     solids = [each.box for each in records if each.confirmed and min(each.box.size.tolist()) > THIN]
     new = [(record, box) for record, box in zip(records, boxes, strict=True) if not record.id]
     if not (solids and new):

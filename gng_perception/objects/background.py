@@ -13,9 +13,9 @@ from gng_perception.geometry.boxes import group_bounds
 from gng_perception.objects.patches import Patches, squashed
 from gng_perception.sensing.colour import opponent
 
-# So many nodes stand for the scene, and those count that are within about so many metres.
+# PROBES nodes represent the scene. A probe within about NEAR metres of a node counts as near.
 PROBES, NEAR = 48, 0.3
-# One node in so many is held against them, and one of each part.
+# Every STRIDE-th node is compared with the probes, and so is one node of each part.
 STRIDE = 4
 # A node is on its part's outline if its neighbours there are off centre by this share of a spacing.
 OUTLINE = 0.3
@@ -24,7 +24,7 @@ _OUTSIDE = np.array([1.5, 5.0])[:, None, None]
 
 
 def background_cues(patches: Patches, parts: np.ndarray) -> np.ndarray:
-    """A row for each part. They are numbered from 0, without gaps."""
+    """Return a row of features for each part. Parts are numbered from 0, without gaps."""
     counts, areas = np.bincount(parts), patches.spacings**2
     sizes = np.bincount(parts, areas)
 
@@ -69,8 +69,9 @@ def background_cues(patches: Patches, parts: np.ndarray) -> np.ndarray:
 
 
 def _surroundings(patches: Patches, some: np.ndarray) -> np.ndarray:
-    """For some nodes: how much of the scene, and of what is near, is before the tangent plane and
-    behind it; how much is farther from the sensor; how far out it is; how common its colour is."""
+    """Return features of `some` nodes: the shares of all probes, and of the near ones, in front of
+    and behind the tangent plane; the share that is farther from the sensor; how far off centre the
+    node is in the view; and how common its colour is."""
     graph = patches.graph
     rows = np.flatnonzero(graph.seen)
     rows = rows[np.argsort(patches.scan.bins_of(graph.positions[rows]) @ (1, 1000), kind='stable')]

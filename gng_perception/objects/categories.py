@@ -19,8 +19,8 @@ LONGEST_DELAY, MAX_SKEW = 1.0, 0.15
 # The intersection over union from which a box is an object's. Less lets a hand or a chair take the
 # class of the person.
 OVERLAP = 0.35
-# Each image takes this many votes from an object's classes, if it shows the object. A box gives its
-# score, and a class has at most so many: more keep a wrong class for longer.
+# Each image that shows an object takes DOUBT votes from each of its classes. A box adds its score.
+# A class has at most MOST_VOTES: more keep a wrong class for longer.
 DOUBT, MOST_VOTES = 0.12, 4.0
 # An object is in the image if so many of its samples are.
 LEAST_SAMPLES = 4
@@ -48,7 +48,7 @@ class _Cloud:
 
 
 class Classifier:
-    """Holds each image's boxes against the clouds of its own time."""
+    """Matches each image's boxes with the objects in the clouds of the same time."""
 
     def __init__(self) -> None:
         self._clouds: deque[_Cloud] = deque(maxlen=200)
@@ -89,7 +89,7 @@ class Classifier:
                 record.votes = {name: count for name, count in votes.items() if count > 0}
 
     def _clouds_at(self, stamp: float) -> list[_Cloud]:
-        """Each sensor's nearest in time, the nearest of those first."""
+        """Return each sensor's cloud that is nearest to the stamp, the nearest first."""
         nearest: dict[str, _Cloud] = {}
         for cloud in sorted(self._clouds, key=lambda each: -abs(each.stamp - stamp)):
             if abs(cloud.stamp - stamp) <= MAX_SKEW:

@@ -13,20 +13,20 @@ from gng_perception.objects.extent import outlines
 from gng_perception.objects.record import CERTAIN, Record
 from gng_perception.sensing.scan import Scan
 
-# A view confirms or denies what one showed from up to this many times nearer, and from a direction
-# with at least this cosine.
+# A view confirms or denies a point only from under COMPARABLE_RANGE times the range at which the
+# point was seen. To count as covered, the two directions need a cosine over SAME_SIDE.
 COMPARABLE_RANGE, SAME_SIDE = 1.5, 0.8
 # An object has left its place when this share of its points has been seen through.
 VACATED = 0.25
-# Seconds, and scans, for which its place may show only background before it goes.
+# An object is removed once its place has shown only background for this many seconds and scans.
 PATIENCE, PATIENT_SCANS = 0.5, 3
-# It is another thing if, after this many sightings that agreed, this many times as many points are
-# denied as confirmed, and its size has changed by this share. Less gives new ids to things that
-# are segmented unsteadily.
+# An object has been replaced by another if, after SETTLED sightings that agreed, CLEARLY_DENIED
+# times as many points are denied as confirmed, and its size has changed by OTHER_SIZE. Lower values
+# give new ids to objects that are segmented unsteadily.
 SETTLED, CLEARLY_DENIED, OTHER_SIZE = 2, 2, 0.12
 # The denied points for each confirmed one, above which a thing that is back in view is suspect.
 SUSPECT = 0.1
-# Metres. A point so near behind another object's surface is inside that, and not merely hidden.
+# Metres. A point this near behind another object's surface is inside it, and not merely hidden.
 THICKNESS = 0.03
 
 
@@ -40,11 +40,11 @@ class Tally(NamedTuple):
     taken: float  # on another object
     # For each point:
     passed: np.ndarray  # the sensor sees past it
-    outdated: np.ndarray  # that, or it is on a surface that is not its object's
+    outdated: np.ndarray  # `passed`, or on a surface that is not its object's
 
 
 def weigh(scan: Scan, labels: np.ndarray, records: list[Record]) -> list[Tally]:
-    """Hold the objects' surfaces against a scan, whose samples have these labels."""
+    """Compare the objects' stored surfaces with a scan, whose samples have these labels."""
     counts, ids = [len(each.surface) for each in records], [each.id for each in records]
     rows = np.concatenate([np.empty((0, 7)), *(each.surface for each in records)])
     points = np.ascontiguousarray(rows[:, :3])
@@ -94,7 +94,7 @@ def agrees(record: Record, tally: Tally) -> bool:
 
 
 def doubt(record: Record, tally: Tally, samples: np.ndarray, scan: Scan, time: float) -> bool:
-    """Note since when an object in view has looked like another. Return whether it is another."""
+    """Update `record.doubted`, and return whether another object has taken the record's place."""
     # A thing comes back into view edge first, where any two that stand alike agree in part.
     back = time - record.extended > PATIENCE and tally.denied > SUSPECT * tally.confirmed
     suspect = (back or not agrees(record, tally)) and record.agreed >= SETTLED

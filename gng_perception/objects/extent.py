@@ -12,17 +12,17 @@ from gng_perception.geometry.boxes import Box, fit_boxes, thin_groups
 from gng_perception.objects.record import Record
 from gng_perception.sensing.scan import Scan
 
-# An object keeps a point in each cube of about this share of its size. Finer is slower, and keeps
+# An object keeps a point in each voxel of about this share of its size. Finer is slower, and keeps
 # more of the noise.
 CELL = 1 / 16
-# A cube counts up to this many samples. With less than this share of the object's mean it is noise,
-# and the box leaves it out.
+# A voxel counts up to MOST_SAMPLES samples. With under STRAY of the object's mean count it is
+# noise, and the box leaves it out.
 MOST_SAMPLES, STRAY = 12, 0.3
 
 
 def outlines(boxes: list[Box], samples: list[np.ndarray]) -> np.ndarray:
-    """For each sighting: its breadth, its height, and the height of its samples' mean over its
-    middle. No turn about up changes those."""
+    """Return each sighting's horizontal diagonal, its height, and the height of its centroid over
+    the box's centre. No rotation about up changes these."""
     poses, sizes = np.array([box.pose for box in boxes]), np.array([box.size for box in boxes])
     counts = np.array([len(each) for each in samples])
     means = np.add.reduceat(np.concatenate(samples), np.cumsum(counts) - counts) / counts[:, None]
@@ -42,7 +42,7 @@ def carry_along(record: Record, scan: Scan, time: float) -> None:
 def extend(
     records: list[Record], samples: dict[int, np.ndarray], origin: np.ndarray, time: float
 ) -> None:
-    """Add each object's samples to its surface. In a cube, the newest stays."""
+    """Add each object's samples to its surface. Each voxel keeps its newest point."""
     if not records:
         return
     lengths = [(len(samples[each.id]), len(each.surface)) for each in records]
@@ -54,7 +54,7 @@ def extend(
         rows[start + new : start + new + old] = record.surface
         start += new + old
 
-    # Cubes come in steps of size, so that their borders stay put.
+    # Voxel sizes are powers of two, so that their borders stay put as an object grows.
     before = [each.box if len(each.surface) else each.seen for each in records]
     sizes = np.maximum([box.size for box in before], [each.seen.size for each in records])
     sides = 2 ** np.round(np.log2(CELL * sizes.max(axis=1).clip(0.01)))

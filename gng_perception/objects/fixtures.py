@@ -20,7 +20,7 @@ LOWEST_TABLE = 0.25
 def find_fixtures(
     graph: GraphView, numbers: np.ndarray, surfaces: Surfaces, scan: Scan
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which nodes' parts belong to a support, and which to a wall. Parts count from 1."""
+    """Masks of the nodes whose parts belong to a support, and to a wall. Parts count from 1."""
     of_support, of_wall = np.zeros((2, numbers.max(initial=0) + 1), bool)
     planes, up, rows = surfaces.planes, surfaces.up, np.flatnonzero(numbers)
     if not len(rows):
@@ -45,7 +45,7 @@ def find_fixtures(
         is_support, adjacent = plane.normal @ up > LEVEL, beside @ plane.normal > 0.9999
         if not (is_support or adjacent.any()):
             continue
-        # What stands on a plane is before it. What meets it from behind is its own edge.
+        # An object on a plane is in front of it. A part that meets it from behind is its edge.
         heights = plane.heights(positions)
         behind = mean(heights < 0.5 * spacings) > 0.9
         touches = np.bincount(parts[adjacent & (heights > -3 * spacings)], None, len(sizes)) > 0

@@ -1,4 +1,4 @@
-"""Cutting the fine nodes into solids, by merging the parts that most likely belong together.
+"""Segmenting the fine nodes into solids, by merging the parts that most likely belong together.
 
 Things that touch meet in a concave crease, a step or a change of colour, while one thing's own
 faces meet in convex edges. A single edge is too noisy to tell, so borders and parts are scored.
@@ -18,15 +18,15 @@ from gng_perception.objects.patches import Patches, squashed
 from gng_perception.objects.scores import Scores
 from gng_perception.sensing.colour import palette_shares
 
-# Log-odds. Parts whose border's edges have the first on average are one face, unasked: less is
-# quicker, and leaks across more creases. Others merge from the second on, and then, once the
-# background is set aside, from the third.
+# Log-odds. Parts whose border's edges average SAME_FACE merge without the merge network: less is
+# quicker, and leaks across more creases. Other parts merge from SURELY_SAME on, and then, once the
+# background is set aside, from SAME_THING.
 SAME_FACE, SURELY_SAME, SAME_THING = 5.0, 2.0, 0.0
 # Parts are also tried across a gap of up to about this many of the larger one's RMS radii.
 REACH = 3.5
 # A sliver has more edges to one larger solid than of its own, and enough nodes to pass for a thing.
 SLIVER_NODES = 6
-# By how much less a node or two then join a face. That halves the pairs that are scored.
+# A part of one or two nodes joins a face at this much less. That halves the pairs that are scored.
 FRAGMENT_LENIENCY = 1.5
 
 
@@ -56,7 +56,7 @@ def find_solids(
 
 
 def _without_slivers(solids: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """What is mostly border, as the bottom of a crease is, joins the solid that it borders most."""
+    """Join each sliver, such as the bottom of a crease, to the solid that it borders most."""
     count, sizes, (first, second) = len(solids), np.bincount(solids), at_ends(edges, solids)
     inner = np.bincount(first[first == second], minlength=count)
     small, large = np.where(sizes[first] < sizes[second], (first, second), (second, first))
@@ -70,7 +70,7 @@ def _without_slivers(solids: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def start_merging(patches: Patches, scores: Scores, trace: list | None = None) -> Merger:
-    """As far as the faces."""
+    """Return a `Merger` in which the nodes have been merged into faces."""
     merger = Merger(
         _node_table(patches), patches.graph.ids[patches.rows], patches.scan.image, patches.to_image
     )
@@ -125,7 +125,7 @@ def edge_cues(patches: Patches) -> np.ndarray:
 
 
 def _node_table(patches: Patches) -> np.ndarray:
-    """As `_merging.Node` lays it out."""
+    """Return a row for each node, in the layout of `_merging.Node`."""
     return np.column_stack(
         [
             patches.positions,

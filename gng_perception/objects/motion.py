@@ -25,12 +25,12 @@ BASELINE, LEAST_VIEWS = 0.25, 3
 PROBES = 300
 # McNemar's χ², of the points in free space before and after the shift, to start and to keep moving.
 EXPLAINED, STILL_EXPLAINED = 6.6, 0.5
-# The poses err by as much as this percentile of the background is in free space.
+# The relative pose error is this percentile of how far the background lies in free space.
 PERCENTILE = 85
-# Errors along a table do not show in that. They are these shares of how far the sensor's turn and
-# its travel shift an object, up to this many metres.
+# Pose errors along a table do not show in the background. They are taken as these shares of how far
+# the sensor's rotation and its travel shift an object, up to UNSEEN_ERROR metres.
 TURN_ERROR, TRAVEL_ERROR, UNSEEN_ERROR = 0.15, 0.05, 0.02
-# To start, the shift must leave less than this share of them there.
+# To start moving, an object's shift must leave under this share of those points in free space.
 UNEXPLAINED = 1 / 3
 # A shift is unsure by this share of the change in the length that is seen of the object.
 GROWTH = 0.2
@@ -58,7 +58,7 @@ class View:
 
 
 class Shift(NamedTuple):
-    """Of an object, since an earlier view."""
+    """An object's translation since an earlier view."""
 
     way: np.ndarray
     variance: float
@@ -66,7 +66,7 @@ class Shift(NamedTuple):
 
 
 def recent(views: list[View], info: FrameInfo) -> list[View]:
-    """Those of a sensor's views, the oldest first, that its new one is compared with."""
+    """Return the sensor's views to compare its new view with, the oldest first."""
     if not info.timed:
         return []
     older = sum(view.time < info.time - BASELINE for view in views[1:])

@@ -13,18 +13,18 @@ from gng_perception.objects.record import STARTS, Record
 from gng_perception.objects.segmentation import SMALLEST_CLUSTER, SMALLEST_OBJECT
 from gng_perception.objects.steadying import renumbered
 
-# Seconds for which a moving object's surface is carried on, when it is not seen.
+# Seconds for which an unseen moving object's surface is extrapolated.
 HORIZON = 0.6
 # Metres from that surface within which a node is on it, besides half its spacing. Limbs swing.
 REACH = 0.15
-# The most points of it that are used.
+# The most points of that surface that are used.
 POINTS = 200
 
 
 def parted(
     graph: GraphView, parts: np.ndarray, samples: Samples, records: dict[int, Record], now: float
 ) -> np.ndarray:
-    """The parts, with each moving object cut out of a wall, or of a thing that moves otherwise."""
+    """Return the parts, with each moving object split from walls and from what moves otherwise."""
     movers = [each for each in records.values() if each.moving and now - each.extended < HORIZON]
     if not movers:
         return parts

@@ -24,10 +24,10 @@ class Patches:
     rows: np.ndarray  # in the graph
     edges: np.ndarray
     axes: np.ndarray  # 3×3, with up as the last column
-    positions: np.ndarray  # from the sensor, along those
+    positions: np.ndarray  # relative to the sensor, along `axes`
     normals: np.ndarray
     spacings: np.ndarray
-    elevations: np.ndarray  # before the nearest large plane
+    elevations: np.ndarray  # the height over the nearest large plane
     beside: np.ndarray  # the height over a large plane that an edge leads to; NaN for none
     coloured: np.ndarray
     colours: np.ndarray  # opponent; zero without
@@ -73,5 +73,5 @@ class Patches:
 
 
 def squashed(values: np.ndarray) -> np.ndarray:
-    """Into the span from -1 to 1, which keeps an outlier from swaying a score."""
+    """Map values into the range from -1 to 1, which keeps an outlier from swaying a score."""
     return values / (1 + np.abs(values))

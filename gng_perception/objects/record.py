@@ -10,11 +10,11 @@ import numpy as np
 from gng_perception.geometry import make_pose
 from gng_perception.geometry.boxes import Box
 
-# The log-odds that an object exists: from which it no longer fades when unseen, and the highest.
+# Log-odds that an object exists. From SURE on it no longer fades when unseen. CERTAIN is the cap.
 SURE, CERTAIN = 2.5, 3.0
 # (m/s)² that a velocity's variance gains in a second. More follows turns sooner, and is noisier.
 ACCELERATION = 0.4
-# χ² with three degrees of freedom. A velocity is motion from over the first to under the second.
+# χ² with three degrees of freedom: an object starts moving over STARTS, and stops under STOPS.
 STARTS, STOPS = 14.0, 3.0
 # (m/s)², of a velocity that has not been measured.
 UNKNOWN_VARIANCE = 1.0
@@ -55,7 +55,7 @@ class Recognition:
 
 @dataclass(frozen=True, eq=False)
 class RememberedObject(TrackedObject):
-    """Its box is around all that was seen of it since it last moved."""
+    """An object in view or not. Its box holds all that was seen of it since it last moved."""
 
     last_seen: float  # the stamp of that cloud
     in_view: bool  # if not, its velocity is zero
@@ -78,14 +78,14 @@ class FrameInfo:
     timed: bool  # the stamps say how long ago the sensor's last cloud was
     key: bool  # the slower work is due
     since_key: int = 1  # frames since the previous key frame
-    new_view: bool = False  # much of the scan is new, so there is no earlier cut to keep to
+    new_view: bool = False  # much of the scan is new, so no earlier segmentation applies
 
 
 @dataclass(eq=False)
 class Record:
     """Times are on the scene's clock. Its arrays are replaced, never written to."""
 
-    id: int  # 0 until it has lasted
+    id: int  # 0 until it has been seen for long enough
     seen: Box  # around its latest sighting
     box: Box  # around its `surface`
     steady_since: float
@@ -99,14 +99,14 @@ class Record:
     log_odds: float = 0.0  # that it is in its box; it is listed above 0
     confirmed: bool = False  # its log-odds have reached SURE
     absent_until: float = -math.inf  # the time of the last frame before it came into view
-    shown: bool = False  # it has lasted since then
+    shown: bool = False  # it has been seen for long enough since then
     merging: float = 0.0  # seconds for which the segmentation has asked to join it to another
     splitting: float = 0.0
 
     position_variance: float = 0.0
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
     velocity_variance: float = UNKNOWN_VARIANCE
-    measured: float = -math.inf  # when the velocity was
+    measured: float = -math.inf  # when the velocity was last measured
     moving: bool = False  # otherwise the velocity is noise
 
     surface: np.ndarray = field(default_factory=lambda: np.empty((0, 7)))  # see RememberedObject
@@ -159,7 +159,7 @@ class Record:
         )
 
     def remembered(self, in_view: bool, now: float) -> RememberedObject:
-        """A thing that was last seen moving may since have gone on."""
+        """Return the user's view of the record. A moving object's variance grows while unseen."""
         box = self.seen if self.moving or not self.count else self.box
         gone = self.velocity @ self.velocity * (now - self.last_seen) ** 2 if self.moving else 0
         category, score = self._category()

@@ -27,7 +27,7 @@ class Score:
 @dataclass(frozen=True)
 class Scores:
     edge: Score  # that an edge's ends are on one thing
-    merge: Score  # that two parts are
+    merge: Score  # that two parts are one object
     background: Score  # that a part is a support or a wall
 
 

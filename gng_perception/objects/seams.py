@@ -1,6 +1,6 @@
 """Parting boxes that are packed flush. Only a thin dark line shows where one ends.
 
-It is a pixel or two wide, so it is sought among the darkest pixel of each sample.
+The line is a pixel or two wide, so it is sought among the samples' darkest pixels.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from gng_perception.sensing.scan import Scan
 
 # A face has at least so many samples, whose nodes' normals agree to this cosine.
 LEAST_SAMPLES, FLAT = 200, 0.95
-# The log of a ratio of brightness: a dark pixel under its sample's mean, and a seam under both its
-# sides, which the border of a printed panel is not.
+# Log ratios of brightness. A dark pixel is DIP under its sample's mean. A seam is VALLEY under both
+# its sides, which the border of a printed panel is not.
 DIP, VALLEY = 0.04, 0.1
 # A seam has dark pixels for this share of its length, and stands out by this many deviations. Less
 # finds fainter ones, and cuts more boxes along their print.

@@ -1,4 +1,4 @@
-"""Cutting the graph into objects: fine nodes by merging, and coarse ones by their distances."""
+"""Segmenting the graph into objects: fine nodes by merging, and coarse ones by distance."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ FINER = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """For each node."""
+    """What each node belongs to."""
 
     objects: np.ndarray  # the number of its object in this frame, from 1; 0 for none
     supports: np.ndarray  # a support's rim and legs too
@@ -43,7 +43,7 @@ class Segmentation:
 def segment(
     graph: GraphView, surfaces: Surfaces, scan: Scan, samples: Samples, ownership: Ownership
 ) -> Segmentation:
-    """`samples` are those of all sensors, and `ownership` is of this scan's."""
+    """Segment the graph. `samples` are from all sensors, and `ownership` is for this scan."""
     reflections = find_reflections(graph, surfaces, scan.origin)
     rest = graph.visible & (surfaces.ids == 0) & ~reflections
     # A connected part is fine or coarse as a whole, so that no thing is cut where the two meet.

@@ -1,4 +1,4 @@
-"""Objects split, merge and vanish only if frame after frame says so. One cut is partly noise."""
+"""Delaying splits and merges until several frames agree. One segmentation is partly noise."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from gng_perception.objects.record import Record
 # Seconds by which the frames that ask for a change must outlast those that do not: at least, at
 # most, and as a share of the object's age. Longer is steadier, and slower to tell a lifted thing.
 LEAST_PATIENCE, PATIENCE, AGE_SHARE = 0.05, 0.4, 0.5
-# An object with fewer nodes in view does not resist.
+# An object with fewer nodes in view is merged without delay.
 LEAST_NODES = 3
 # A part has split from an object that had this share of its nodes.
 SPLIT_SHARE = 0.5
@@ -19,9 +19,9 @@ SPLIT_SHARE = 0.5
 def steadied(
     graph: GraphView, parts: np.ndarray, samples: Samples, records: list[Record], elapsed: float
 ) -> np.ndarray:
-    """The parts, numbered from 1, with the splits and merges undone that have not lasted.
+    """Return the parts, numbered from 1, without the splits and merges that have not yet lasted.
 
-    `records` are those of the last cut, which was `elapsed` seconds ago. Only fine nodes count.
+    `records` are from the last segmentation, `elapsed` seconds ago. Only fine nodes count.
     """
     by_id = {record.id: record for record in records}
     chosen = (graph.planes == 0) & ~graph.coarse & (graph.labels > 0)
@@ -46,8 +46,8 @@ def steadied(
     split = np.flatnonzero((split & (homes[owners] != np.arange(count)))[1:]) + 1
     merging, splitting = set(ids[merged].tolist()), set(ids[owners[split]].tolist())
     for key, record in by_id.items():
-        record.merging = _waited(record, record.merging, elapsed, key in merging)
-        record.splitting = _waited(record, record.splitting, elapsed, key in splitting)
+        record.merging = _updated_timer(record, record.merging, elapsed, key in merging)
+        record.splitting = _updated_timer(record, record.splitting, elapsed, key in splitting)
 
     numbers, places = np.arange(count), homes.copy()
     kept_apart = [c for c in np.flatnonzero(merged) if by_id[ids[c]].merging]
@@ -63,8 +63,8 @@ def steadied(
     return renumbered(numbers)
 
 
-def _waited(record: Record, before: float, elapsed: float, asked: bool) -> float:
-    """Time counts up while a change is asked for, and down otherwise. It is 0 when it runs out."""
+def _updated_timer(record: Record, before: float, elapsed: float, asked: bool) -> float:
+    """Update a change's timer: up while it is asked for, else down. Return 0 once it expires."""
     time, age = before + (elapsed if asked else -elapsed), record.last_seen - record.steady_since
     return time if 0 < time < min(PATIENCE, max(LEAST_PATIENCE, AGE_SHARE * age)) else 0
 
@@ -79,7 +79,7 @@ def _with_new_nodes(edges: np.ndarray, labels: np.ndarray, new: np.ndarray) -> n
 
 
 def renumbered(numbers: np.ndarray) -> np.ndarray:
-    """Without gaps. 0 stays 0."""
+    """Renumber without gaps. 0 stays 0."""
     used = np.bincount(numbers, minlength=1) > 0
     used[0] = False
     return np.cumsum(used).take(numbers)

@@ -29,11 +29,11 @@ MAX_OBJECTS = 1000
 CONFIRMATION = 0.09
 # A segment is no new thing if this share of its nodes was in objects. A fast one's are mostly new.
 KNOWN_SHARE = 0.15
-# Log-odds: for each sample of an object in a key frame, and for each second without a sight of a
-# glimpse. Fewer for a sample take longer to trust a small thing.
+# Log-odds: gained for each sample of an object in a key frame, and lost for each second that an
+# unconfirmed object is unseen. With less for a sample, a small object takes longer to be trusted.
 SAMPLE_ODDS, FADING = 0.03, 4.0
-# Seconds between checks of all objects against a scan: for each object, and at most. On a table
-# that is every key frame. In a street, less often is quicker, and lists what has gone for longer.
+# Seconds between checks of all objects against a scan: per listed object, and at most. On a table
+# every key frame is checked. In a street, fewer checks are quicker, but keep gone objects longer.
 CHECK_PERIOD_AN_OBJECT, LONGEST_CHECK_PERIOD = 0.001, 0.25
 
 _NOWHERE = Box(np.full((4, 4), np.nan), np.zeros(3))
@@ -48,24 +48,26 @@ class Tracker:
         """Forget all objects but these. The ids that were used stay used."""
         self.records = {each.id: _loaded(each) for each in objects}
         self._ids.next = max(self._ids.next, max(self.records, default=0) + 1)
-        self._cut: list[Record] = []  # those of the last cut, of which some have no id yet
+        self._current: list[Record] = []  # of the last segmentation; some have no id yet
         self._views: dict[int, list[View]] = {}  # by sensor
         self._checked: dict[int, float] = {}  # by sensor, the time of the last check
-        self._last_time = self._last_cut = -math.inf
+        self._last_time = self._segmented_at = -math.inf
 
     def would_confirm(self, now: float) -> bool:
         """Whether a new thing has waited long enough to get an id, if it is still there."""
-        return any(not each.id and now - each.absent_until >= CONFIRMATION for each in self._cut)
+        return any(
+            not each.id and now - each.absent_until >= CONFIRMATION for each in self._current
+        )
 
     def shown(self) -> list[Record]:
         """The objects of the last frame, by id."""
-        found = (each for each in self._cut if each.shown and each.last_seen == self._last_time)
+        found = (each for each in self._current if each.shown and each.last_seen == self._last_time)
         return sorted(found, key=lambda each: each.id)
 
     def warp(self, warp: Warp) -> None:
         """Move the objects with the map."""
         self._views = {}
-        for record in {*self.records.values(), *self._cut}:
+        for record in {*self.records.values(), *self._current}:
             record.shift(warp.shifts(record.seen.pose[:3, 3]))
 
     def drop(self, unwanted: Callable[[np.ndarray], np.ndarray]) -> None:
@@ -83,15 +85,17 @@ class Tracker:
         info: FrameInfo,
         occlusion_time: float,
     ) -> np.ndarray:
-        """Return an id or 0 for each node, given the number of its segment in a new cut."""
-        elapsed = math.inf if info.new_view else info.time - self._last_cut
-        parts = steadied(graph, parts, samples, [each for each in self._cut if each.id], elapsed)
+        """Return an id or 0 for each node, given its number in a new segmentation."""
+        elapsed = math.inf if info.new_view else info.time - self._segmented_at
+        parts = steadied(
+            graph, parts, samples, [each for each in self._current if each.id], elapsed
+        )
         parts = parted(graph, parts, samples, self.records, info.time)
         count = int(parts.max(initial=0))
         bounds = group_bounds(samples.points, parts.take(samples.owners), count)
 
-        cutoff = min(info.time - occlusion_time, self._last_cut)
-        known, forgotten = self._sort_out(graph.labels, max(cutoff, 0))
+        cutoff = min(info.time - occlusion_time, self._segmented_at)
+        known, forgotten = self._prune(graph.labels, max(cutoff, 0))
         matched = {}
         if known:
             shares = association.shared_nodes(known, parts, graph.labels)
@@ -100,30 +104,32 @@ class Tracker:
         taken = set(matched.values())
         forgotten = [each for each in forgotten if each not in taken]
         matched |= association.returning(forgotten, bounds, rest)
-        self._cut = [
+        self._current = [
             matched.get(row) or Record(0, _NOWHERE, _NOWHERE, info.time) for row in range(count)
         ]
-        if elapsed >= PATIENCE:  # this cut was taken on trust
-            for record in self._cut:
+        if elapsed >= PATIENCE:  # no split or merge was delayed
+            for record in self._current:
                 record.steady_since = info.time
-        # A piece of a known thing has lasted already.
+        # A piece of a known object needs no confirmation.
         labelled = np.bincount(parts, graph.labels > 0)[1:] > KNOWN_SHARE * np.bincount(parts)[1:]
-        boxes = _boxes(self._cut, parts, samples, up)
-        self._confirm(labelled | info.new_view, association.strips(self._cut, boxes), info.time)
-        self._last_cut = info.time
-        return self._sight(self._cut, boxes, info.time).take(parts)
+        boxes = _boxes(self._current, parts, samples, up)
+        self._confirm(labelled | info.new_view, association.strips(self._current, boxes), info.time)
+        self._segmented_at = info.time
+        return self._record_sightings(self._current, boxes, info.time).take(parts)
 
     def follow(
         self, graph: GraphView, samples: Samples, up: np.ndarray, info: FrameInfo
     ) -> np.ndarray:
-        """As `update`, between two cuts: the last one's objects keep the nodes with their ids."""
-        shown = {each.id: each for each in self._cut if each.shown}
+        """As `update`, between segmentations: the objects keep the nodes that have their ids."""
+        shown = {each.id: each for each in self._current if each.shown}
         ids = distinct(labels := graph.labels * graph.visible)
         parts = np.searchsorted(ids, labels)
         kept = np.array([key in shown for key in ids.tolist()])
         kept &= np.bincount(parts.take(samples.owners), minlength=len(ids)) >= SMALLEST_OBJECT
         parts, records = (np.cumsum(kept) * kept).take(parts), [shown[key] for key in ids[kept]]
-        return self._sight(records, _boxes(records, parts, samples, up), info.time).take(parts)
+        return self._record_sightings(records, _boxes(records, parts, samples, up), info.time).take(
+            parts
+        )
 
     def weigh(
         self,
@@ -174,7 +180,7 @@ class Tracker:
         elapsed: float,
         crop: FilterParameters,
     ) -> list[Record]:
-        """Hold the objects within reach against a scan. Return those that its samples add to."""
+        """Compare the objects within reach with a scan. Return those that its samples add to."""
         shown = {each.id for each in in_view}
         listed = [each for each in self.records.values() if each.log_odds > 0]
         centres = np.reshape([each.seen.pose[:3, 3] for each in listed], (-1, 3))
@@ -207,7 +213,7 @@ class Tracker:
                 growing.append(record)
         return growing
 
-    def _sight(self, records: list[Record], boxes: list[Box], now: float) -> np.ndarray:
+    def _record_sightings(self, records: list[Record], boxes: list[Box], now: float) -> np.ndarray:
         """Give each segment's box to its record. Return an id or 0 by the segment's number."""
         for record, box in zip(records, boxes, strict=True):
             record.seen, record.last_seen, record.sightings = box, now, record.sightings + 1
@@ -216,26 +222,26 @@ class Tracker:
         return np.array([0, *(each.id * each.shown for each in records)], np.uint32)
 
     def _confirm(self, trusted: np.ndarray, strips: set[Record], now: float) -> None:
-        """Show each segment of the cut that is trusted or has lasted, and give the new ones ids."""
-        for record, at_once in zip(self._cut, trusted.tolist(), strict=True):
-            if record.last_seen < self._last_cut or not record.sightings:
+        """Show each current segment that is trusted or has lasted, and give the new ones ids."""
+        for record, at_once in zip(self._current, trusted.tolist(), strict=True):
+            if record.last_seen < self._segmented_at or not record.sightings:
                 record.shown, record.absent_until = False, self._last_time
             if record in strips:
                 record.absent_until = now
             else:
                 record.shown |= at_once or now - record.absent_until >= CONFIRMATION
-        new = [record for record in self._cut if record.shown and not record.id]
+        new = [record for record in self._current if record.shown and not record.id]
         for record, key in zip(new, self._ids.take(len(new)).tolist(), strict=True):
             record.id, self.records[key] = key, record
 
-    def _sort_out(self, labels: np.ndarray, cutoff: float) -> tuple[list[Record], list[Record]]:
+    def _prune(self, labels: np.ndarray, cutoff: float) -> tuple[list[Record], list[Record]]:
         """Remove the records that nothing can bring back, and the oldest beyond the limit.
 
         Return, by id, those that were seen since the cutoff or have nodes in reach; and the listed
         ones that were not seen since.
         """
         held, known, forgotten = set(distinct(labels).tolist()), [], []
-        if (excess := len(self.records) - max(MAX_OBJECTS, len(self._cut))) > 0:
+        if (excess := len(self.records) - max(MAX_OBJECTS, len(self._current))) > 0:
             for record in sorted(self.records.values(), key=lambda e: e.last_seen)[:excess]:
                 del self.records[record.id]
         for key, record in sorted(self.records.items()):
@@ -245,12 +251,12 @@ class Tracker:
                 del self.records[key]
             if record.last_seen < cutoff and record.log_odds > 0:
                 forgotten.append(record)
-        return [each for each in self._cut if not each.id] + known, forgotten
+        return [each for each in self._current if not each.id] + known, forgotten
 
     def _remove(self, record: Record) -> None:
-        """What its nodes belong to gets a new id in the next cut."""
+        """Delete a record. Its nodes' object gets a new id in the next segmentation."""
         del self.records[record.id]
-        self._cut = [each for each in self._cut if each is not record]
+        self._current = [each for each in self._current if each is not record]
 
 
 def _boxes(records: list[Record], parts: np.ndarray, samples: Samples, up: np.ndarray) -> list[Box]:

@@ -159,7 +159,9 @@ cdef class VoxelGrid:
             row, slot = batch.rows[i], self.slot_of(batch.keys[i])
             if slot[0] < 0:
                 slot[0] = self.voxels.size()
-                self.voxels.push_back(Voxel(batch.keys[i], batch.x[row], batch.y[row], batch.z[row], 1))
+                self.voxels.push_back(
+                    Voxel(batch.keys[i], batch.x[row], batch.y[row], batch.z[row], 1)
+                )
             else:
                 voxel = &self.voxels[slot[0]]
                 voxel.x += batch.x[row]
@@ -218,7 +220,7 @@ cdef class VoxelGrid:
         return centres.base, counts.base
 
     cdef colour_means(self, const float[:, :] singles, const double[:, :] doubles):
-        """Each voxel's mean colour; and its darkest point's offset from the centroid, and brightness."""
+        """Each voxel's mean colour; its darkest point's offset from the centroid and brightness."""
         cdef uint8_t[:, ::1] means = np.empty((self.voxels.size(), 3), np.uint8)
         cdef float[:, ::1] darkest = np.empty((self.voxels.size(), 4), np.float32)
         cdef Py_ssize_t row, point, k

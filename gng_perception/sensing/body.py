@@ -92,7 +92,7 @@ class PlacedBody:
         return PlacedBody(self.links, [(s, pose @ own) for s, own in self.shapes], self.padding)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        """Which of some (n, 3) points are on it."""
+        """Mask of the (n, 3) points that are on the robot."""
         on_body = np.zeros(len(points), bool)
         if not self.shapes:
             return on_body
@@ -133,7 +133,7 @@ def _outside(points: np.ndarray, half_size: np.ndarray) -> np.ndarray:
 
 
 class _DistanceField:
-    """Around a mesh as it is: its convex hull would also take in what a gripper's jaws hold."""
+    """Distances to a mesh. Its convex hull would also take in what a gripper's jaws hold."""
 
     def __init__(self, mesh: Mesh, size: np.ndarray) -> None:
         self._cell = max(size.max() / MESH_CELLS, FINEST_CELL)

@@ -6,10 +6,10 @@ import numpy as np
 
 from gng_perception.sensing.scan import Scan
 
-# Every so many scans, this many samples of the earlier one are sought in the later.
+# Every PERIOD scans, about PROBES samples of the earlier scan are sought in the later one.
 PERIOD, PROBES = 5, 300
-# It moves if this share of them is gone, so many times in a row. What moves in front of a still
-# sensor seldom takes as much of the view.
+# The sensor is moving if CHANGED_SHARE of those samples are gone, CHECKS times in a row. What moves
+# in front of a still sensor seldom takes as much of the view.
 CHANGED_SHARE, CHECKS = 0.2, 2
 
 

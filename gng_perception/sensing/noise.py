@@ -9,9 +9,9 @@ import numpy as np
 
 from gng_perception.sensing._noise import Curve
 
-# The patches that measure it: the fewest samples in one, and the fewest in half an octave of range.
+# The fewest samples in a patch that measures noise; the fewest patches in half an octave of range.
 PATCH_SAMPLES, PATCHES = 8, 8
-# As a share of the range. Anything rougher is foliage or clutter, and not the sensor.
+# The most noise, as a share of the range. Anything rougher is foliage or clutter.
 LARGEST_NOISE = 0.015
 # Metres. Farther patches are over 30 cm wide, and show the scene's relief more than the noise.
 FLAT_RANGE = 5.0
@@ -26,7 +26,7 @@ class NoiseModel:
 
     @classmethod
     def measure(cls, patches: np.ndarray) -> NoiseModel:
-        """From the rows of `RangeImage.patches`."""
+        """Fit the model to the rows of `RangeImage.patches`."""
         ranges, cosines, errors, width, extent = patches.T
         # One ring of a LiDAR, spread along its rays by noise, makes a plane that is seen edge on.
         flat = (width > 0.2 * extent) & (cosines > 0.1)
@@ -40,8 +40,8 @@ class NoiseModel:
         if not enough.any():
             return cls(np.ones(1), np.zeros(1))
         middles = (np.add.reduceat(ranges[order], starts) / sizes)[enough]
-        # The smoother patches tell, since the others may lie over a crease or a silhouette. Where
-        # all do, a farther range tells: noise does not fall with range.
+        # Use the smoother patches, since the others may lie over a crease or a silhouette. In case
+        # all do, a farther range caps the level: noise does not fall with range.
         levels = np.minimum(
             1.15 * errors[order[starts + sizes // 4]][enough], LARGEST_NOISE * middles
         )
@@ -64,7 +64,7 @@ class NoiseModel:
 def _grows_with_range(ranges: np.ndarray, levels: np.ndarray) -> bool:
     """Whether the noise grows with the square of the range, as triangulation's does.
 
-    Only the near patches tell. If they span too little range, a close view is taken to be such.
+    Only near patches count. If they span too little range, a close view is assumed to triangulate.
     """
     near = ranges < FLAT_RANGE
     if near.sum() < 2 or ranges[near][-1] < FLAT_RANGE / 2:

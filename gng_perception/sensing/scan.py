@@ -20,19 +20,18 @@ TOLERANCE, POSE_ERROR = 0.004, 0.005
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Its `voxels` are valid until its sensor's next cloud, and its `image` for one more."""
+    """A measured cloud. `voxels` is valid until the sensor's next cloud, `image` for one more."""
 
     points: np.ndarray  # (n, 3) samples, in the graph's frame
     weights: np.ndarray  # how many of the cloud's points each stands for
     colours: np.ndarray | None  # uint8 RGB of the samples, and then of the `body_points`
-    # Of each one's darkest point: its offset in the cloud's frame, and red plus green plus blue.
+    # For each sample's darkest point: its offset in the cloud's frame, and red plus green plus
+    # blue.
     darkest: np.ndarray | None
     ranges: np.ndarray
     bins: np.ndarray  # (n, 2) their rows and columns in the SORTING_GRID of directions
     body_points: np.ndarray  # (k, 3) samples on the robot itself, in the cloud's frame
-    flying_voxels: (
-        np.ndarray
-    )  # the rows of the voxels that may be flying pixels, and are no samples
+    flying_voxels: np.ndarray  # rows of the voxels left out as likely flying pixels
     flying_points: np.ndarray  # their centroids, in the graph's frame
     origin: np.ndarray  # where the rays start, in the graph's frame
     rays_known: bool  # otherwise the origin is an estimate, which says nothing of free space
@@ -63,7 +62,7 @@ class Scan:
 
     @property
     def in_world(self) -> bool:
-        """Whether its rays are known in a frame other than the sensor's, in which that may move."""
+        """Whether the rays are known in a fixed frame, in which the sensor may move."""
         return self.rays_known and (self.has_pose or not self.in_sensor_frame)
 
     @property

@@ -121,7 +121,7 @@ class SensorModel:
         )
 
     def _estimate_origin(self, cloud: np.ndarray) -> np.ndarray:
-        """Anew, and then more and more seldom for as long as the frame's origin is borne out."""
+        """Return the rays' origin. It is estimated ever more seldom, most seldom if it is zero."""
         self._origin_age += 1
         if (
             self._origin_age >= self._origin_period
@@ -148,7 +148,7 @@ def _behind_outline(
 
 
 def _next_angle(angle: float, samples: int, least_samples: int) -> float:
-    """The usual one, unless that gives too many samples or too few. Small changes are not made."""
+    """Return SAMPLE_ANGLE, unless that gives too many or too few samples. Skip small changes."""
     wanted = max(angle * np.sqrt(samples / MOST_SAMPLES), SAMPLE_ANGLE)
     if least_samples and samples:
         wanted = min(wanted, angle * np.sqrt(samples / least_samples))
@@ -165,9 +165,9 @@ def _check_unit(ranges: np.ndarray) -> None:
 
 
 def range_image_for(rays: np.ndarray, last: RangeImage | None = None) -> RangeImage:
-    """An image that suits these rays: the last if it does, for it remembers the field of view.
+    """Return an image that suits these rays: `last` if it does, as it knows the field of view.
 
-    Bins degenerate at the poles, so those go on the axis that is least looked along.
+    Bins degenerate at the poles, so the poles go on the axis that is least looked along.
     """
     if len(rays) < 3:
         return last or RangeImage(np.eye(3), False)

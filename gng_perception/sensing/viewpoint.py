@@ -13,8 +13,8 @@ from gng_perception.geometry import dot, frame_around, length, patch_normals, un
 from gng_perception.geometry.planes import Plane, fit_plane, ransac_plane
 from gng_perception.sensing.filters import subsample_returns
 
-# The density is measured among this many points, around this many of them, over this many
-# neighbours. Fewer points than the least say nothing against the frame's origin.
+# The density is measured among POINTS points, around PROBES of them, over NEIGHBOURS neighbours. A
+# cloud of under LEAST_POINTS is taken to be seen from its frame's origin.
 POINTS, PROBES, NEIGHBOURS, LEAST_POINTS = 2000, 300, 12, 300
 # Among this many points, a silhouette is too thin to pass for one surface hiding another.
 DENSE_POINTS = 40_000
@@ -22,8 +22,8 @@ DENSE_POINTS = 40_000
 MOST_HIDDEN, CLEARLY_LESS = 0.05, 0.5
 # A ratio of two `_Density.misfits` that is more than chance.
 CLEARLY_WORSE = 1.2
-# In the cloud's own radii: from farther away, it would fill too few bins of a range image; and from
-# nearer to its largest plane, that is seen edge on.
+# In the cloud's own radii. From beyond FARTHEST_ORIGIN, it would fill too few bins of a range
+# image. From within EDGE_ON of its largest plane, that plane is seen edge on.
 FARTHEST_ORIGIN, EDGE_ON = 25, 0.08
 # What it costs a viewpoint to be under the support, beside its misfit and hidden share.
 UNDERNEATH = 0.2
@@ -34,7 +34,7 @@ OPTICAL = 0.6
 
 
 def is_optical(rays: np.ndarray) -> bool:
-    """Whether they run along z, as in a camera's optical frame, whose y is down."""
+    """Whether the rays run along z, as in a camera's optical frame, whose y is down."""
     return bool(unit(rays)[:, 2].mean() > OPTICAL)
 
 
@@ -75,7 +75,7 @@ def estimate_origin(cloud: np.ndarray) -> np.ndarray | None:
 
 
 def _largest_plane(points: np.ndarray, viewpoint: np.ndarray, size: float) -> tuple[Plane, bool]:
-    """The plane, and whether things stand on it. It faces up if it is level, or else those."""
+    """Return the largest plane, facing up or else toward its objects; and whether it has any."""
     thickness = 0.03 * size
     plane = ransac_plane(points, thickness, viewpoint, np.random.default_rng(0))
     inliers = np.abs(plane.heights(points)) < thickness if plane else np.ones(len(points), bool)

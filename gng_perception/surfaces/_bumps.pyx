@@ -1,4 +1,4 @@
-"""Low things that the ground's own nodes ride over, found among one scan's samples."""
+"""Finding low objects among one scan's samples, where the ground's nodes pass over them."""
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from libcpp.vector cimport vector
 
 from gng_perception.geometry._vectors cimport clip
 
-# Metres: how far from the sensor they are sought, and the side of a cell.
+# Metres: how far from the sensor bumps are sought, and the side of a cell.
 cdef double REACH = 6.0, CELL = 0.2
-# A sample is on a thing if it is this many mean deviations over the ground, and this many metres.
+# A sample is on an object if it is DEVIATIONS mean deviations, and LOWEST metres, over the ground.
 cdef double DEVIATIONS = 3.5
 LOWEST = 0.015
 # Metres: the lowest step between two levels.
@@ -31,7 +31,8 @@ cdef struct Sample:
 
 
 def without_bumps(
-    const double[:, ::1] points, const uint8_t[::1] ground, const int64_t[::1] nodes, const double[::1] slopes
+    const double[:, ::1] points, const uint8_t[::1] ground, const int64_t[::1] nodes,
+    const double[::1] slopes,
 ):
     """The `ground` mask, without the samples that are over a morphological opening of the ground.
 

@@ -9,7 +9,9 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libcpp.vector cimport vector
 
-from gng_perception.geometry._vectors cimport Moments, Point, add_point, at, decompose, dot, mean_of, put
+from gng_perception.geometry._vectors cimport (
+    Moments, Point, add_point, at, decompose, dot, mean_of, put
+)
 
 cdef double AGREEMENT = NORMAL_AGREEMENT
 
@@ -37,7 +39,9 @@ cdef class PlaneFitter:
         self.rows.resize(len(graph) + 1)
         self.links.resize(len(graph.edges) + 1)
 
-    cdef Py_ssize_t list_near(self, const uint8_t[::1] chosen, const double* plane, double reach) noexcept:
+    cdef Py_ssize_t list_near(
+        self, const uint8_t[::1] chosen, const double* plane, double reach
+    ) noexcept:
         """Put the chosen nodes within so many thicknesses in `rows`, and return their count."""
         cdef int* rows = self.rows.data()
         cdef Py_ssize_t i, row, count = 0, near = 0
@@ -53,11 +57,13 @@ cdef class PlaneFitter:
         return dot(at(self.positions, row), <const Point*>plane) - plane[3]
 
     cdef inline bint faces(self, Py_ssize_t row, const double* plane) noexcept:
-        """Whether its normal agrees with the plane's, or is not known."""
+        """Whether a node's normal agrees with the plane's, or is not known."""
         cdef const Point* normal = at(self.normals, row)
         return (dot(normal, <const Point*>plane) > AGREEMENT) | (dot(normal, normal) == 0)
 
-    def refit(self, const uint8_t[::1] candidates, double[::1] plane, double reach, double least_width):
+    def refit(
+        self, const uint8_t[::1] candidates, double[::1] plane, double reach, double least_width
+    ):
         """Move the plane to the candidates within `reach`, and tilt it unless they are a narrow strip.
 
         The reach and the least width are in thicknesses.
@@ -80,7 +86,10 @@ cdef class PlaneFitter:
                 side = 1 if side > 0 else -1
                 plane[0], plane[1], plane[2] = side * normal.x, side * normal.y, side * normal.z
             mean = mean_of(&sums)
-            plane[3] = dot(&mean, <const Point*>&plane[0]) + dot(at(self.positions, 0), <const Point*>&plane[0])
+            plane[3] = (
+                dot(&mean, <const Point*>&plane[0])
+                + dot(at(self.positions, 0), <const Point*>&plane[0])
+            )
 
     def members(self, const uint8_t[::1] free, const double[::1] plane):
         """Mask of the free nodes that are on the plane."""
@@ -106,12 +115,15 @@ cdef class PlaneFitter:
             for i in range(count):
                 a, b = links[i].a, links[i].b
                 if states[a] & states[b] & FACING and states[a] != states[b]:
-                    if fabs(self.height(a, &plane[0]) - self.height(b, &plane[0])) < 0.4 * self.thicknesses[a]:
+                    if (
+                        fabs(self.height(a, &plane[0]) - self.height(b, &plane[0]))
+                        < 0.4 * self.thicknesses[a]
+                    ):
                         states[a], states[b], spreading = states[a] | ON, states[b] | ON, True
         for i in range(near):
             on[self.rows[i]] = states[self.rows[i]] >= ON
 
-        # Along a crease the normals are blurred, so there nearness must do.
+        # Along a crease the normals are blurred, so there the distance alone decides.
         for i in range(count):
             a, b = links[i].a, links[i].b
             if (states[a] ^ states[b]) & ON:

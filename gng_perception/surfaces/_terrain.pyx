@@ -19,21 +19,21 @@ cdef double STEEPEST = cos(32 * M_PI / 180)
 cdef double SEEN_SLOPE = 0.3, GAP_SLOPE = 0.1
 # Metres. Farther away, rings at one height are as likely to lie on a row of cars.
 cdef double NEAR_RINGS = 8.0
-# By how much the ground's slope may differ from what the nodes nearby show: on a large plane, and
-# elsewhere; and the most metres that this may come to.
+# How much the ground's slope may differ from that of the nodes nearby, on a large plane and
+# elsewhere; and the most height, in metres, that this may add.
 cdef double BEND_ON_PLANES = 0.03, BEND = 0.1, MOST_BEND = 0.25
 # Metres. A small patch's tilt is too unsure to be carried farther uphill than this.
 cdef double MOST_RISE = 0.1
 # Between coarse nodes, grass and kerbs rise by this share of the distance, up to this many metres,
 # or half as many on a large plane.
 cdef double ROUGHNESS = 0.15, ROUGHEST = 0.1
-# The share of the ground's thickness that is taken from the foot of what stands on it.
+# At the foot of an object, samples within this share of the ground's thickness are ground.
 cdef double FOOT = 0.6
 
 
 @cython.final
 cdef class Terrain:
-    """The graph from the sensor, with z up."""
+    """The graph's nodes, relative to the sensor and with z up, for finding the ground."""
 
     cdef readonly object points, on_plane, flat
     cdef object graph
@@ -42,14 +42,20 @@ cdef class Terrain:
     cdef const uint8_t[::1] planar, level, coarse  # views of `on_plane`, `flat` and the graph's
     cdef vector[Point] normals  # of the nodes that face up; zero for the others
 
-    def __init__(self, graph, points, const double[:, ::1] plane_normals, const double[:, ::1] axes, bint is_3d):
+    def __init__(
+        self, graph, points, const double[:, ::1] plane_normals, const double[:, ::1] axes, bint is_3d
+    ):
         """Find the flat nodes. The rows of `axes` are x, y and up."""
-        self.graph, self.points, self.thicknesses, self.coarse = graph, points, graph.thicknesses, graph.coarse
+        self.graph, self.points, self.thicknesses, self.coarse = (
+            graph, points, graph.thicknesses, graph.coarse
+        )
         self.on_plane, self.flat = np.empty((2, len(graph)), bool)
         self.places, self.planar, self.level = points, self.on_plane, self.flat
         cdef const double[:, ::1] own_normals = graph.normals, places = points
         cdef const int64_t[:, ::1] edges = graph.edges
-        cdef uint8_t[::1] on_plane = self.on_plane, flat = self.flat, steep = np.zeros(len(graph), bool)
+        cdef uint8_t[::1] on_plane = self.on_plane, flat = self.flat, steep = np.zeros(
+            len(graph), bool
+        )
         cdef const Point* normal
         cdef Point step, zero = Point(0, 0, 0)
         cdef Py_ssize_t i, a, b
@@ -71,7 +77,9 @@ cdef class Terrain:
             low = places[a, 2] < GAP_SLOPE * sqrt(dot(at(places, a), at(places, a)))
             flat[a] = is_3d & ((step.z > STEEPEST) | (unsure & low & (not steep[a])))
 
-    def smooth_pieces(self, const int64_t[:, ::1] flat_edges, const int64_t[:, ::1] links, const uint32_t[::1] ids):
+    def smooth_pieces(
+        self, const int64_t[:, ::1] flat_edges, const int64_t[:, ::1] links, const uint32_t[::1] ids
+    ):
         """Return a number for each node's piece, which has no step and one plane id; and the
         edges without a step that lead from one plane id to another."""
         cdef const double[:, ::1] places = self.places
@@ -90,7 +98,10 @@ cdef class Terrain:
             second = dot(&step, &self.normals[b]) + step.z * (self.normals[b].z == 0)
             # At the foot of a ramp, an edge rises out of one end's plane and sinks into the other's.
             rise = min(fabs(first), fabs(second)) * (first * second > 0)
-            if rise < 0.5 * min(self.thicknesses[a], self.thicknesses[b]) + BEND * sqrt(dot(&step, &step)):
+            if (
+                rise < 0.5 * min(self.thicknesses[a], self.thicknesses[b])
+                + BEND * sqrt(dot(&step, &step))
+            ):
                 if ids[a] == ids[b]:
                     unite(&parents[0], a, b)
                 else:
@@ -120,7 +131,9 @@ cdef class Terrain:
             a, b = links[i, 0], links[i, 1]
             step = minus(at(self.places, a), at(self.places, b))
             found[0, i] = sqrt(step.x * step.x + step.y * step.y)
-            found[1, i] = found[0, i] * slopes[(regions[a] == regions[b]) | (planes[a] > terrain) & (planes[a] == planes[b])]
+            found[1, i] = found[0, i] * slopes[
+                (regions[a] == regions[b]) | (planes[a] > terrain) & (planes[a] == planes[b])
+            ]
         return found.base
 
     def heights_over(self, const int64_t[::1] nearest, const int64_t[:, ::1] rough_edges):
@@ -135,15 +148,21 @@ cdef class Terrain:
         cdef Point offset
         for i in range(rough_edges.shape[0]):
             a, b = rough_edges[i, 0], rough_edges[i, 1]
-            sums[a], sums[b] = moved(&sums[a], 1, &self.normals[b]), moved(&sums[b], 1, &self.normals[a])
+            sums[a], sums[b] = (
+                moved(&sums[a], 1, &self.normals[b]), moved(&sums[b], 1, &self.normals[a])
+            )
         for a in range(nearest.shape[0]):
             b = nearest[a]
             put(normals, a, unit(Point(sums[b].x, sums[b].y, sums[b].z + 0.1 * (not self.planar[b]))))
             offset = minus(at(self.places, a), at(self.places, b))
-            heights[a] = max(dot(&offset, at(normals, a)), offset.z - MOST_RISE - 1e300 * self.planar[b])
+            heights[a] = (
+                max(dot(&offset, at(normals, a)), offset.z - MOST_RISE - 1e300 * self.planar[b])
+            )
         return normals.base, heights.base
 
-    def raised(self, const double[::1] distances, const int64_t[::1] nearest, const double[::1] heights):
+    def raised(
+        self, const double[::1] distances, const int64_t[::1] nearest, const double[::1] heights
+    ):
         """Mask of the nodes that are higher over their nearest ground than its bending explains."""
         cdef uint8_t[::1] found = np.empty(nearest.shape[0], bool)
         cdef double[2] bends = [BEND, BEND_ON_PLANES]
@@ -154,7 +173,9 @@ cdef class Terrain:
             found[a] = (heights[a] > self.thicknesses[nearest[a]] + bend) | (distances[a] == INFINITY)
         return found.base
 
-    def tolerances(self, const uint8_t[::1] ground, const double[::1] distances, const int64_t[::1] nearest):
+    def tolerances(
+        self, const uint8_t[::1] ground, const double[::1] distances, const int64_t[::1] nearest
+    ):
         """How high over the nearest ground each node's samples are still ground; -inf for none."""
         cdef const double[::1] spacings = self.graph.spacings
         cdef double[::1] found = np.full(nearest.shape[0], -INFINITY)
@@ -169,7 +190,8 @@ cdef class Terrain:
 
 
 def within_tolerance(
-    ground, const double[:, ::1] points, const int64_t[::1] nodes, const uint8_t[::1] bare, double least, double deepest
+    ground, const double[:, ::1] points, const int64_t[::1] nodes, const uint8_t[::1] bare,
+    double least, double deepest,
 ):
     """Mask of the points that are on the ground's plane at their nodes. For `bare` ones the
     tolerance is at least `least`."""
@@ -179,6 +201,11 @@ def within_tolerance(
     cdef double height, tolerance
     cdef Py_ssize_t i
     for i in range(points.shape[0]):
-        height, tolerance = dot(at(points, i), at(planes, nodes[i])) - planes[nodes[i], 3], tolerances[nodes[i]]
-        found[i] = (height > -deepest) & ((height < tolerance) | bare[i] & (tolerance > 0) & (height < least))
+        height, tolerance = (
+            dot(at(points, i), at(planes, nodes[i])) - planes[nodes[i], 3], tolerances[nodes[i]]
+        )
+        found[i] = (
+            (height > -deepest)
+            & ((height < tolerance) | bare[i] & (tolerance > 0) & (height < least))
+        )
     return found.base

@@ -23,8 +23,8 @@ from gng_perception.surfaces.planes import (
 )
 from gng_perception.surfaces.up import find_up
 
-# Known planes are refitted in every frame. New ones are sought, and old ones checked, in the
-# first cut after this many frames.
+# Known planes are refitted in every frame. New ones are sought, and old ones checked, in the first
+# segmentation after this many frames.
 SEARCH_PERIOD = 4
 
 
@@ -55,7 +55,7 @@ class SurfaceFinder:
         self._frames = 0  # since the last routine search
 
     def forget_planes(self) -> None:
-        """After the map has moved. They are taken up again from their nodes."""
+        """Forget the planes after the map has moved. They are recovered from their nodes."""
         self._planes = {}
 
     @property
@@ -64,7 +64,7 @@ class SurfaceFinder:
         return [plane for plane in self._planes.values() if plane.normal @ self._up > LEVEL]
 
     def update(self, graph: GraphView, scan: Scan, min_size: float, thorough: bool) -> Surfaces:
-        """`thorough` is for a view that is largely new."""
+        """Find the planes, up and the ground. `thorough` is for a view that is largely new."""
         self._frames += 1
         if routine := self._frames >= SEARCH_PERIOD:
             self._frames = 0

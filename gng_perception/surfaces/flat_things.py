@@ -17,10 +17,10 @@ from gng_perception.sensing.colour import opponent
 
 # A sample differs from the support around it by this contrast, and this many times the usual one.
 CONTRAST, USUAL_CONTRASTS = 0.2, 4.0
-# It is in a shadow if it is darker, and its hue differs by less than this share of that.
+# A sample is in a shadow if it is darker, and its hue changes by under this share of the darkening.
 SHADE = 0.5
-# A patch of so many such samples is a thing if it is on average this many metres higher, and this
-# many times its standard error. For a known thing, this share of that height will do.
+# A patch of LEAST_SAMPLES such samples is an object if its mean height is over THINNEST metres, and
+# over ERRORS standard errors. A known object needs only KEPT of that height.
 LEAST_SAMPLES, THINNEST, ERRORS, KEPT = 10, 0.001, 2.0, 0.6
 # The support's colour and height are means over this many bins of the scan, or where it does not
 # show there, over this many.
@@ -30,7 +30,7 @@ WINDOW, WIDE_WINDOW = 9, 41
 def mark_flat_things(
     local: LocalGraph, seen: ScanObservation, matches: Matches, supports: list[Plane]
 ) -> None:
-    """Put nodes on them, and give those the support's colour, by which they know their samples."""
+    """Put nodes on flat objects, and store the support's colour to tell their samples by."""
     scan, sight = seen.scan, seen.of(local)
     assert scan.colours is not None
     winners, was_flat = matches.pairs[:, 0], local.backdrops[:, 3] > 0

@@ -32,7 +32,7 @@ TELLING_SHARE = 0.3
 # A region is extensive, as a pavement is and a pallet or a platform is not, if it is this many
 # metres across, and this share of its range.
 EXTENSIVE, EXTENSIVE_SHARE = 5.0, 0.3
-# The one under the sensor needs less, and need not be low: it may be an upper level.
+# The region under the sensor needs fewer metres, and need not be low: it may be an upper level.
 EXTENSIVE_UNDERFOOT = 2.5
 # Gaps are bridged within strips this wide: in azimuth, in radians; and in the log of the range.
 STRIP = 0.1
@@ -44,7 +44,7 @@ GROUND_PROBES = 800
 
 @dataclass(frozen=True, eq=False)
 class Ground:
-    """For each node."""
+    """The ground at each node."""
 
     nodes: np.ndarray  # whether it is ground
     planes: np.ndarray  # (k, 4) normal and offset of the nearest ground
@@ -104,7 +104,7 @@ def find_ground(
 
 
 def _is_large(graph: GraphView, chosen: np.ndarray, min_size: float) -> np.ndarray:
-    """Seen closely, a small gentle bump in a plane is a thing, such as a plate or a keyboard."""
+    """Mask of the nodes in large parts. A small gentle bump is an object, such as a keyboard."""
     parts = parts_among(graph.edges, chosen)
     return (np.bincount(parts, graph.spacings**2) > (0.75 * min_size) ** 2).take(parts)
 
@@ -137,7 +137,8 @@ class _Regions:
         return np.concatenate(links)
 
     def _numbers(self, plane_ids: np.ndarray) -> np.ndarray:
-        """One smooth edge off a plane says little: a ring climbs smoothly along a pallet's side."""
+        """Return each node's region. A plane joins its neighbour only along a long smooth border: a
+        ring climbs smoothly along a pallet's side."""
         count, edges = len(self.graph), edges_among(self.graph.edges, self.terrain.flat)
         pieces, borders = self.terrain.smooth_pieces(edges, self.links, plane_ids)
         first, second = pieces.take(borders.T)
@@ -147,7 +148,7 @@ class _Regions:
         return connected_parts(count, np.column_stack(np.divmod(long, count))).take(pieces)
 
     def share(self, flags: np.ndarray) -> np.ndarray:
-        """Of each region's nodes."""
+        """Return the share of each region's nodes that are flagged."""
         return np.bincount(self.numbers, flags) / np.maximum(self.counts, 1)
 
     def over_envelope(self) -> np.ndarray:
@@ -181,7 +182,7 @@ class _Regions:
     def nearest_of(
         self, ground: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The way to the nearest of these nodes, its row, its normal, and the height over it."""
+        """For each node's nearest ground node: the path length, row, normal, and height over it."""
         distances, sources = spread(np.where(ground, 0, np.inf), self.links, self.runs)
         edges = edges_among(self.graph.edges, ground & ~self.terrain.on_plane)
         return distances, sources, *self.terrain.heights_over(sources, edges)

@@ -11,15 +11,16 @@ from gng_perception.geometry import length
 from gng_perception.geometry.planes import Plane
 from gng_perception.mapping.view import GraphView
 
-# In deviations of the piece's area: well inside it, and at its rim. A square's sides are at 1.7.
+# Radii in standard deviations of the piece's area: well inside it, and at its rim. A square's sides
+# are at 1.7.
 INSIDE, RIM = 1.6, 2.6
-# Something stands on it if this many nodes rise from its inside.
+# Something stands on a piece if this many nodes rise from its inside.
 LEAST_CONTACTS = 6
-# It is the top of a box if upright nodes under it fill this share of one side.
+# A piece is the top of a box if upright nodes under it fill this share of one side.
 CLOSED_SIDE = 0.35
 # Metres. Lower sides, as a book's, are taken to be there.
 THIN = 0.06
-# It has nothing behind it if less than this share of the nodes is.
+# A piece has nothing behind it if under this share of the seen nodes are behind it.
 FEW_BEHIND = 0.02
 
 

@@ -29,7 +29,7 @@ class PlaneRules:
         self.supports: list[Plane] = []  # those found so far in this scan
 
     def accepts(self, plane: Plane, members: np.ndarray, leniency: float) -> bool:
-        """Whether it is a support or a wall, and not a face of an object."""
+        """Whether a plane is a support or a wall, and not a face of an object."""
         if members.sum() < LEAST_NODES:
             return False
         outline = Outline(self.graph, plane, members)
@@ -75,11 +75,11 @@ class PlaneRules:
         return bool(clear.mean() > 0.8)
 
     def _holds_things(self, outline: Outline, leniency: float) -> bool:
-        """Whether things stand on it, and the last cut scored it as background."""
+        """Whether objects stand on a plane that the last segmentation scored as background."""
         graph, wide = self.graph, outline.width > leniency * NARROWEST_SUPPORT
         fine = wide and graph.coarse[outline.nodes].mean() < 0.5
         return bool(fine and graph.background[outline.nodes].mean() > 0.5) and outline.carries
 
     def _size(self, width: float, extent: float) -> float:
-        """Its length, or less if it is narrow: a row of box tops is no table."""
+        """A plane's length, or less if it is narrow: a row of box tops is no table."""
         return extent if self.scan.image.planar else min(extent, 3.5 * width)

@@ -82,7 +82,7 @@ def plane_numbers(ids: np.ndarray, found: dict[int, Plane]) -> np.ndarray:
 
 
 class _Search:
-    """Shares out the nodes that a scan saw. The others stay on the planes that they had."""
+    """Assigns a scan's nodes to planes. Unseen nodes stay on the planes that they had."""
 
     def __init__(self, graph: GraphView, scan: Scan, up: np.ndarray | None, size: float) -> None:
         self.graph, self.scan, self.up, self.min_size = graph, scan, up, size
@@ -121,7 +121,7 @@ class _Search:
         )
 
     def follow(self, known: dict[int, Plane], check: bool) -> dict[int, Plane]:
-        """Move the planes to where their nodes now are. With `check`, drop those that are none."""
+        """Move the planes to where their nodes now are. With `check`, drop the rejected ones."""
         found = {}
         for number, plane in (known | self._back_in_view(known)).items():
             remembered, own = self.ids == number, self.graph.planes == number

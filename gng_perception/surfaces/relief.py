@@ -1,4 +1,4 @@
-"""The nodes that are as near to a support's plane as its own are, and yet belong to things."""
+"""Finding the nodes that are within a support's thickness, and yet belong to objects."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Relief:
             self._least[rows] = least.clip(THINNEST) * np.where(graph.labels[rows] > 0, KEPT, 1)
 
     def low_things(self) -> np.ndarray:
-        """Books, keyboards and the rims of plates."""
+        """Mask of the nodes of low objects: books, keyboards and the rims of plates."""
         graph, heights, raised = self._graph, self._heights, self._heights > self._least
         if not raised.any():
             return raised
@@ -59,7 +59,7 @@ class Relief:
         return raised & (votes >= 0)[islands]
 
     def bottoms(self, things: np.ndarray) -> np.ndarray:
-        """Of plates and bowls: hardly raised or not at all, but with a gentle rim all round."""
+        """Mask of the bottoms of plates and bowls: hardly raised, but within a gentle rim."""
         graph, plane, bare = self._graph, self._plane, self._members & ~things
         rims = things | (~self._members & (plane.heights(graph.positions) > 0))
         rims &= graph.normals @ plane.normal > GENTLE
@@ -67,7 +67,7 @@ class Relief:
         return self._islands(raised, rims) | self._islands(bare, rims)
 
     def tops(self) -> np.ndarray:
-        """A box's top may be level with a shelf, but is an island that falls away all round."""
+        """Mask of the box tops that are level with the plane: islands that fall away all round."""
         return self._islands(self._members, self._plane.heights(self._graph.positions) < 0)
 
     def _islands(self, chosen: np.ndarray, around: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ Z = np.array([0.0, 0, 1])
 
 
 def find_up(graph: GraphView, planes: Planes, scan: Scan, before: np.ndarray | None) -> np.ndarray:
-    """z in a fixed frame, unless the planes deny it; else the normal of what things stand on."""
+    """Return up: z in a fixed frame, unless the planes deny it; else the supports' normal."""
     normals = np.array([plane.normal for plane in planes.found.values()]).reshape(-1, 3)
     if scan.image.planar:
         return scan.plane_of_rays * (-1 if scan.plane_of_rays[2] < 0 else 1)
@@ -38,7 +38,7 @@ def find_up(graph: GraphView, planes: Planes, scan: Scan, before: np.ndarray | N
     contacts = np.bincount(touching, minlength=len(normals) + 1)[1:]
     heights = np.array([plane.heights(scan.origin) for plane in planes.found.values()])
 
-    # It may see no floor at all, so the far side of a ceiling competes too, as a LiDAR's axis does.
+    # No floor may be in view, so a ceiling's far side is a candidate, and so is a LiDAR's axis.
     candidates = np.vstack([normals, -normals, *([Z, -Z] if spinning else [])])
     cosines = candidates @ normals.T
     parallel, square = cosines > LEVEL, (np.abs(cosines) > LEVEL) | (np.abs(cosines) < PLUMB)
