@@ -5,7 +5,7 @@ from gng_perception.grasping.gripper import Gripper
 def antipodal_pairs(
     points: np.ndarray, normals: np.ndarray, seeds: np.ndarray, opening: float
 ) -> np.ndarray:
-    """For each seed, the row of the nearest point that faces away from it; -1 for none."""
+    """For each seed, the row of the nearest point behind it with an opposing normal, or -1."""
 
 def place_hands(
     points: np.ndarray,

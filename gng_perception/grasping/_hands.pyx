@@ -13,17 +13,18 @@ cdef enum:
     BINS = 800  # of a millimetre, along that line
     CUES = 21
 
-# Metres. A pair's contacts are at most this far out of line, and at least this far apart.
-cdef double ASIDE = 0.007, THINNEST = 0.001
+# Metres. A pair's second contact is at most this far off the first one's normal, and at least this
+# far behind it.
+cdef double MAX_OFF_AXIS = 0.007, MIN_WIDTH = 0.001
 # The cosine of the most by which their normals may be from opposite.
 cdef double OPPOSED = 0.5
-# The hand comes from no lower than this cosine with straight down.
-cdef double LOWEST = -0.1
-# Metres: the room that is left around the hand at least; beside a seen face of the object, if there
-# is so much; and beside a guessed one.
+# The least cosine between the approach and straight down.
+cdef double MIN_DOWNWARD = -0.1
+# Metres of clearance: the least around the hand, and that wanted beside a seen and beside a guessed
+# face of the object.
 cdef double MARGIN = 0.002, ROOM = 0.015, WIDE_ROOM = 0.03
-# Metres by which the fingertips pass the pair, at least.
-cdef double SHALLOWEST = -0.002
+# Metres by which the fingertips must pass the pair. Negative lets them stop short of it.
+cdef double MIN_DEPTH = -0.002
 # Metres. A pad touches the points that are this near to the outermost.
 cdef double PAD = 0.004
 
@@ -41,10 +42,10 @@ cdef struct Nears:  # a list with room for all the points, so that it is filled 
 cdef struct Span:  # along y: the object's extent, and the free space beyond it on each side
     double ends[2]
     double gaps[2]
-    double seen[2]  # the share of each contact that is no guess
+    double seen[2]  # the share of each contact's points that were measured, not guessed
 
 cdef struct Contact:
-    double count, x, z, seen, squareness, squarest
+    double count, x, z, seen, alignment, best_alignment
 
 
 def antipodal_pairs(
@@ -61,8 +62,8 @@ def antipodal_pairs(
         for i in range(points.shape[0]):
             step = minus(at(points, seeds[k]), at(points, i))
             depth = dot(&step, normal)
-            aside, widest = dot(&step, &step) - depth * depth, ASIDE + 0.1 * depth
-            if aside < widest * widest and THINNEST < depth < opening:
+            aside, widest = dot(&step, &step) - depth * depth, MAX_OFF_AXIS + 0.1 * depth
+            if aside < widest * widest and MIN_WIDTH < depth < opening:
                 if dot(normal, at(normals, i)) < -OPPOSED and depth + 3 * sqrt(fabs(aside)) < best:
                     best, partners[k] = depth + 3 * sqrt(fabs(aside)), i
     return partners.base
@@ -108,7 +109,7 @@ def place_hands(
             z = _mix(c, first, s, second)
             x = cross(y, z)
             deepest = _deepest(&hand, height, dot(&x, up), dot(&y, up), dot(&z, up))
-            if -dot(&z, up) < LOWEST or deepest < SHALLOWEST:
+            if -dot(&z, up) < MIN_DOWNWARD or deepest < MIN_DEPTH:
                 continue
             if not around.count:
                 _project(points, middle, &second, &y, &first, -dot(&first, up) > 0.7, &hand, &around)
@@ -117,7 +118,7 @@ def place_hands(
             last = -INFINITY
             for depth in range(DEPTHS):
                 tip = min(hand.length * (0.15 + 0.3 * depth), deepest)
-                if tip < max(last + 2 * MARGIN, SHALLOWEST):
+                if tip < max(last + 2 * MARGIN, MIN_DEPTH):
                     break
                 last = tip
                 if not _span(&fingers, normals.shape[0], tip, pairs[k, 6], &hand, &span):
@@ -211,12 +212,15 @@ cdef void _gather(
 
 
 cdef double _deepest(const Hand* hand, double height, double x, double y, double z) noexcept:
-    """How far past the pair the support lets the fingertips go. x, y and z are how the axes rise."""
+    """How far past the pair the fingertips can go before the hand hits the support.
+
+    x, y and z are the vertical components of the hand's axes.
+    """
     return (_height(hand, hand.opening / 2, height, x, y, z) - 2 * MARGIN) / max(-z, 0.01)
 
 
 cdef double _palm_stop(const Nears* palm, const Hand* hand) noexcept:
-    """The same for the points before the palm."""
+    """How far past the pair the fingertips can go before the palm hits a point."""
     cdef float nearest = INFINITY, across = hand.half_across + MARGIN, along = hand.half_along
     cdef Near near
     for near in palm.rows[:palm.count]:
@@ -227,14 +231,14 @@ cdef double _palm_stop(const Nears* palm, const Hand* hand) noexcept:
 cdef double _height(
     const Hand* hand, double opening, double origin, double x, double y, double z
 ) noexcept:
-    """Of the hand's lowest corner over the support, from that of its origin."""
+    """The height of the hand's lowest corner above the support, given that of its origin."""
     cdef double finger = hand.half_width * fabs(x) + (opening / 2 + hand.thickness) * fabs(y)
     cdef double palm = hand.half_across * fabs(x) + hand.half_along * fabs(y)
     return origin - max(finger, palm + hand.length * z + max(hand.sweep * z, 0))
 
 
 cdef double _palm_room(const Nears* palm, const Hand* hand, double shift, double tip) noexcept:
-    """Up to WIDE_ROOM before the palm, or ROOM beside it, which counts the same."""
+    """The palm's clearance, up to WIDE_ROOM. Clearance at its sides counts double."""
     cdef double room = WIDE_ROOM, beside, scale = WIDE_ROOM / ROOM
     cdef Near near
     for near in palm.rows[:palm.count]:
@@ -246,7 +250,7 @@ cdef double _palm_room(const Nears* palm, const Hand* hand, double shift, double
 cdef bint _span(
     const Nears* fingers, int own, double tip, double width, const Hand* hand, Span* span
 ) noexcept:
-    """Walk out from the contacts to gaps that a finger fits in. False if the hand cannot."""
+    """Search outward from both contacts for gaps that fit a finger. False if there are none."""
     cdef unsigned char filled[BINS]  # 1 for the object, and 2 or 3 for an obstacle
     cdef int place, side, step, end, limit, reach = <int>(1000 * (hand.opening + hand.thickness + ROOM))
     cdef Near near
@@ -270,7 +274,7 @@ cdef bint _span(
 
 
 cdef void _share_room(const Span* span, const Hand* hand, double* rooms) noexcept:
-    """Between each pad and the object: up to half of the gap, as far as the opening allows."""
+    """Set each pad's clearance from the object: up to half its gap, as the opening allows."""
     cdef double spare = hand.opening - span.ends[1] + span.ends[0], wanted
     cdef int side
     for side in range(2):
@@ -285,10 +289,10 @@ cdef void _contacts(
     const Nears* fingers, const double[:, ::1] normals, const unsigned char[::1] seen,
     const Point* axis, double tip, const Hand* hand, Span* span, double* cues,
 ) noexcept:
-    """Seven cues for each pad, the less square first, and how far they are out of line."""
+    """Write seven features for each pad, the worse aligned pad first, then the pads' offset."""
     cdef Contact both[2]
     cdef Contact* pad
-    cdef double square, share
+    cdef double cosine, share
     cdef int side, first
     cdef Near near
     both[0] = both[1] = Contact(1e-6, 0, 0, 0, 0, 0)
@@ -296,14 +300,14 @@ cdef void _contacts(
         if near.row < normals.shape[0] and tip - hand.length < near.z < tip:
             for side in range(2):
                 if fabs(near.y - span.ends[side]) < PAD:
-                    pad, square = &both[side], fabs(dot(axis, at(normals, near.row)))
+                    pad, cosine = &both[side], fabs(dot(axis, at(normals, near.row)))
                     pad.count += 1
                     pad.x += near.x
                     pad.z += tip - near.z
                     pad.seen += seen[near.row]
-                    pad.squareness += square
-                    pad.squarest = max(pad.squarest, square)
-    first = both[0].squareness / both[0].count > both[1].squareness / both[1].count
+                    pad.alignment += cosine
+                    pad.best_alignment = max(pad.best_alignment, cosine)
+    first = both[0].alignment / both[0].count > both[1].alignment / both[1].count
     for side in range(2):
         pad = &both[side ^ first]
         share = 1 / pad.count
@@ -311,7 +315,7 @@ cdef void _contacts(
         cues[0], cues[1], cues[2] = log(1 + pad.count), fabs(pad.x) / hand.half_width, pad.z
         cues[3] = span.seen[side ^ first] = pad.seen * share
         cues[4] = log(1 + pad.seen)
-        cues[5], cues[6] = _sine(pad.squareness * share), _sine(pad.squarest)
+        cues[5], cues[6] = _sine(pad.alignment * share), _sine(pad.best_alignment)
         cues += 7
     cues[0] = hypot(both[0].x - both[1].x, both[0].z - both[1].z)
 

@@ -21,15 +21,16 @@ from gng_perception.shapes.segment import Segment
 from gng_perception.shapes.support import CONTACT, MIN_POINTS, Observation
 
 WEIGHTS = Path(__file__).with_name('weights.json')
-# In ray-cast scenes, over four in five of the best grasps hold that score this much.
+# In ray-cast scenes, over 80% of objects' best grasps hold if they score at least this.
 MIN_SCORE = 0.75
-# The most grasps of one object. Each is this many metres, or this cosine, from the better ones.
-MOST_GRASPS, APART, TURNED = 8, 0.025, 0.9
-# Metres. A thing that is held this far from its middle is half as likely to stay in the hand.
+# The most grasps for one object. Each differs from the better ones by this many metres, or by a
+# rotation with this cosine.
+MAX_GRASPS, MIN_DISTANCE, SAME_DIRECTION = 8, 0.025, 0.9
+# Metres. A grasp this far from the object's centre gets half the score.
 LEVER = 0.25
-# Metres. A longer thing is furniture or a person.
-LARGEST = 0.6
-PROBES = 100  # of its points, which are held against its stored shape
+# Metres. Longer objects are furniture or people, and get no grasps.
+MAX_OBJECT_SIZE = 0.6
+PROBES = 100  # points of a segment that are checked against its recalled shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +64,12 @@ def grasps_in(
     min_score: float = MIN_SCORE,
     ids: Collection[int] | None = None,
 ) -> list[Grasp]:
-    """The same, with detections in the graph's frame, and of these `ids` if any are given."""
+    """As `find_grasps`, with detections in the graph's frame, and only for `ids` if given."""
     score, grasps = read_scores(WEIGHTS)['holds'], []
     for object_id, target in targets(view, detections, gripper, ids):
         found = find_candidates(view, target, gripper)
         scores = expit(score(found.cues)) / (1 + (found.levers / LEVER) ** 2)
-        for row in _best_apart(found, scores, min_score):
+        for row in _best_distinct(found, scores, min_score):
             pose, up = found.poses[row], view.up
             hand = pose, float(found.openings[row]), float(scores[row])
             grasps.append(Grasp(object_id, *hand, up if up.any() else -pose[:3, 2]))
@@ -76,7 +77,7 @@ def grasps_in(
 
 
 def best_of_each(grasps: Sequence[Grasp]) -> list[Grasp]:
-    """Each object's first."""
+    """Each object's first grasp, which in a sorted list is its best."""
     firsts = {each.object_id: each for each in reversed(grasps)}
     return [each for each in grasps if firsts[each.object_id] is each]
 
@@ -91,7 +92,10 @@ def targets(
         found = known.get(object_id)
         if (ids is not None and object_id not in ids) or (found and found.part_of is not None):
             continue
-        if len(rows) < MIN_POINTS or np.ptp(view.cloud.points_of(object_id), 0).max() > LARGEST:
+        if (
+            len(rows) < MIN_POINTS
+            or np.ptp(view.cloud.points_of(object_id), 0).max() > MAX_OBJECT_SIZE
+        ):
             continue
         observation = _observed(view.cloud.segments(object_id)[0], observation)
         if found and explains(found, view.cloud.points_of(object_id, PROBES)):
@@ -101,7 +105,7 @@ def targets(
 
 
 def _observed(segment: Segment, last: Observation | None) -> Observation:
-    """Most things stand on the same plane as the last, which saves the search for one."""
+    """The segment with its support. The last object's plane is tried first, to save a RANSAC."""
     if last and last.resting_on:
         support = last.resting_on.moved(inverse(segment.pose) @ last.segment.pose)
         heights = support.plane.heights(segment.points)
@@ -110,12 +114,14 @@ def _observed(segment: Segment, last: Observation | None) -> Observation:
     return Observation.of(segment)
 
 
-def _best_apart(found: Candidates, scores: np.ndarray, min_score: float) -> Iterator[int]:
+def _best_distinct(found: Candidates, scores: np.ndarray, min_score: float) -> Iterator[int]:
     rows = np.argsort(-scores)[: np.count_nonzero(scores >= min_score)]
-    for _ in range(MOST_GRASPS):
+    for _ in range(MAX_GRASPS):
         if not len(rows):
             return
         yield rows[0]
         poses = found.poses[rows, :3]
-        alike = np.abs((poses[:, :, 1:3] * poses[0, :, 1:3]).sum(axis=1)).min(axis=1) > TURNED
-        rows = rows[~alike | (length(poses[:, :, 3] - poses[0, :, 3]) > APART)]
+        alike = (
+            np.abs((poses[:, :, 1:3] * poses[0, :, 1:3]).sum(axis=1)).min(axis=1) > SAME_DIRECTION
+        )
+        rows = rows[~alike | (length(poses[:, :, 3] - poses[0, :, 3]) > MIN_DISTANCE)]

@@ -35,9 +35,9 @@ class Gripper(Parameters):
     )
 
     def boxes(self, opening: float, swept: bool = False) -> np.ndarray:
-        """(3, 2, 3) low and high corners of two fingers and the palm, or of all that it sweeps."""
+        """(3, 2, 3) low and high corners of the fingers and palm; `swept` adds the approach."""
         x, y, z = self.finger_width / 2, opening / 2, -self.finger_length
-        # The fingers come the same way as the palm, so that counts as no narrower than they are.
+        # The fingers sweep the same path as the palm, so its box is at least as wide as they are.
         across, back = max(self.palm[0] / 2, x), self.palm[2]
         along = max(self.palm[1] / 2, self.opening / 2 + self.finger_thickness)
         return np.array(

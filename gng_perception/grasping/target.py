@@ -15,21 +15,21 @@ from gng_perception.shapes.model import Model, UnknownShape
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import Observation
 
-# The side of the cubes that complete an unknown shape, in metres, and the most along its box.
-CELL, MOST_CELLS = 0.005, 40
+# The voxel size that completes an unknown shape, in metres, and the most voxels along a side.
+CELL, MAX_CELLS = 0.005, 40
 # Metres from a recalled surface within which a point is the object's own.
 ON_SURFACE = 0.008
-# The share of its segment that must be so near. The rest may be a neighbour.
-EXPLAINED = 0.5
-MOST_POINTS = 1200
-# The steps to the cubes from which a cube's normal is found.
+# The share of a segment that must lie on the recalled surface. The rest may be a neighbour.
+MIN_EXPLAINED = 0.5
+MAX_POINTS = 1200
+# Offsets to the neighbouring voxels from which a voxel's normal is estimated.
 _CUBE = np.indices((5, 5, 5)).reshape(3, -1).T - 2
 _AROUND = _CUBE[np.isin((_CUBE**2).sum(axis=1), (2, 3, 4))]
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """In the graph's frame."""
+    """An object's completed surface and the obstacles around it, in the graph's frame."""
 
     observation: Observation
     box: Box
@@ -37,20 +37,23 @@ class Target:
     normals: np.ndarray  # outward
     seen: np.ndarray  # whether each point was measured or stored, and not guessed
     recalled: bool
-    obstacles: np.ndarray  # all else within the hand's reach, but for its support
+    obstacles: np.ndarray  # the other points within the gripper's reach, except the support's
 
     @property
     def support(self) -> np.ndarray:
-        """The normal and offset of the plane under it, or four zeros."""
+        """The normal and offset of the support plane, or four zeros if there is none."""
         return _support(self.observation)
 
 
 def unknown_target(view: View, object_id: int, observation: Observation, reach: float) -> Target:
-    """What has no label and is in its box, as mixed pixels are, counts as the object's own."""
+    """The seen points, completed by the part of their box that was not seen to be free.
+
+    Unlabelled points in the box, such as mixed pixels, are not obstacles.
+    """
     box = UnknownShape(observation).box.moved(observation.segment.pose)
     points, labels = _around(view, observation, box, reach)
     inside = distances_outside(box.pose, box.size, points) < CELL / 2
-    seen = subsample(points[labels == object_id], MOST_POINTS)
+    seen = subsample(points[labels == object_id], MAX_POINTS)
     hidden, hidden_normals = _hidden_surface(view, box)
     return Target(
         observation,
@@ -64,20 +67,20 @@ def unknown_target(view: View, object_id: int, observation: Observation, reach: 
 
 
 def explains(found: Detection, points: np.ndarray) -> bool:
-    """Whether it is a stored shape at these points. A name and its pose may be frames behind."""
+    """Whether the detection has a template that fits these points. It may be some frames old."""
     if not isinstance(found.shape, Model):
         return False
     distances = found.distances(points) * found.shape.surface.size
-    return bool(np.mean(distances < ON_SURFACE) > EXPLAINED)
+    return bool(np.mean(distances < ON_SURFACE) > MIN_EXPLAINED)
 
 
 def recalled_target(view: View, observation: Observation, found: Detection, reach: float) -> Target:
-    """Points that the shape does not explain are obstacles, even with the object's label."""
+    """The template's surface. Points off it are obstacles, even if they have the object's label."""
     assert isinstance(found.shape, Model)
     surface, (points, _) = found.shape.surface, _around(view, observation, found.box, reach)
     others = distances_outside(found.box.pose, found.box.size, points) > ON_SURFACE
     others[~others] = found.distances(points[~others]) * surface.size > ON_SURFACE
-    rows = subsample(np.arange(len(surface.points)), 2 * MOST_POINTS)
+    rows = subsample(np.arange(len(surface.points)), 2 * MAX_POINTS)
     return Target(
         observation,
         found.box,
@@ -110,8 +113,8 @@ def _around(
 
 
 def _hidden_surface(view: View, box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """Points and normals where the part of the box that may be solid borders on the rest."""
-    counts = np.clip(np.rint(box.size / CELL), 1, MOST_CELLS).astype(int)
+    """Points and normals on the occluded boundary of the box's voxels that may be solid."""
+    counts = np.clip(np.rint(box.size / CELL), 1, MAX_CELLS).astype(int)
     sides = np.maximum(box.size / counts, 1e-4)
     x, y, z = (
         (np.arange(count) - (count - 1) / 2)[:, None] * step
@@ -120,7 +123,7 @@ def _hidden_surface(view: View, box: Box) -> tuple[np.ndarray, np.ndarray]:
     beyond = view.depths_beyond((x + box.pose[:3, 3])[:, None, None] + (y[:, None] + z))
     solid = np.pad(~(beyond > 0), 2)
     outer = np.pad(~(beyond > -CELL), 2) & ~ndimage.binary_erosion(solid)
-    rows = subsample(np.flatnonzero(outer), MOST_POINTS)
+    rows = subsample(np.flatnonzero(outer), MAX_POINTS)
     normals = unit(-(solid.take(rows[:, None] + _AROUND @ solid.strides) @ (1.0 * _AROUND)) / sides)
     cells = np.transpose(np.unravel_index(rows, solid.shape)) - 1.5 + normals / 2
     return transform(box.pose, cells * sides - box.size / 2), normals @ box.pose[:3, :3].T

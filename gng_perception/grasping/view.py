@@ -14,15 +14,15 @@ from gng_perception.sensing._range_image import RangeImage
 from gng_perception.sensing.sensor import range_image_for
 from gng_perception.shapes.recall.cloud import LabelledCloud, Viewpoint
 
-# Metres. A node this near to the end of its ray is in the cloud too.
+# Metres. A node this close to the return in its direction is already represented by the cloud.
 IN_VIEW = 0.02
-# Metres. A surface that is out of view hides no ray, so it is taken to be this thick.
+# Metres. The thickness assumed for surfaces out of view, whose far side no ray can test.
 THICKNESS = 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """All in the graph's frame. The robot's own points hide things, but are no obstacles."""
+    """A graph and a cloud, in the graph's frame. The robot occludes, but is no obstacle."""
 
     graph: SceneGraph
     points: np.ndarray
@@ -43,8 +43,7 @@ class View:
 
     @cached_property
     def solids(self) -> tuple[np.ndarray, np.ndarray]:
-        """The points that the hand must not touch, and their labels. The graph adds those that
-        were seen earlier, from elsewhere."""
+        """The obstacle points and labels: the cloud's, and the nodes that it does not show."""
         graph, beyond = self.graph, self.depths_beyond(self.graph.positions)
         unseen, out = ~(np.abs(beyond) < IN_VIEW), np.isnan(beyond) & self.viewpoint.has_rays
         backs = graph.positions[out] - THICKNESS * graph.normals[out]
@@ -54,12 +53,12 @@ class View:
 
     @cached_property
     def up(self) -> np.ndarray:
-        """The supports' usual normal, or zeros if there are none."""
+        """The median normal of the support nodes, or zeros if there are none."""
         normals = self.graph.normals[self.graph.surfaces == Surface.SUPPORT]
         return unit(np.median(normals, axis=0)) if len(normals) else np.zeros(3)
 
     def normals_at(self, points: np.ndarray, object_id: int) -> np.ndarray:
-        """Those of the object's nearest nodes, or zeros if the graph has none of it."""
+        """The normal of the object's nearest node to each point; zeros if it has no nodes."""
         rows = np.flatnonzero(self.graph.labels == object_id)
         if not len(rows):
             return np.zeros_like(points)

@@ -14,13 +14,13 @@ from gng_perception.shapes.model import Model
 from gng_perception.shapes.templates import Template
 from gng_perception.world.objects import WorldObject, corners
 
-# A mesh with more triangles gives way to its cells, as it would hold up each update of the scene.
+# A mesh with more triangles is sent as voxel boxes, since it would slow every scene update.
 MAX_TRIANGLES = 20_000
-THINNEST = 0.005  # metres; a box around a single face has no thickness of its own
-# Metres. Smaller changes are noise, and each message makes MoveIt check its path again.
-STILL = 0.003
-# Metres by which a listed box may differ from its template's, if the two nodes have the same one.
-SAME_TEMPLATE = 1e-4
+MIN_THICKNESS = 0.005  # metres; a box around a single face has no thickness of its own
+# Metres. A smaller change is not sent: it is noise, and each message makes MoveIt recheck its path.
+MIN_CHANGE = 0.003
+# Metres. Tolerance on the box size, to check that the recall node used the same template.
+TEMPLATE_SIZE_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +29,14 @@ class Solid:
 
     kind: str
     dimensions: tuple[float, ...]  # a box's sides; a sphere's radius; else the height and radius
-    pose: np.ndarray  # of its middle, in its body's frame
+    pose: np.ndarray  # of its centre, in the body's frame
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """As a moveit_msgs/CollisionObject: its template's primitive, mesh or cells, or else boxes.
+    """As a moveit_msgs/CollisionObject: a template's primitive, mesh or voxels, or else boxes.
 
-    Padded shapes are lifted by as much, so that they do not reach into what they stand on.
+    Padded shapes are raised by the padding, so that they do not penetrate their support.
     """
 
     pose: np.ndarray
@@ -45,15 +45,15 @@ class Body:
     padding: float = 0.0
     template: Template | None = None
     model: Model | None = None
-    parts: tuple[Box, ...] = ()  # in the world's frame; they take the place of its box
+    parts: tuple[Box, ...] = ()  # in the world's frame; if given, they replace `box`
 
     @classmethod
     def of(cls, listed: WorldObject, memory: ShapeMemory, padding: float) -> Body:
         name = listed.name or ''
         for model in memory.models_of(name):
-            if np.abs(model.box.size - listed.box.size).max() < SAME_TEMPLATE:
+            if np.abs(model.box.size - listed.box.size).max() < TEMPLATE_SIZE_TOLERANCE:
                 template, pose = memory.templates[name], listed.pose
-                if isinstance(template, Primitive):  # whose own origin is under it
+                if isinstance(template, Primitive):  # MoveIt's origin is its centre, not its base
                     pose = pose @ make_pose((0, 0, template.dimensions[-1] / 2))
                 return cls(pose, listed.box, name, padding, template, model)
         return cls(listed.box.pose, listed.box, name, padding)
@@ -64,7 +64,7 @@ class Body:
 
     @property
     def underside(self) -> np.ndarray:
-        """A level frame at the middle of the side that is down, in the body's frame."""
+        """A level frame at the centre of the bottom face, in the body's frame."""
         axes, centre = self.box.pose[:3, :3], self.box.pose[:3, 3]
         upright = np.abs(axes[2]).argmax()
         x, y, _ = axes[:, int(upright == 0)]
@@ -73,10 +73,10 @@ class Body:
 
     @property
     def boxes(self) -> list[Box]:
-        """Around its shapes, with their padding, in the world's frame."""
+        """The padded bounding boxes, in the world's frame."""
         lift = make_pose((0, 0, self.padding))
         return [
-            Box(lift @ each.pose, np.maximum(each.size, THINNEST) + 2 * self.padding)
+            Box(lift @ each.pose, np.maximum(each.size, MIN_THICKNESS) + 2 * self.padding)
             for each in self.parts or [self.box]
         ]
 
@@ -87,7 +87,7 @@ class Body:
             return [Solid('box', tuple(each.size.tolist()), own @ each.pose) for each in self.boxes]
         if isinstance(self.template, Primitive):
             return [_padded_primitive(self.template, self._lift, self.padding)]
-        return [] if self._mesh else _cells(self.model, self._lift, self.padding)
+        return [] if self._mesh else _voxel_boxes(self.model, self._lift, self.padding)
 
     @property
     def meshes(self) -> list[ScannedShape]:
@@ -107,7 +107,7 @@ class Body:
 
     @property
     def _lift(self) -> np.ndarray:
-        """A step up the world's z axis, in its own frame."""
+        """The translation by `padding` along the world's z axis, in the body's frame."""
         return make_pose(self.pose[2, :3] * self.padding)
 
     def moved_to(self, other: Body) -> Body:
@@ -119,22 +119,22 @@ class Body:
         return replace(self, pose=pose, box=self.box.moved(step), parts=parts)
 
     def has_shape_of(self, other: Body) -> bool:
-        """Also false if it has tipped, since its padding and its underside depend on what is up."""
+        """Whether the geometry is the same. Tipping over changes the padding and the underside."""
         own, theirs = ((e.name, e.model, e.padding, e.parts) for e in (self, other))
         if own != theirs or self.parts:
             return own == theirs
         tipped = (self.pose[2, :3] - other.pose[2, :3]) * (self.box.size.max() + 2 * self.padding)
-        return bool(np.abs([self.box.size - other.box.size, tipped]).max() < 2 * STILL)
+        return bool(np.abs([self.box.size - other.box.size, tipped]).max() < 2 * MIN_CHANGE)
 
-    def has_place_of(self, other: Body) -> bool:
-        """Parts are fixed in the world."""
+    def has_pose_of(self, other: Body) -> bool:
+        """Whether no corner has moved noticeably. Always true of `parts`, which never move."""
         shift = (self.box.pose - other.box.pose)[:3]
         moves = CORNERS * self.box.size @ shift[:, :3].T + shift[:, 3]
-        return bool(self.parts or length(moves).max() < STILL)
+        return bool(self.parts or length(moves).max() < MIN_CHANGE)
 
 
 def bounds(solids: list[Solid], vertices: np.ndarray) -> Box:
-    """Around a body's solids and mesh vertices, along the axes of its frame."""
+    """The bounding box of a body's solids and mesh vertices, aligned with the body's frame."""
     points = [vertices]
     for solid in solids:
         size = np.array(solid.dimensions)
@@ -146,12 +146,12 @@ def bounds(solids: list[Solid], vertices: np.ndarray) -> Box:
 
 
 def _padded_box(size: np.ndarray, pose: np.ndarray, padding: float) -> Solid:
-    return Solid('box', tuple((np.maximum(size, THINNEST) + 2 * padding).tolist()), pose)
+    return Solid('box', tuple((np.maximum(size, MIN_THICKNESS) + 2 * padding).tolist()), pose)
 
 
 def _padded_primitive(primitive: Primitive, lift: np.ndarray, padding: float) -> Solid:
     kind, radius, height = primitive.kind, primitive.dimensions[0] / 2, primitive.dimensions[-1]
-    if kind == 'cone':  # it grows about the centre of the largest ball in it
+    if kind == 'cone':  # scaled about the centre of its inscribed sphere
         scale = 1 + padding * (radius + np.hypot(radius, height)) / (radius * height)
         radius, height = float(scale * radius), float(scale * height)
     else:
@@ -162,17 +162,20 @@ def _padded_primitive(primitive: Primitive, lift: np.ndarray, padding: float) ->
     return Solid(kind, (radius,) if kind == 'sphere' else (height, radius), pose)
 
 
-def _cells(model: Model, lift: np.ndarray, padding: float) -> list[Solid]:
-    """The cubes that it touches or encloses, joined into few boxes."""
-    left, box, solids = model.grid.copy(), model.box, []
-    cell = box.size / left.shape
-    while left.any():
-        low = np.array(np.unravel_index(left.argmax(), left.shape))
+def _voxel_boxes(model: Model, lift: np.ndarray, padding: float) -> list[Solid]:
+    """The model's occupied voxels, merged greedily into few boxes."""
+    remaining, box, solids = model.grid.copy(), model.box, []
+    cell = box.size / remaining.shape
+    while remaining.any():
+        low = np.array(np.unravel_index(remaining.argmax(), remaining.shape))
         high = low + 1
         for axis, step in enumerate(np.eye(3, dtype=int)):
-            while high[axis] < left.shape[axis] and left[tuple(map(slice, low, high + step))].all():
+            while (
+                high[axis] < remaining.shape[axis]
+                and remaining[tuple(map(slice, low, high + step))].all()
+            ):
                 high += step
-        left[tuple(map(slice, low, high))] = False
+        remaining[tuple(map(slice, low, high))] = False
         pose = lift @ box.pose @ make_pose((low + high) / 2 * cell - box.size / 2)
         solids.append(_padded_box((high - low) * cell, pose, padding))
     return solids

@@ -1,4 +1,4 @@
-"""Which bodies touch where they stand. MoveIt takes that for a collision once one is attached."""
+"""Resting contacts between bodies, which MoveIt counts as collisions once one is attached."""
 
 from __future__ import annotations
 
@@ -8,20 +8,20 @@ import numpy as np
 
 from gng_perception.geometry import make_pose
 from gng_perception.geometry.boxes import Box
-from gng_perception.world.collision import STILL, Body
+from gng_perception.world.collision import MIN_CHANGE, Body
 from gng_perception.world.overlap import meeting
 
-UNDER = 0.01  # metres below an object, within which it stands on something
+SUPPORT_GAP = 0.01  # metres below an object within which another body counts as its support
 
 Pair = tuple[str, str]  # sorted
 
 
 def touching(objects: Mapping[str, Body], boxes: Sequence[Box]) -> dict[str, np.ndarray]:
-    """For each object, a mask of the boxes that it meets, or would if it were a little off."""
-    lower = make_pose((0, 0, -UNDER / 2))
+    """For each object, a mask of the boxes that it overlaps or nearly touches."""
+    lower = make_pose((0, 0, -SUPPORT_GAP / 2))
     owners = np.array([key for key, body in objects.items() for _ in body.parts or [body.box]])
     grown = [
-        Box(lower @ box.pose, box.size + 2 * STILL + UNDER * np.abs(box.pose[2, :3]))
+        Box(lower @ box.pose, box.size + 2 * MIN_CHANGE + SUPPORT_GAP * np.abs(box.pose[2, :3]))
         for body in objects.values()
         for box in body.boxes
     ]
@@ -30,7 +30,7 @@ def touching(objects: Mapping[str, Body], boxes: Sequence[Box]) -> dict[str, np.
 
 
 def contacts(objects: Mapping[str, Body], others: Mapping[str, Body]) -> set[Pair]:
-    """The pairs of an object and any other body."""
+    """The pairs of ids that touch, of which at least one is in `objects`."""
     boxes = [(key, box) for key, body in {**others, **objects}.items() for box in body.boxes]
     return {
         (min(key, boxes[row][0]), max(key, boxes[row][0]))
@@ -47,9 +47,9 @@ def allowing(
     allowed: Collection[Pair],
     revoked: Collection[Pair],
 ) -> tuple[list[str], np.ndarray] | None:
-    """MoveIt's allowed-collision matrix with these pairs changed, or None if it has them so.
+    """MoveIt's allowed-collision matrix with these pairs changed, or None if nothing changes.
 
-    A name that is added gets the others' `defaults`, which an entry of its own would override.
+    A new row is filled from `defaults`, because in MoveIt an explicit entry overrides a default.
     """
     grown = [*names, *sorted({name for pair in allowed for name in pair} - set(names))]
     rows, count = {name: row for row, name in enumerate(grown)}, len(names)

@@ -13,27 +13,29 @@ from gng_perception.world.collision import Body
 from gng_perception.world.objects import WorldObject, lies_in
 from gng_perception.world.overlap import crossing
 
-# Metres around a held or released body, within which an object is that body seen again.
+# Metres. A listed object within this margin of a held or released body is that same body.
 HELD_MARGIN = 0.015
-# The last places of a held body, where the graph may still have nodes of it: about a second's.
+# How many recent boxes of a held body are kept, about a second's: the graph may still have nodes
+# there.
 TRAIL = 8
-# A place is seen if at least so many rays aim at its middle, and this share of them get there.
-FEWEST_RAYS, SEEN_SHARE = 3, 0.7
+# A box is in view if at least this many rays point at its core, and this share of them reach it.
+MIN_RAYS, SEEN_SHARE = 3, 0.7
 
 
 @dataclass
 class Held:
     link: str
-    picked: Body | None  # as it stood, if it was the package's
-    trail: deque[Box] = field(default_factory=lambda: deque(maxlen=TRAIL))  # where it is comes last
+    picked: Body | None  # the body before it was picked; None if another node added it
+    trail: deque[Box] = field(default_factory=lambda: deque(maxlen=TRAIL))  # the newest last
 
 
 class Handling:
     def __init__(self) -> None:
         self.held: dict[str, Held] = {}
-        self.unplaced: dict[str, Body | None] = {}  # released, and MoveIt has yet to say where
+        self.unplaced: dict[str, Body | None] = {}  # released, but MoveIt has not reported where
         self.released: dict[str, Body] = {}
-        # The stamps of list entries that show a body where the robot had it. A new one counts.
+        # The stamps of list entries that still show a body at a pose from before its release. An
+        # entry with a newer stamp is used again.
         self._outdated: dict[str, int] = {}
 
     def attach(self, key: str, link: str, picked: Body | None) -> None:
@@ -47,19 +49,19 @@ class Handling:
             self._outdated[key] = listed.nanoseconds
 
     def place(self, key: str, reported: Body | None) -> None:
-        """`reported` has MoveIt's pose and a box, which serves where the shape is not known."""
+        """Record where MoveIt put a released body. Its box is used if the shape is unknown."""
         picked = self.unplaced.pop(key)
         if reported and picked:
             self.released[key] = picked.put_at(reported.pose)
         elif reported:
             self.released[key] = reported
-        else:  # the list is all that is known
+        else:  # fall back on the object list
             self._outdated.pop(key, None)
 
     def current(self, objects: Mapping[str, WorldObject]) -> dict[str, WorldObject]:
-        """The objects other than those that are held or released, whatever their ids.
+        """The listed objects, except held or released bodies, even if seen under a new id.
 
-        A released body is dropped once the list has the whole of it.
+        A released body is dropped once the list has an object with about the same box.
         """
         self._outdated = {
             key: stamp
@@ -87,7 +89,7 @@ class Handling:
         }
 
     def forget_seen(self, origin: np.ndarray, points: np.ndarray, labels: np.ndarray) -> None:
-        """Drop those whose place a cloud shows: empty, or with an object in it."""
+        """Drop the released bodies whose place is in view, whether empty or holding an object."""
         self.released = {
             key: body
             for key, body in self.released.items()
@@ -100,7 +102,7 @@ class Handling:
 
     @property
     def occupied(self) -> list[Box]:
-        """Where the graph may have nodes of these bodies."""
+        """The boxes in which the graph may have nodes of held or released bodies."""
         picked = [*(each.picked for each in self.held.values()), *self.unplaced.values()]
         boxes = self.trails
         boxes += [body.box for body in [*picked, *self.released.values()] if body]
@@ -108,7 +110,7 @@ class Handling:
 
 
 def _is_part_of(listed: Box, body: Box) -> bool:
-    """A moving thing's box is smeared, so one whose middle is in the body may stick out more."""
+    """Whether `listed` lies in `body`. Motion smears boxes, so a centred one may overhang more."""
     is_central = distances_outside(body.pose, body.size, listed.pose[None, :3, 3])[0] < 0
     return lies_in(listed, body, HELD_MARGIN + is_central * body.size.min() / 2)
 
@@ -118,9 +120,12 @@ def _are_alike(first: Box, second: Box) -> bool:
 
 
 def _is_seen(box: Box, origin: np.ndarray, points: np.ndarray, labels: np.ndarray) -> bool:
-    """A finger, which has no label, hides a place. The surface that the body was on does not."""
+    """Whether rays pass through the box or end on an object in it.
+
+    A return in the box with no label may be a finger, so it counts as occlusion.
+    """
     enter, leave = crossing(Box(box.pose, box.size / 2), origin[None], points - origin)
     aimed = (enter < leave) & (enter > 0)
     on_it = distances_outside(box.pose, box.size, points[aimed]) < HELD_MARGIN
     arrived = np.count_nonzero((leave[aimed] < 1) | (on_it & (labels[aimed] > 0)))
-    return bool(arrived >= max(FEWEST_RAYS, SEEN_SHARE * len(on_it)))
+    return bool(arrived >= max(MIN_RAYS, SEEN_SHARE * len(on_it)))

@@ -21,13 +21,14 @@ from gng_perception.shapes.support import Support
 from gng_perception.world.objects import WorldObject, lies_in, overhang
 from gng_perception.world.supports import UP
 
-# A view with less than this share of the points of an object's best is too poor to change its name.
-GLIMPSE = 0.7
-# How far points may be off a known surface: a pose's error as a share of the range, and a depth
-# camera's noise as a share of its square.
+# A view with under this share of the points of the object's best view cannot change its name.
+MIN_VIEW_SHARE = 0.7
+# The expected distance of points from a known surface: pose error as a share of the range, and
+# depth noise as a share of the squared range. No support plane is at hand to measure the noise on.
 POSE_ERROR, NOISE = 0.003, 0.002
-# Of its longest side: how far the scene's box may stick out of a named one that recall lost.
-OVERHANG = 0.25
+# How far the scene's box may stick out of the last recalled box, as a share of that box's longest
+# side, for the name to be kept.
+MAX_OVERHANG = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +36,17 @@ class _Sighting:
     detection: Detection  # in the list's frame
     nanoseconds: int
     sensor: str
-    count: int  # the most points that it has had under this name
+    count: int  # the largest point count seen under this name
 
 
 class NamedObjects:
-    """Recall over the clouds of any sensors, with names and poses that last out of view."""
+    """Recall over the clouds of any sensors. Names and poses are kept while out of view."""
 
     def __init__(self, memory: ShapeMemory) -> None:
         self.memory = memory
         self._recalls: dict[str, SteadyRecall] = {}  # by sensor, the least recent first
         self._sightings: dict[int, _Sighting] = {}
-        self._supports: dict[int, Support] = {}  # what each unknown object was seen to stand on
+        self._supports: dict[int, Support] = {}  # the last support plane of each unknown object
         self._in_view: list[int] = []
 
     def update(
@@ -74,7 +75,7 @@ class NamedObjects:
                 found = found.turned_like(last.detection.pose)
                 count = max(now.count, last.count * (sensor == last.sensor))
                 now = replace(now, detection=found, count=count)
-            elif last and key < REST and self._stands(last, now, cloud):
+            elif last and key < REST and self._keeps_name(last, now, cloud):
                 now = replace(last, nanoseconds=nanoseconds)
             elif found.name and sensor_pose is not None:
                 found = found.turned_like(np.eye(4))
@@ -85,9 +86,10 @@ class NamedObjects:
         return detections
 
     def listed(self, remembered: Sequence[WorldObject] | None = None) -> list[WorldObject]:
-        """The scene's list with names, less the pieces of named objects; without one, the view.
+        """The `remembered` objects with their names, or without that list the objects in view.
 
-        The names of objects that are neither in that list nor in view are forgotten.
+        Pieces of named objects are left out. The names of objects that are neither in the list nor
+        in view are forgotten.
         """
         kept = {*self._in_view, *(each.id for each in remembered or ())}
         self._sightings = {key: each for key, each in self._sightings.items() if key in kept}
@@ -97,26 +99,29 @@ class NamedObjects:
             remembered = [WorldObject.of(each.detection, each.nanoseconds) for each in seen]
         else:
             known = {each.id for each in remembered}
-            rests = (self._sightings[key] for key in self._in_view if key - REST in known)
-            remembered = [*remembered, *(WorldObject.of(e.detection, e.nanoseconds) for e in rests)]
+            split_off = (self._sightings[key] for key in self._in_view if key - REST in known)
+            remembered = [
+                *remembered,
+                *(WorldObject.of(e.detection, e.nanoseconds) for e in split_off),
+            ]
         for each in remembered:
             if each.id not in self._sightings and (found := self.restored(each)):
                 self._sightings[each.id] = _Sighting(found, each.nanoseconds, '', 0)
         objects = {each.id: self._named(each) for each in remembered}
         return [each for each in objects.values() if not self._is_piece(each, objects)]
 
-    def _stands(self, last: _Sighting, now: _Sighting, cloud: LabelledCloud) -> bool:
-        """Whether an earlier name stands against a view that gives none, or another."""
+    def _keeps_name(self, last: _Sighting, now: _Sighting, cloud: LabelledCloud) -> bool:
+        """Whether to keep the earlier name, although this view gives none or another."""
         known, found, settings = last.detection, now.detection, self.memory.parameters
         if not self.memory.recalls(known) or found.part_of is not None:
             return False
-        if not _shows(cloud, known):
+        if not _points_match(cloud, known):
             return False
-        if now.count < GLIMPSE * last.count:
+        if now.count < MIN_VIEW_SHARE * last.count:
             return True
         if not isinstance(found.shape, UnknownShape):
             return False
-        # A search can miss the right pose, so the known one is put to the test itself.
+        # The search can miss the right pose, so verify the known pose directly.
         return (
             now.sensor != last.sensor
             or known.score_in(found.shape.observation, settings.tolerance)
@@ -124,7 +129,7 @@ class NamedObjects:
         )
 
     def restored(self, listed: WorldObject) -> Detection | None:
-        """The detection behind a name that the scene has kept, as from before a restart."""
+        """A detection rebuilt from the name and pose in the scene's list, as after a restart."""
         found = [
             Detection(listed.id, listed.name, listed.score, listed.pose, box, UP, shape=model)
             for model in self.memory.models_of(listed.name or '')
@@ -142,9 +147,10 @@ class NamedObjects:
             return replace(
                 unnamed, box=box, pose=box.pose, score=1 - (not found.name) * found.score
             )
-        # Recall may skip the last clouds that showed it, and it may have moved in those.
+        # Recall may have skipped the last clouds that showed the object, and it may have moved
+        # since.
         current = listed.id in self._in_view or listed.nanoseconds == last.nanoseconds
-        if current or lies_in(listed.box, found.box, OVERHANG * found.box.size.max()):
+        if current or lies_in(listed.box, found.box, MAX_OVERHANG * found.box.size.max()):
             return replace(
                 listed,
                 nanoseconds=last.nanoseconds,
@@ -156,10 +162,10 @@ class NamedObjects:
         return unnamed
 
     def _down_to_support(self, listed: WorldObject, found: Detection) -> Box:
-        """The scene's box lacks the foot, whose points pass for the support's."""
+        """The scene's box, extended down to the support, which takes an object's lowest points."""
         box = listed.box
         bottom = box.pose[:3, 3] - box.size[2] / 2 * box.pose[:3, 2]
-        # A glimpse may show no support, or take the object's own top for one.
+        # A partial view may show no support, or mistake the object's top for one.
         for support in filter(None, (_support_of(found), self._supports.get(listed.id))):
             gap = float(support.plane.heights(bottom))
             if 0 < gap < support.thickness + FOOT:
@@ -170,20 +176,20 @@ class NamedObjects:
     def _is_piece(self, listed: WorldObject, objects: dict[int, WorldObject]) -> bool:
         last = self._sightings.get(listed.id)
         whole = objects.get(last.detection.part_of or 0) if last else None
-        margin = OVERHANG * whole.box.size.max() if whole else 0
+        margin = MAX_OVERHANG * whole.box.size.max() if whole else 0
         return bool(whole and whole.name and lies_in(listed.box, whole.box, margin))
 
 
 def _support_of(found: Detection) -> Support | None:
-    """What an unknown object rests on, in the frame in which it was recalled."""
+    """The plane that an unknown object split_off on, in the list's frame."""
     if not isinstance(found.shape, UnknownShape):
         return None
     seen = found.shape.observation
     return seen.resting_on.moved(seen.segment.pose) if seen.resting_on else None
 
 
-def _shows(cloud: LabelledCloud, found: Detection) -> bool:
-    """Whether the object's points lie on the shape where it was."""
+def _points_match(cloud: LabelledCloud, found: Detection) -> bool:
+    """Whether the object's current points lie on the detection's surface."""
     points = cloud.points_of(found.object_id, 100)
     distance = length(points - cloud.origin).mean()
     margin = ON_SURFACE + (POSE_ERROR + NOISE * distance) * distance / length(found.box.size)

@@ -24,11 +24,11 @@ class WorldObject:
     box: Box
     pose: np.ndarray  # of its template; without a name, of its box
     name: str | None = None
-    score: float = 1.0  # the confidence in that name, or in its having none
+    score: float = 1.0  # the confidence in the name, or in the object being unknown
     position_variance: float = 0.0  # m², along each axis; 0 if it is not known
     category: str | None = None  # from a 2-D detector
     category_score: float = 0.0
-    text_id: str = ''  # another node's id that is no number; `id` is then 0
+    text_id: str = ''  # a non-numeric id from another node; `id` is then 0
 
     @classmethod
     def of(cls, found: Detection, nanoseconds: int) -> WorldObject:
@@ -37,7 +37,7 @@ class WorldObject:
 
     @classmethod
     def remembered(cls, each: RememberedObject, nanoseconds: int) -> WorldObject:
-        """With the scene's box, and the name and the pose that recall last gave it."""
+        """An entry with the scene's box, and the name and pose that recall last gave the object."""
         box, known = Box(each.pose, each.size), each.recognition
         rest = each.position_variance, each.category, each.category_score
         if known:
@@ -61,7 +61,10 @@ def corners(box: Box) -> np.ndarray:
 
 
 def overhang(inner: Box, outer: Box) -> float:
-    """Measured at the middles of its faces, since a round thing's box may be turned any way."""
+    """How far `inner` sticks out of `outer`.
+
+    Measured at the face centres and not the corners, since a round object's box has any yaw.
+    """
     points = transform(inner.pose, _FACE_CENTRES * inner.size)
     return float(distances_outside(outer.pose, outer.size, points).max())
 

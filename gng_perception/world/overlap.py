@@ -1,4 +1,4 @@
-"""Many boxes at once: which points they hold, which of them meet, and cutting one by another."""
+"""Vectorised tests on oriented boxes: containment, intersection and subtraction."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from gng_perception.geometry import inverse, length, make_pose, transform
 from gng_perception.geometry.boxes import Box
 
-SLIVER = 0.002  # metres; a thinner piece of a cut box is dropped
+MIN_PIECE_THICKNESS = 0.002  # metres; thinner pieces of a cut box are dropped
 
 
 def distances_from(boxes: Sequence[Box], points: np.ndarray, limit: float) -> np.ndarray:
@@ -32,19 +32,19 @@ def in_any(boxes: Sequence[Box], points: np.ndarray, margin: float) -> np.ndarra
 
 
 def stacked(boxes: Sequence[Box]) -> tuple[np.ndarray, np.ndarray]:
-    """Their poses and half sizes."""
+    """The boxes' poses and half sizes, as two arrays."""
     return np.array([each.pose for each in boxes]), np.array([each.size for each in boxes]) / 2
 
 
 def beyond(poses: np.ndarray, halves: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """How far each point is beyond the faces of its own box; negative inside."""
+    """How far point i is outside box i; negative inside."""
     local = np.einsum('nij,ni->nj', poses[:, :3, :3], points - poses[:, :3, 3])
     x, y, z = (np.abs(local) - halves).T
     return np.maximum(np.maximum(x, y), z)
 
 
 def crossing(box: Box, starts: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where lines enter and leave a box, in lengths of their rays. A miss leaves first."""
+    """Where rays enter and leave a box, in multiples of their length. For a miss, leave < enter."""
     local, turned = transform(inverse(box.pose), starts), rays @ box.pose[:3, :3]
     turned = np.where(turned == 0, 1e-12, turned)
     near, far = ((side * box.size / 2 - local) / turned for side in (-1, 1))
@@ -70,26 +70,26 @@ def meeting(boxes: Sequence[Box], others: Sequence[Box]) -> np.ndarray:
 
 
 def without(box: Box, holes: Sequence[Box]) -> list[Box]:
-    """The pieces of a box outside the holes, each of which is squared to the box's axes."""
+    """`box` minus the holes, as boxes. Each hole is first enlarged to align with the box's axes."""
     pieces = [box]
     for hole in holes:
         cut = meeting([hole], pieces)[0]
         pieces = [
             part
             for piece, is_cut in zip(pieces, cut, strict=True)
-            for part in (_around(piece, hole) if is_cut else [piece])
+            for part in (_subtract(piece, hole) if is_cut else [piece])
         ]
     return pieces
 
 
-def _around(box: Box, hole: Box) -> list[Box]:
+def _subtract(box: Box, hole: Box) -> list[Box]:
     local = inverse(box.pose) @ hole.pose
     reach = np.abs(local[:3, :3]) @ hole.size / 2
-    left, parts = np.array([-box.size, box.size]) / 2, []
-    limits = (local[:3, 3] + [-reach, reach]).clip(*left)
+    remainder, parts = np.array([-box.size, box.size]) / 2, []
+    limits = (local[:3, 3] + [-reach, reach]).clip(*remainder)
     for axis, side in np.ndindex(3, 2):
-        part = left.copy()
-        part[1 - side, axis] = left[side, axis] = limits[side, axis]
-        if (size := part[1] - part[0]).min() > SLIVER:
+        part = remainder.copy()
+        part[1 - side, axis] = remainder[side, axis] = limits[side, axis]
+        if (size := part[1] - part[0]).min() > MIN_PIECE_THICKNESS:
             parts.append(Box(box.pose @ make_pose(part.mean(axis=0)), size))
     return parts

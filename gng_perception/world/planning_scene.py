@@ -42,7 +42,7 @@ class Change:
 
 
 class PlanningScene:
-    """It touches only bodies whose ids start with `prefix`, and none that is attached.
+    """The changes to send. Only unattached bodies whose ids start with `prefix` are changed.
 
     The list, the graph and all boxes and points are in one frame, whose z is up.
     """
@@ -53,37 +53,37 @@ class PlanningScene:
         self._object, self._support, self._obstacles = (
             prefix + kind for kind in ('object_', 'support_', 'obstacles')
         )
-        self._heard: set[str] = set()  # of these prefixes, those whose input has come
+        self._received: set[str] = set()  # the prefixes above whose input has arrived
         self._objects: dict[str, WorldObject] = {}
         self._graph: SceneGraph | None = None
         self._graph_is_new = False
-        self._centre: np.ndarray | None = None  # of the reach
+        self._centre: np.ndarray | None = None  # from which `reach` is measured
         self._surroundings, self._handling = Surroundings(), Handling()
         self._copies = itertools.count(1)
-        # What MoveIt's world is taken to hold, the longest unchanged first. None: not known what.
+        # What MoveIt's world should now hold, oldest change first. None: its geometry is unknown.
         self._sent: dict[str, Change | None] = {}
         self._contacts: set[Pair] | None = None
         self._touched: tuple[object, dict[str, np.ndarray]] = None, {}
-        self._doubled: set[str] = set()  # attached, and in the world too
-        self._disputed: set[str] = set()
+        self._duplicated: set[str] = set()  # ids that MoveIt has both attached and in its world
+        self._mismatched_once: set[str] = set()
 
     def set_objects(self, frame_id: str, objects: Sequence[WorldObject]) -> None:
-        self._graph_is_new |= self._object not in self._heard
-        self._heard.add(self._object)
+        self._graph_is_new |= self._object not in self._received
+        self._received.add(self._object)
         self.frame_id = frame_id
         self._objects = {f'{self._object}{each.text_id or each.id}': each for each in objects}
 
     def set_graph(self, frame_id: str, graph: SceneGraph) -> None:
-        self._heard |= {self._support, self._obstacles}
+        self._received |= {self._support, self._obstacles}
         self.frame_id, self._graph, self._graph_is_new = frame_id, graph, True
 
     def set_base(self, origin: np.ndarray, boxes: Sequence[Box]) -> None:
-        """Where `reach` is measured from, and boxes around the parts that no joint moves."""
+        """Set the origin of `reach`, and the boxes around the robot's fixed links."""
         self._centre = origin
         self._surroundings.set_base(boxes)
 
     def set_view(self, origin: np.ndarray, points: np.ndarray, labels: np.ndarray) -> None:
-        """A cloud's samples, which may show the place of a released body."""
+        """Drop the released bodies whose place these labelled samples show."""
         self._handling.forget_seen(origin, points, labels)
 
     def forget_released(self) -> None:
@@ -104,28 +104,32 @@ class PlanningScene:
                     del self._handling.held[each]
 
     def place_attached(self, boxes: Mapping[str, Box]) -> None:
-        """Where the attached bodies are at the stamp of the newest list or graph."""
+        """Set the attached bodies' boxes, at the stamp of the newest list or graph."""
         for key in boxes.keys() & self._handling.held.keys():
             self._handling.held[key].trail.append(boxes[key])
 
     def place_released(self, bodies: Mapping[str, Body | None]) -> None:
-        """Where MoveIt has put the `unplaced` bodies; None for one that it does not have."""
+        """Set where MoveIt has put the `unplaced` bodies; None for one that it does not have."""
         for key in bodies.keys() & self._handling.unplaced.keys():
             self._handling.place(key, bodies[key])
 
     def compare(self, world: Collection[str], attached: Mapping[str, str]) -> None:
-        """With MoveIt's ids and their links, to mend what was lost or is left from an earlier run.
+        """Compare with MoveIt's ids, to repair lost messages and clear an earlier run's bodies.
 
-        A report may be older than the last messages, so a difference counts when two have shown it.
+        `attached` maps ids to links. MoveIt's report may predate the last messages, so a difference
+        counts only when two reports in a row show it.
         """
         for key, link in attached.items():
             self.attach(key, link)
         ours, held = set(filter(self._owns, world)), self._handling.held
         differing = ours ^ self._sent.keys() | held.keys() - attached.keys()
-        confirmed, self._disputed = differing & self._disputed, differing - self._disputed
+        confirmed, self._mismatched_once = (
+            differing & self._mismatched_once,
+            differing - self._mismatched_once,
+        )
         for key in confirmed:
             if key in attached:
-                self._doubled.add(key)
+                self._duplicated.add(key)
             elif key in held:
                 self.detach(key)
             elif key in ours:
@@ -134,7 +138,7 @@ class PlanningScene:
                 del self._sent[key]
 
     def resend(self) -> None:
-        """For a new subscriber, or after a message that may not have arrived."""
+        """Send all bodies again: for a new subscriber, or if a message may have been lost."""
         self._sent = dict.fromkeys(self._sent)
 
     def changes(self, limit: int | None = BURST) -> list[Change]:
@@ -142,7 +146,7 @@ class PlanningScene:
         changes = list(itertools.islice(self._differences(), limit))
         for change in changes:
             sent, self._contacts = self._sent.pop(change.id, None), None
-            self._doubled.discard(change.id)
+            self._duplicated.discard(change.id)
             if change.operation is Operation.ADD:
                 self._sent[change.id] = change
             elif sent and sent.body and change.body:
@@ -151,7 +155,7 @@ class PlanningScene:
 
     @property
     def contacts(self) -> set[Pair]:
-        """The ids that are to be allowed to touch. A held body keeps those of its old place."""
+        """The pairs of ids allowed to touch. A held body keeps those from before the pick."""
         if self._contacts is None:
             bodies = {key: each.body for key, each in self._sent.items() if each and each.body}
             objects = {key: body for key, body in bodies.items() if key.startswith(self._object)}
@@ -169,12 +173,14 @@ class PlanningScene:
 
     @property
     def needs_report(self) -> bool:
-        """Whether there is something to tell or to find out."""
-        return bool(self._disputed or self._handling.unplaced or next(self._differences(), None))
+        """Whether changes are waiting, or MoveIt's state must be checked."""
+        return bool(
+            self._mismatched_once or self._handling.unplaced or next(self._differences(), None)
+        )
 
     @property
     def needs_graph(self) -> bool:
-        """Whether the last graph may leave a gap beside the list."""
+        """Whether the object list has changed so that the last graph may leave space uncovered."""
         return self._surroundings.is_outdated(list(self._objects.values()))
 
     @property
@@ -195,11 +201,11 @@ class PlanningScene:
         return key.startswith((self._object, self._support, self._obstacles))
 
     def _differences(self) -> Iterator[Change]:
-        held, wanted, heard = self._handling.held, self._wanted(), tuple(self._heard)
-        for key in sorted(self._doubled & held.keys()):
+        held, wanted, received = self._handling.held, self._wanted(), tuple(self._received)
+        for key in sorted(self._duplicated & held.keys()):
             yield Change(Operation.REMOVE, key)
         for key in [*(key for key in wanted if key not in self._sent), *self._sent]:
-            if not key.startswith(heard) or key in held or key in self._handling.unplaced:
+            if not key.startswith(received) or key in held or key in self._handling.unplaced:
                 continue
             body, sent = wanted.get(key), self._sent.get(key)
             if not body:
@@ -211,13 +217,13 @@ class PlanningScene:
                 and body.has_shape_of(sent.body)
             ):
                 yield Change(Operation.ADD, key, self.frame_id, body)
-            elif not body.has_place_of(sent.body):
+            elif not body.has_pose_of(sent.body):
                 yield Change(Operation.MOVE, key, self.frame_id, body)
 
     def _wanted(self) -> dict[str, Body]:
         handling, surroundings = self._handling, self._surroundings
         current = handling.current(self._objects)
-        for key in handling.released.keys() & current.keys():  # the id is another thing's now
+        for key in handling.released.keys() & current.keys():  # another object has taken the id
             handling.released[f'{key}_released_{next(self._copies)}'] = handling.released.pop(key)
         bodies = {key: Body.of(each, self.memory, self.padding) for key, each in current.items()}
         if self._graph and self._graph_is_new:
@@ -232,14 +238,17 @@ class PlanningScene:
         bodies = {
             key: body
             for key, body in bodies.items()
-            if not surroundings.is_false(current[key].id, body, handling.trails)
+            if not surroundings.duplicates_carried(current[key].id, body, handling.trails)
         }
         walls = {key: surroundings.walls_of(current[key].id, body) for key, body in bodies.items()}
         supports = {f'{self._support}{key}': slab for key, slab in surroundings.slabs.items()}
         return supports | self._with_plates(bodies | handling.released, walls)
 
     def _with_plates(self, bodies: dict[str, Body], walls: dict[str, list[Box]]) -> dict[str, Body]:
-        """The plates that an object touches are a body apart, so that it may touch only those."""
+        """The bodies, plus the obstacle plates grouped into bodies.
+
+        Plates that touch an object form their own body, so that only that contact is allowed.
+        """
         owned = [(self._obstacles, plate) for plate in self._surroundings.plates]
         owned += [(key, plate) for key, plates in walls.items() for plate in plates]
         solid = {k: self._as_sent(k, body) for k, body in bodies.items() if not walls.get(k)}
@@ -259,6 +268,6 @@ class PlanningScene:
         }
 
     def _as_sent(self, key: str, body: Body) -> Body:
-        """The body that MoveIt has, if that is near enough to stay."""
+        """The body as last sent if it needs no update, and otherwise `body`."""
         known = sent.body if (sent := self._sent.get(key)) else None
-        return known if known and body.has_shape_of(known) and body.has_place_of(known) else body
+        return known if known and body.has_shape_of(known) and body.has_pose_of(known) else body

@@ -13,31 +13,33 @@ from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.geometry.boxes import Box, fit_box
 from gng_perception.geometry.planes import fit_plane, ransac_plane
 from gng_perception.scene import SceneGraph, Surface
+from gng_perception.world.plates import PROBES
 
 UP = np.array([0.0, 0, 1])
 MIN_NORMAL_Z = 0.9  # of a node, so that a table's rim and legs are left out
-MAX_PLANES, FEWEST_NODES = 12, 8
-MAX_LOST = 32  # slabs that have gone, whose ids are kept for their places
-TOLERANCE = 0.012  # metres from its plane, for a node
+MAX_PLANES, MIN_NODES = 12, 8
+MAX_LOST = 32  # vanished slabs that are remembered, so that one that returns keeps its id
+TOLERANCE = 0.012  # metres that a node may lie off its plane
 THICKNESS = 0.02  # metres
 # Metres by which a slab's top is under the surface, so that what stands on it is not in collision.
 CLEARANCE = 0.003
-# A slab stands while it is within this many metres of the surface, and the nodes span this share.
+# A slab is kept unchanged while it is within this many metres of the surface, and the nodes span
+# this share of its area.
 SAME_HEIGHT, SAME_AREA = 0.002, 0.7
-# A rectangle is open if this share of these places on it have no node near.
-OPEN_SHARE, PLACES = 0.4, (np.mgrid[:7, :7].reshape(2, -1).T - 3) / 7
+# A rectangle is a container's opening if over this share of it has no node nearby.
+OPEN_SHARE = 0.4
 
 
 class Supports:
-    """A rectangle for each flat piece, in a graph whose z is up."""
+    """A slab for each connected planar piece of support, in a graph whose z is up."""
 
     def __init__(self) -> None:
         self.slabs: dict[int, Box] = {}
-        self._lost: dict[int, Box] = {}  # the last to go comes last
+        self._lost: dict[int, Box] = {}  # the most recently lost last
         self._count = 0
 
     def update(self, graph: SceneGraph) -> None:
-        """Of the pieces of an old slab, even of one that had gone, the largest gets its id."""
+        """Refit the slabs. The largest piece on an old or lost slab inherits that slab's id."""
         old, slabs = self._lost | self.slabs, {}
         for points, spacing in sorted(_flat_pieces(graph), key=lambda p: -len(p[0]) * p[1] ** 2):
             new = _slab(points, spacing)
@@ -57,11 +59,11 @@ class Supports:
 
 
 def _flat_pieces(graph: SceneGraph) -> Iterator[tuple[np.ndarray, float]]:
-    """The nodes of each, and how far apart they are."""
+    """For each connected planar piece: its nodes' positions and their median spacing."""
     positions, rng = graph.positions, np.random.default_rng(0)
     left = (graph.surfaces == Surface.SUPPORT) & (graph.normals[:, 2] > MIN_NORMAL_Z)
     for _ in range(MAX_PLANES):
-        if np.count_nonzero(left) < FEWEST_NODES:
+        if np.count_nonzero(left) < MIN_NODES:
             return
         points = positions[left]
         above = points.mean(axis=0) + UP * (1 + np.ptp(points, axis=0).max())
@@ -73,12 +75,12 @@ def _flat_pieces(graph: SceneGraph) -> Iterator[tuple[np.ndarray, float]]:
         left &= ~on_plane
         edges = edges_among(graph.edges, on_plane)
         parts, lengths = connected_parts(len(left), edges), edge_lengths(edges, positions)
-        for part in np.flatnonzero(np.bincount(parts) >= FEWEST_NODES):
+        for part in np.flatnonzero(np.bincount(parts) >= MIN_NODES):
             yield positions[parts == part], float(np.median(lengths[parts[edges[:, 0]] == part]))
 
 
 def _slab(points: np.ndarray, spacing: float) -> Box:
-    """Nodes lie about half an edge inside a surface's rim."""
+    """The slab under the points, widened since nodes lie half an edge inside a surface's rim."""
     plane = fit_plane(points, points[0] + UP)
     box = fit_box(points, plane.normal)
     depth = float(plane.heights(box.pose[:3, 3])) + CLEARANCE + THICKNESS / 2
@@ -86,17 +88,17 @@ def _slab(points: np.ndarray, spacing: float) -> Box:
 
 
 def _is_rim(slab: Box, points: np.ndarray, spacing: float, nodes: np.ndarray) -> bool:
-    """Whether a slab would be a lid: most of it is far from its points, with nodes seen below."""
+    """Whether the points are a container's rim: the slab is largely empty, with nodes below it."""
     local, under = (transform(inverse(slab.pose), each) for each in (points, nodes))
     under = under[(under[:, 2] < -THICKNESS) & (np.abs(under[:, :2]) < slab.size[:2] / 2).all(1)]
-    if len(under) < FEWEST_NODES:
+    if len(under) < MIN_NODES:
         return False
-    distances = cKDTree(local[:, :2]).query(PLACES * slab.size[:2])[0]
+    distances = cKDTree(local[:, :2]).query(PROBES * slab.size[:2])[0]
     return bool(np.mean(distances > 1.5 * spacing) > OPEN_SHARE)
 
 
 def _heights(slab: Box, points: np.ndarray) -> np.ndarray:
-    """Over the surface that it stands for."""
+    """The points' heights above the surface that the slab represents."""
     return transform(inverse(slab.pose), points)[:, 2] - THICKNESS / 2 - CLEARANCE
 
 

@@ -1,4 +1,4 @@
-"""What the graph adds to the object list: supports, hollow things' walls, and all the rest."""
+"""Collision geometry from the graph: supports, containers' walls and all other obstacles."""
 
 from __future__ import annotations
 
@@ -17,21 +17,23 @@ from gng_perception.world.overlap import crossing, distances_from, without
 from gng_perception.world.plates import COVERED, GAP, Discs, Plates
 from gng_perception.world.supports import Supports
 
-# An object is hollow if this share of the nodes in its box face so many metres of the box, and
-# stays so down to half that share. A box's corners around a round thing are shallower.
+# An object is hollow if this share of its surface faces a cavity this many metres deep. It stays
+# hollow down to half that share. The corners of a round object's box are shallower than this.
 HOLLOW_SHARE, CAVITY = 0.1, 0.05
-# Its nodes must span this share of the box. A node is shut in by one whose normal has this cosine.
-SPAN, LID = 0.6, 0.7
-# Metres, for a box's middle side. No hand goes into a smaller thing, so its unseen back is kept.
+# A hollow object's nodes must span this share of its box. A cavity is closed if the node at its far
+# end has a normal within this cosine of the same direction.
+MIN_SPAN, LID_COSINE = 0.6, 0.7
+# Metres, for the box's second longest side. No gripper fits into a smaller object, so it stays a
+# solid box, which also covers its unseen back.
 SMALLEST_HOLLOW = 0.12
-# Metres between two graphs. The nodes of an object that went further are not where its body is.
-MOVING = 0.02
-# Metres added around a slab, so that its nodes' noise makes no bumps for a part to be put down on.
-# More leaves out pens and cards.
+# Metres. If an object moves further between two graphs, its nodes lag behind its body.
+MAX_STEP = 0.02
+# Metres added around a slab, so that noisy nodes on it get no plates, which would block placing.
+# More also leaves out pens and cards.
 ROUGHNESS = 0.003
-# Metres from all bodies, for a node to keep a plate. With less, a table's own nodes keep one that
-# was made for something low.
-CLEAR = 0.0035
+# Metres that a node must be from all bodies to confirm a plate. With less, a table's own nodes
+# confirm the plate of a low object that has gone.
+MIN_CLEARANCE = 0.0035
 BASE_MARGIN = 0.01  # metres that are left free around the robot's base
 
 
@@ -42,15 +44,15 @@ class Surroundings:
         self._supports, self._rest = Supports(), Plates()
         self._hollows: dict[int, Plates] = {}
         self._centres: dict[int, np.ndarray] = {}  # of the objects, at the last graph
-        self._listed: set[int] = set()  # their ids, and those of the taken ones
+        self._listed: set[int] = set()  # their ids, and those of held or released objects
         self._base: list[Box] = []
-        self._pieces: dict[Box, list[Box]] = {}  # of each slab and plate, around the base
+        self._pieces: dict[Box, list[Box]] = {}  # each slab and plate, minus the base
 
     def set_base(self, boxes: Sequence[Box]) -> None:
-        """Around the parts of the robot that no joint moves. It counts from the next graph."""
+        """Set the boxes around the robot's fixed links. They apply from the next graph."""
         grown = [Box(each.pose, each.size + 2 * BASE_MARGIN) for each in boxes]
         if len(grown) != len(self._base) or not all(
-            Body(new.pose, new).has_place_of(Body(old.pose, old))
+            Body(new.pose, new).has_pose_of(Body(old.pose, old))
             for new, old in zip(grown, self._base, strict=True)
         ):
             self._base, self._pieces = grown, {}
@@ -62,14 +64,15 @@ class Surroundings:
         )
 
     def walls_of(self, label: int, body: Body) -> list[Box]:
-        """The plates that take the place of an object's box, if it is hollow and still there."""
+        """The plates that replace a hollow object's box; none if it is solid or has moved."""
         hollow = label in self._hollows and not body.model and not self._has_moved(label, body.box)
         return self._hollows[label].boxes if hollow else []
 
-    def is_false(self, label: int, body: Body, carried: Sequence[Box]) -> bool:
-        """Whether a solid box claims the middle of a carried body, or has its own in one.
+    def duplicates_carried(self, label: int, body: Body, carried: Sequence[Box]) -> bool:
+        """Whether a solid body contains a carried box's centre, or the reverse.
 
-        It is that body seen badly, or joined to a neighbour. Its other nodes get plates instead.
+        Such a body is the carried one seen badly, or merged with a neighbour. It is not sent, and
+        its other nodes get plates.
         """
         return not self.walls_of(label, body) and any(
             distances_outside(outer.pose, outer.size, inner.pose[None, :3, 3])[0] < 0
@@ -85,9 +88,10 @@ class Surroundings:
         handling: Handling,
         within: tuple[np.ndarray, float] | None,
     ) -> None:
-        """`objects` have their labels. Plates are made `within` a centre and a radius, if given.
+        """Refit the slabs and plates. `objects` are pairs of a graph label and a body.
 
-        None is made for nodes with a `taken` label, or on a body that the robot handles.
+        Plates are made only `within` a centre and a radius, if given. None is made for nodes with a
+        `taken` label, or on a held or released body.
         """
         discs, positions = Discs(graph), graph.positions
         moving = {label for label, body in objects if label and self._has_moved(label, body.box)}
@@ -99,25 +103,25 @@ class Surroundings:
         solid = [Box(s.pose, s.size + 2 * ROUGHNESS) for s in self._supports.slabs.values()]
         solid += handling.occupied
         for label, body in objects:
-            if not self.is_false(label, body, handling.trails):
+            if not self.duplicates_carried(label, body, handling.trails):
                 solid += self.walls_of(label, body) or [body.box]
         allowed = ~np.isin(graph.labels, [label for label in (*taken, *moving) if label])
         if within:
             allowed &= length(positions - within[0]) <= within[1]
         outside = distances_from(solid, positions, COVERED)
-        self._rest.update(discs, allowed & (outside > COVERED), allowed & (outside > CLEAR))
+        self._rest.update(discs, allowed & (outside > COVERED), allowed & (outside > MIN_CLEARANCE))
         self._cut_around_base()
 
     def _has_moved(self, label: int, box: Box) -> bool:
         centre = box.pose[:3, 3]
-        return bool(length(centre - self._centres.get(label, centre)) > MOVING)
+        return bool(length(centre - self._centres.get(label, centre)) > MAX_STEP)
 
     def _update_hollows(self, discs: Discs, objects: Mapping[int, Body]) -> None:
         old, self._hollows = self._hollows, {}
         for label, body in objects.items():
             if body.model or np.sort(body.box.size)[1] < SMALLEST_HOLLOW:
                 continue
-            # A tote's walls are now an object and now background, and its box outlasts the change.
+            # Segmentation labels a tote's walls as object or as background by turns, so take both.
             graph, box = discs.graph, body.box
             within = distances_outside(box.pose, box.size, graph.positions) < 2 * COVERED
             shell = (graph.labels == label) | (within & (graph.labels == 0))
@@ -140,17 +144,17 @@ class Surroundings:
 
 
 def _hollowness(discs: Discs, box: Box, shell: np.ndarray) -> float:
-    """The share of these nodes in an object's box that face a cavity in it."""
+    """The share of the `shell` nodes' area that faces a cavity in the box."""
     positions, normals, radii = (
         each[shell] for each in (discs.graph.positions, discs.graph.normals, discs.radii)
     )
-    if not len(radii) or (np.ptp(positions @ box.pose[:3, :3], axis=0) < SPAN * box.size).any():
-        return 0.0  # the box is around something else, such as a glass that another node has found
+    if not len(radii) or (np.ptp(positions @ box.pose[:3, :3], axis=0) < MIN_SPAN * box.size).any():
+        return 0.0  # the box is not of these nodes: say, a glass that another detector found
     enter, leave = crossing(box, positions, normals)
     inner = np.flatnonzero(leave - enter.clip(0) > CAVITY)
-    # A node, such as the table's under a carton, may be remembered and now shut in.
+    # Leave out remembered nodes that are now enclosed, such as the table's under a carton.
     exits = positions[inner] + leave[inner, None] * normals[inner]
     distances, nearest = cKDTree(positions).query(exits)
-    lids = (distances < GAP * radii[nearest]) & (dot(normals[inner], normals[nearest]) > LID)
+    lids = (distances < GAP * radii[nearest]) & (dot(normals[inner], normals[nearest]) > LID_COSINE)
     # By area, since nodes are sparse on a tote's floor and dense on its rim.
     return float(np.sum(radii[inner[~lids]] ** 2) / np.sum(radii**2))
