@@ -5,7 +5,6 @@ def sweep_pairwise(
 ) -> None: ...
 def sweep_dense(
     table: np.ndarray,
-    unit: float,
     sharpness: float,
     state: np.ndarray,
     cells: np.ndarray,

@@ -32,7 +32,7 @@ def sweep_pairwise(
 cdef double soft_maximum(
     const double[::1] overlaps, const int8_t* row, double step, double sharpness
 ) noexcept nogil:
-    """Of the overlaps as they would be after one cell, with that row of values, took a step."""
+    """The log-sum-exp of the overlaps if one cell changed by `step`. `row` is its stored values."""
     cdef Py_ssize_t pattern
     cdef double largest = -INFINITY, total = 0
     for pattern in range(overlaps.shape[0]):
@@ -44,13 +44,12 @@ cdef double soft_maximum(
 
 def sweep_dense(
     const int8_t[:, ::1] table,
-    double unit,
     double sharpness,
     double[::1] state,
     const int64_t[::1] cells,
     const double[::1] allowances,
 ):
-    cdef double[::1] overlaps = np.dot(state, table) * unit
+    cdef double[::1] overlaps = np.dot(state, table)
     cdef Py_ssize_t turn, cell, pattern
     cdef const int8_t* row
     cdef double step, on, off
@@ -58,8 +57,8 @@ def sweep_dense(
         for turn in range(cells.shape[0]):
             cell = cells[turn]
             row = &table[cell, 0]
-            on = soft_maximum(overlaps, row, (1 - state[cell]) * unit, sharpness)
-            off = soft_maximum(overlaps, row, (-1 - state[cell]) * unit, sharpness)
+            on = soft_maximum(overlaps, row, (1 - state[cell]), sharpness)
+            off = soft_maximum(overlaps, row, (-1 - state[cell]), sharpness)
             if state[cell] == 0:
                 step = 1 if on > off else -1
             elif state[cell] * (on - off) < allowances[turn]:
@@ -68,4 +67,4 @@ def sweep_dense(
                 continue
             state[cell] += step
             for pattern in range(overlaps.shape[0]):
-                overlaps[pattern] += step * unit * row[pattern]
+                overlaps[pattern] += step * row[pattern]

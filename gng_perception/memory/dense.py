@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from gng_perception.memory._loops import sweep_dense
 
-LEVELS = 7  # a stored cell is one byte, from -LEVELS (off) to LEVELS (on)
 SHARPNESS = 4.0  # a pattern that is one cell nearer than another outweighs it 3,000 times
 
 
@@ -19,24 +16,23 @@ def boltzmann_weights(energies: np.ndarray, temperature: float) -> np.ndarray:
 
 
 class DenseNetwork:
-    """The energy -log Σ exp(β pattern·s) / β. Stored cells may lie anywhere from -1 to 1."""
+    """The energy -log Σ exp(β pattern·s) / β."""
 
-    def __init__(self, patterns: Iterable[np.ndarray]) -> None:
-        levels = [np.rint(pattern * LEVELS).astype(np.int8) for pattern in patterns]
+    def __init__(self, patterns: np.ndarray) -> None:
         # A row for each cell, so that flipping a cell reads one run of memory.
-        self.table = np.ascontiguousarray(np.transpose(levels))
+        self.table = np.ascontiguousarray(patterns.T, np.int8)
 
     def overlaps(self, state: np.ndarray) -> np.ndarray:
         """For each pattern, the cells that agree with `state` less those that disagree."""
-        return state @ self.table / LEVELS
+        return state @ self.table
 
     def energy(self, state: np.ndarray) -> float:
         return float(-np.logaddexp.reduce(SHARPNESS * self.overlaps(state)) / SHARPNESS)
 
     def fields(self, state: np.ndarray) -> np.ndarray:
         """How strongly each cell is drawn to be on: the patterns' weighted mean."""
-        return self.table @ boltzmann_weights(-self.overlaps(state), 1 / SHARPNESS) / LEVELS
+        return self.table @ boltzmann_weights(-self.overlaps(state), 1 / SHARPNESS)
 
     def sweep(self, state: np.ndarray, cells: np.ndarray, allowances: np.ndarray) -> None:
         """Flip each of `cells` in turn, in place, if the energy rises by less than allowed."""
-        sweep_dense(self.table, 1 / LEVELS, SHARPNESS, state, cells, allowances)
+        sweep_dense(self.table, SHARPNESS, state, cells, allowances)

@@ -1,4 +1,4 @@
-"""Where a cue wanders at a temperature, as a free energy along its overlap with each memory."""
+"""The free-energy landscape around a cue, along its overlap with each stored pattern."""
 
 from __future__ import annotations
 

@@ -49,7 +49,7 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class Recall:
-    """Where a cue settled."""
+    """The state in which a cue settled, and how it got there."""
 
     state: np.ndarray  # +1 and -1, in the shape of the patterns
     energies: np.ndarray  # of the cue, then after each sweep
@@ -148,7 +148,7 @@ class HopfieldMemory:
         return np.where(self.network.fields(state) + TIE * (state - 0.5) > 0, 1.0, -1.0)
 
     def _sweep(self, state: np.ndarray, temperature: float, rng: np.random.Generator) -> None:
-        """Offer flips, each taken with the probability min(1, exp(-rise / temperature))."""
+        """One Metropolis sweep: a flip is accepted with probability min(1, exp(-ΔE / T))."""
         count = len(state)
         cells = rng.permutation(count)
         if temperature > 0 and state.all():
