@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -58,23 +59,42 @@ def read_file(path: Path) -> tuple[str, Template]:
         name, primitive = read_primitive(path)
         return clean_name(name), primitive
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ValueError(f'it unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB')
-            if archive.testzip():
-                raise zipfile.BadZipFile('a checksum is wrong')
-        with np.load(path, allow_pickle=False) as arrays:
-            header = json.loads(str(arrays['header']))
-            if header['format'] != FORMAT:
-                raise ValueError('it is not a template')
-            check_version(header['version'])
-            template = _READERS[header['kind']](header, arrays)
+        arrays = _read_arrays(path)
+        header = json.loads(str(arrays['header']))
+        if header['format'] != FORMAT:
+            raise ValueError('it is not a template')
+        check_version(header['version'])
+        template = _READERS[header['kind']](header, arrays)
         check_size(template)
         return clean_name(header['name']), template
     except (ValueError, OSError):
         raise
     except Exception as error:  # each decompressor that a flipped byte may select has its own
         raise ValueError(f'it is damaged or not a template ({error})') from None
+
+
+def read_name(path: Path) -> str | None:
+    """The name in a file, without unpacking or checking its arrays; None if it has none."""
+    try:
+        if path.suffix.lower() in YAML_SUFFIXES:
+            return read_file(path)[0]
+        return clean_name(json.loads(str(_read_arrays(path, 'header')['header']))['name'])
+    except Exception:  # `read_file` says what is wrong
+        return None
+
+
+def _read_arrays(path: Path, *keys: str) -> dict[str, np.ndarray]:
+    """These arrays of an .npz file, or all. Unlike `np.load`, it always verifies the checksums."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise ValueError(f'it unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB')
+        members = [f'{key}.npy' for key in keys] or archive.namelist()
+        contents = {member: archive.read(member) for member in members}
+    return {
+        member.removesuffix('.npy'): np.load(io.BytesIO(content), allow_pickle=False)
+        for member, content in contents.items()
+        if member.endswith('.npy')
+    }
 
 
 def _scan(scan: ScannedShape) -> tuple[dict[str, Any], dict[str, Any]]:

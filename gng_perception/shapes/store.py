@@ -9,12 +9,13 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from gng_perception.parameters import Parameters, parameter
 from gng_perception.shapes.builtin import BUILTIN_FOLDER
-from gng_perception.shapes.files import SUFFIXES, read_file, suffix_for, write_file
+from gng_perception.shapes.files import SUFFIXES, read_file, read_name, suffix_for, write_file
 from gng_perception.shapes.recall.memory import RecallParameters, ShapeMemory
 from gng_perception.shapes.templates import Template, check_size, clean_name
 
@@ -35,9 +36,7 @@ class TemplateStore:
 
     def read(self) -> dict[str, Entry]:
         """All sound templates. A file is read again only if it has changed."""
-        paths = sorted(self.folder.iterdir()) if self.folder.exists() else []
-        paths = [path for path in paths if path.suffix.lower() in SUFFIXES and path.name[0] != '.']
-        self._files = {path: self._read(path) for path in paths}
+        self._files = {path: self._read(path) for path in self._paths()}
         entries: dict[str, Entry] = {}
         self.problems = []
         for path, (_, content) in self._files.items():
@@ -60,9 +59,11 @@ class TemplateStore:
         paths = self._paths_of(name)
         if not paths:
             raise ValueError(f'there is no template named {name!r} in {self.folder}')
-        if entry := self.read().get(name):
-            return entry
-        raise ValueError(f'{paths[0]}: {self._files[paths[0]][1]}')
+        contents = {path: self._read(path)[1] for path in paths}
+        for path, content in contents.items():
+            if not isinstance(content, str):
+                return Entry(path, content[1])
+        raise ValueError(f'{paths[0]}: {contents[paths[0]]}')
 
     def __contains__(self, name: str) -> bool:
         return bool(self._paths_of(clean_name(name)))
@@ -113,22 +114,27 @@ class TemplateStore:
             other.unlink()
         return path
 
+    def _paths(self) -> list[Path]:
+        names = sorted(os.listdir(self.folder)) if self.folder.exists() else []
+        paths = (self.folder / name for name in names if name[0] != '.')
+        return [path for path in paths if path.suffix.lower() in SUFFIXES]
+
     def _paths_of(self, name: str) -> list[Path]:
-        """The files that have this name in them, and the damaged ones that are named for it."""
-        self.read()
-        return [
-            path
-            for path, (_, content) in self._files.items()
-            if (
-                path.stem in (name, _stem(name)) if isinstance(content, str) else content[0] == name
-            )
-        ]
+        """The files that hold this name, and the damaged ones whose file name stands for it."""
+        stems, found = (name, _stem(name)), []
+        for path in self._paths():
+            # Only likely files are read in full, which in a large folder would take seconds.
+            if path.stem in stems or _name_in(path) == name:
+                content = self._read(path)[1]
+                if path.stem in stems if isinstance(content, str) else content[0] == name:
+                    found.append(path)
+        return found
 
     def _read(self, path: Path) -> tuple[object, tuple[str, Template] | str]:
+        """The file's stamp, with its name and template or else with what is wrong."""
         stamp = None
         try:
-            status = path.stat()
-            stamp = status.st_ino, status.st_ctime_ns, status.st_size
+            stamp = _stamp(path)
             if path in self._files and self._files[path][0] == stamp:
                 return self._files[path]
             return stamp, read_file(path)
@@ -139,6 +145,24 @@ class TemplateStore:
 def home_folder() -> Path:
     """Where the package keeps what users store."""
     return Path(os.environ.get('ROS_HOME') or '~/.ros', 'gng_perception')
+
+
+def _stamp(path: Path) -> tuple[int, int, int]:
+    """A value that changes whenever the file does."""
+    status = path.stat()
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def _name_in(path: Path) -> str | None:
+    try:
+        return _cached_name(path, _stamp(path))
+    except OSError:
+        return None
+
+
+@lru_cache(4096)
+def _cached_name(path: Path, _: object) -> str | None:
+    return read_name(path)
 
 
 def _stem(name: str) -> str:

@@ -14,6 +14,7 @@ from gng_perception.shapes import (
     TemplateLibrary,
     TemplateStore,
 )
+from gng_perception.shapes.files import read_file
 
 BALL = Primitive('sphere', (0.09,))
 STAIRS = ScannedShape(*mesh_of(stairs()))
@@ -118,6 +119,20 @@ def test_damaged_files_are_named_and_skipped_and_never_overwritten_unasked(store
         store.entry('cut')
     store.remove('cut')
     assert not cut.exists()
+
+
+def test_one_template_is_saved_and_fetched_without_unpacking_the_others(store, monkeypatch):
+    store.save('other', STAIRS)
+    store.save('mine', STAIRS).rename(store.folder / 'renamed.npz')
+    unpacked = []
+    monkeypatch.setattr(
+        'gng_perception.shapes.store.read_file',
+        lambda path: unpacked.append(path.name) or read_file(path),
+    )
+    fresh = TemplateStore(store.folder)
+    fresh.save('mine', STAIRS, replace=True)
+    assert fresh.entry('mine').path.name == 'renamed.npz'
+    assert set(unpacked) == {'renamed.npz'}
 
 
 def test_no_flipped_byte_goes_unnoticed_or_stops_the_reading(store):
