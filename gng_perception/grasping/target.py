@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from gng_perception.geometry import inverse, transform, unit
 from gng_perception.geometry.boxes import Box, distances_outside
@@ -25,6 +24,7 @@ MAX_POINTS = 1200
 # Offsets to the neighbouring voxels from which a voxel's normal is estimated.
 _CUBE = np.indices((5, 5, 5)).reshape(3, -1).T - 2
 _AROUND = _CUBE[np.isin((_CUBE**2).sum(axis=1), (2, 3, 4))]
+_FACES = _CUBE[(_CUBE**2).sum(axis=1) == 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +121,11 @@ def _hidden_surface(view: View, box: Box) -> tuple[np.ndarray, np.ndarray]:
         for count, step in zip(counts, (box.pose[:3, :3] * sides).T, strict=True)
     )
     beyond = view.depths_beyond((x + box.pose[:3, 3])[:, None, None] + (y[:, None] + z))
-    solid = np.pad(~(beyond > 0), 2)
-    outer = np.pad(~(beyond > -CELL), 2) & ~ndimage.binary_erosion(solid)
-    rows = subsample(np.flatnonzero(outer), MAX_POINTS)
+    solid, occluded = np.zeros((2, *counts + 4), bool)  # with two empty voxels on each side
+    solid[2:-2, 2:-2, 2:-2], occluded[2:-2, 2:-2, 2:-2] = ~(beyond > 0), ~(beyond > -CELL)
+    rows = np.flatnonzero(occluded)
+    interior = np.logical_and.reduce([solid.take(rows + step) for step in _FACES @ solid.strides])
+    rows = subsample(rows[~interior], MAX_POINTS)
     normals = unit(-(solid.take(rows[:, None] + _AROUND @ solid.strides) @ (1.0 * _AROUND)) / sides)
     cells = np.transpose(np.unravel_index(rows, solid.shape)) - 1.5 + normals / 2
     return transform(box.pose, cells * sides - box.size / 2), normals @ box.pose[:3, :3].T

@@ -89,10 +89,11 @@ class UnknownShape:
         if not support:
             return False
         gap, least = float(seen.heights.min()), support.thickness + FOOT
+        if not least <= gap < least + box.size[1] / 2:
+            return gap < least
         under = box.pose[:3, 3] - (box.size[2] / 2 + 0.7 * gap) * seen.up
         under -= box.size[1] / 4 * unit(under - (under @ seen.up) * seen.up)
-        free = seen.segment.sees_through(project(under[None]), 0.15 * gap)[0]
-        return gap < least or (gap < least + box.size[1] / 2 and not free)
+        return not seen.segment.sees_through(project(under[None]), 0.15 * gap)[0]
 
     def _fit(self, points: np.ndarray, up: np.ndarray) -> Box:
         best = fit_box(points, up)
