@@ -41,9 +41,13 @@ def voxel_ids(points: np.ndarray, size: float) -> np.ndarray:
 
 def voxel_centroids(points: np.ndarray, size: float) -> np.ndarray:
     """The mean of the points in each occupied cube. Further columns are averaged too."""
-    voxels = voxel_ids(points[:, :3], size)
-    sums = np.column_stack([np.bincount(voxels, column) for column in points.T])
-    return sums / np.bincount(voxels)[:, None]
+    return group_means(points, voxel_ids(points[:, :3], size))
+
+
+def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mean row of each group. Groups count from 0, and none is empty."""
+    sums = np.column_stack([np.bincount(groups, column) for column in rows.T])
+    return sums / np.bincount(groups)[:, None]
 
 
 def quantile(values: np.ndarray, share: float) -> float:

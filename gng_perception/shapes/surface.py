@@ -12,7 +12,13 @@ from scipy.spatial import cKDTree
 from gng_perception.geometry import dot, frame_around, length, patch_normals, unit
 from gng_perception.shapes._registration import DiscGrid
 from gng_perception.shapes.depth_image import DepthImage, project
-from gng_perception.shapes.sampling import sphere_directions, subsample, voxel_centroids, voxel_ids
+from gng_perception.shapes.sampling import (
+    group_means,
+    sphere_directions,
+    subsample,
+    voxel_centroids,
+    voxel_ids,
+)
 
 DISCS = 4000  # about this many; more follow fine detail better and take longer to render
 MAX_NODES_ACROSS = 90
@@ -67,12 +73,16 @@ class TemplateSurface:
         count = int(np.clip(12 * areas[-1] / spacing**2, 1000, 300_000))
         face = np.searchsorted(areas, (np.arange(count) + 0.5) / count * areas[-1])
         u, v = np.random.default_rng(0).random((2, count, 1))
-        points = a[face] + np.sqrt(u) * ((b - a)[face] + v * (c - b)[face])
+        start, along, across = (each.take(face, axis=0) for each in (a, b - a, c - b))
+        points = start + np.sqrt(u) * (along + v * across)
 
         # From each cube keep the sample nearest their mean: the mean itself would round off edges.
         voxels = voxel_ids(points, spacing)
-        order = np.lexsort((length(points - voxel_centroids(points, spacing)[voxels]), voxels))
-        kept = order[np.unique(voxels[order], return_index=True)[1]]
+        gaps = length(points - group_means(points, voxels).take(voxels, axis=0))
+        least, kept = np.full(voxels.max() + 1, np.inf), np.empty(voxels.max() + 1, int)
+        np.minimum.at(least, voxels, gaps)
+        nearest = np.flatnonzero(gaps == least[voxels])[::-1]  # of equals, the first is set last
+        kept[voxels[nearest]] = nearest
         return cls.of_discs(np.hstack([points[kept], unit(crossed[face[kept]])]), spacing)
 
     @classmethod
@@ -182,6 +192,8 @@ def _opposite_discs(places: np.ndarray, normals: np.ndarray, nearest: np.ndarray
         across = dot(normals[found], normals[searching]) < -0.3
         opposite[searching[across]] = found[across]
         searching = searching[~across]
+        if not len(searching):
+            break
     return opposite
 
 
@@ -193,4 +205,4 @@ def _nearest_discs(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     nearest = np.zeros(shape, np.uint16)
     nearest[beside] = cKDTree(places).query(np.argwhere(beside))[1]
     source = ndimage.distance_transform_edt(~beside, return_distances=False, return_indices=True)
-    return np.ascontiguousarray(nearest[tuple(source)])
+    return np.ascontiguousarray(nearest.take(np.ravel_multi_index(tuple(source), shape)))

@@ -48,20 +48,22 @@ class ViewPatterns:
         visible = [_visible_discs(surface, turn, cell) for turn in VIEW_TURNS]
         observed = np.array([np.mean(discs < surface.observed) for discs in visible])
         views = np.flatnonzero(observed >= MIN_OBSERVED * observed.max())
-        centroids, grids = [], []
-        for view in views:
-            points = surface.points[visible[view]]
-            centroids.append(centroid(points))
-            rolled = ROLL_TURNS @ VIEW_TURNS[view] @ (points - centroids[-1]).T / cell
+        centroids, grids = np.empty((len(views), 3)), []
+        totals = np.zeros(SIDE**3, np.float32)
+        for row, view in enumerate(views):
+            points = surface.points.take(visible[view], axis=0)
+            centroids[row] = centroid(points)
+            rolled = ROLL_TURNS @ VIEW_TURNS[view] @ (points - centroids[row]).T / cell
             grids.append(occupancy(rolled, SIDE).reshape(ROLLS, -1))
-        used = np.flatnonzero(sum(grid.sum(axis=0) for grid in grids) > 0.002 * len(grids))
-        patterns = np.vstack([grid.take(used, axis=1) for grid in grids])
+            totals += grids[-1].sum(axis=0)
+        used = np.flatnonzero(totals > 0.002 * len(views))
+        patterns = np.empty((len(views) * ROLLS, len(used)), np.float32)
+        for grid, rows in zip(grids, np.split(patterns, len(views)), strict=True):
+            grid.take(used, axis=1, out=rows, mode='clip')  # this mode writes without a buffer
         basis = _principal_axes(patterns)
         known = (discs[discs < surface.observed] for discs in map(visible.__getitem__, views))
         colours = [colour_pattern(surface.colours[d]) for d in known if len(surface.colours)]
-        return cls(
-            cell, views, np.array(centroids), used, basis, patterns @ basis, np.array(colours)
-        )
+        return cls(cell, views, centroids, used, basis, patterns @ basis, np.array(colours))
 
     def uprightness(self, up: np.ndarray) -> np.ndarray:
         """For each pattern, the cosine between the surface's z axis and `up` in the view frame."""
@@ -79,7 +81,9 @@ class ViewPatterns:
 
 def occupancy(clouds: np.ndarray, side: int) -> np.ndarray:
     """Unit grids. The root lets a cell count more by being occupied than by how densely."""
-    return np.sqrt(splat(clouds, side) / np.float32(clouds.shape[2]))
+    grids = splat(clouds, side)
+    grids /= np.float32(clouds.shape[2])
+    return np.sqrt(grids, out=grids)
 
 
 def _visible_discs(surface: TemplateSurface, turn: np.ndarray, cell: float) -> np.ndarray:

@@ -42,7 +42,12 @@ def coarse_fit(observation: Observation, guesses: Sequence[Guesses]) -> list[Gue
             energies = PRIOR_WEIGHT * each.energies + losses
             energies += _conflicts(observation, surface, poses, scales[-1])
             fitted.append(_distinct(Guesses(surface, poses, energies)))
-        guesses = lowest(fitted, survivors, CROWDING)
+        masks = lowest([each.energies for each in fitted], survivors, CROWDING)
+        guesses = [
+            Guesses(each.surface, each.poses[kept], each.energies[kept])
+            for each, kept in zip(fitted, masks, strict=True)
+            if kept.any()
+        ]
     return list(guesses)
 
 

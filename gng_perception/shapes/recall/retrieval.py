@@ -56,7 +56,7 @@ def retrieve(
 ) -> list[Guesses]:
     """The templates and poses to which the memory gives any real weight at this temperature."""
     segment, up = observation.segment, observation.ground[:3]
-    cues, found = cache(partial(_cues, segment)), []
+    cues, found, all_energies = cache(partial(_cues, segment)), [], []
     for model in models:
         surface, stored = model.surface, model.patterns
         if not SIZE_RATIOS[0] < 2 * segment.radius / surface.size < SIZE_RATIOS[1]:
@@ -71,27 +71,30 @@ def retrieve(
             tilted = stored.uprightness(up) < UPRIGHT
             energies += tilted * (TILT_ENERGY if surface.is_whole else TAUGHT_TILT_ENERGY)
         rows = np.argpartition(energies, min(limit, len(energies) - 1))[:limit]
-        centres = segment.centre + stored.cell * SHIFTS[overlaps[:, rows].argmax(axis=0)]
-        found.append(Guesses(surface, stored.poses(rows, centres), energies[rows]))
+        found.append((model, rows, overlaps[:, rows]))
+        all_energies.append(energies[rows])
     if not found:
         return []
-    weights = boltzmann_weights(np.concatenate([each.energies for each in found]), temperature)
-    weighty = int(np.count_nonzero(weights >= MIN_WEIGHT * weights.max()))
-    return lowest(found, min(weighty, MAX_GUESSES), CROWDING)
+    weights = boltzmann_weights(np.concatenate(all_energies), temperature)
+    count = min(int(np.count_nonzero(weights >= MIN_WEIGHT * weights.max())), MAX_GUESSES)
+    guesses, masks = [], lowest(all_energies, count, CROWDING)
+    for (model, rows, overlaps), energies, kept in zip(found, all_energies, masks, strict=True):
+        if kept.any():
+            shifts = model.patterns.cell * SHIFTS[overlaps[:, kept].argmax(axis=0)]
+            poses = model.patterns.poses(rows[kept], segment.centre + shifts)
+            guesses.append(Guesses(model.surface, poses, energies[kept]))
+    return guesses
 
 
-def lowest(guesses: Sequence[Guesses], count: int, crowding: float) -> list[Guesses]:
-    """The `count` of lowest energy.
+def lowest(energies: Sequence[np.ndarray], count: int, crowding: float) -> list[np.ndarray]:
+    """For each template's energies, a mask of those among the `count` lowest overall.
 
-    Each better guess at the same surface adds `crowding`, or a round shape would fill every place.
+    A guess is penalised by `crowding` for each better guess at the same template. Otherwise the
+    equal poses of one round shape would take every place.
     """
-    ranks = [each.energies + crowding * each.energies.argsort().argsort() for each in guesses]
+    ranks = [each + crowding * each.argsort().argsort() for each in energies]
     limit = np.sort(np.concatenate(ranks))[:count][-1]
-    return [
-        Guesses(each.surface, each.poses[rank <= limit], each.energies[rank <= limit])
-        for each, rank in zip(guesses, ranks, strict=True)
-        if rank.min() <= limit
-    ]
+    return [rank <= limit for rank in ranks]
 
 
 def _cues(segment: Segment, cell: float) -> np.ndarray:
