@@ -15,7 +15,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
-from benchmarks import recall_real, recall_rivals, recall_tables
+from benchmarks import recall_real, recall_rivals, recall_tables, recall_times
 from benchmarks.report import cpu_seconds, table
 from benchmarks.ycb_views import ORIGIN, Sample, masked, segmented, shoot
 from gng_perception.formats.meshes import Mesh, read_mesh
@@ -59,6 +59,7 @@ def run(data: Path | None) -> None:
     _accuracy('Recall after teaching from four views', _teach(meshes, rng), splits, upright, {})
     recall_rivals.compare(_memory(scans, splits[0]), meshes, upright)
     _scaling(scans, splits[0], samples['unoccluded'])
+    recall_times.run(data)
     recall_real.run(data, _memory(scans, scans))
 
 
