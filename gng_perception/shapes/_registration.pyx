@@ -7,8 +7,9 @@ import numpy as np
 
 cdef double FACING_AWAY = 0.25  # the sine of the angle; discs near the outline may face either way
 cdef double NEARLY_UPRIGHT = 0.9  # the cosine of a tilt
-# Stiffnesses, as shares of the points' own. A whole surface needs only enough to settle what its
-# symmetry leaves open; the one side of a taught shape says little about its tilt and height.
+# Weights of the priors on tilt and height, relative to the points'. A whole surface needs only
+# enough to settle what its symmetry leaves open. One side of a taught shape says little about
+# either.
 cdef double TILT_SPRING = 5e-4, TAUGHT_TILT_SPRING = 0.1
 cdef double LIFT_SPRING = 0.03, TAUGHT_LIFT_SPRING = 0.1
 
@@ -40,9 +41,9 @@ cdef class DiscGrid:
         self.radius = 0.8 * spacing  # discs this large leave no gaps
 
     cdef Contact contact(self, const double* point, const double* eye, bint exact) noexcept nogil:
-        """Against the disc of the nearest node, or if `exact` the best of the eight around.
+        """A point's contact with the nearest node's disc, or if `exact` the best of eight nodes'.
 
-        A disc that faces away from the `eye`, if one is given, yields to the one across its wall.
+        If `eye` is given, a disc that faces away from it is replaced by the one across its wall.
         """
         cdef int node[3]
         cdef int axis, corner, index
@@ -182,7 +183,7 @@ cdef class DiscGrid:
         double count,
         double scale,
     ) noexcept nogil:
-        """Add springs that keep the surface on its support, and upright if it nearly is."""
+        """Add the priors that keep the surface on its support, and upright if it nearly is."""
         cdef bint taught = self.observed < self.discs.shape[0]
         cdef double up[3]
         cdef double weight, lift = INFINITY

@@ -1,4 +1,4 @@
-"""Models kept on disk, since building one takes about a tenth of a second."""
+"""A disk cache of models, since building one takes over a tenth of a second."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def cached_models(template: Template, folder: Path) -> list[Model]:
     with suppress(OSError):
         with replacing(path) as scratch:
             np.savez(scratch, count=len(models), **contents)
-        for other in folder.glob('[0-9a-f]' * NAME_DIGITS + '.npz'):  # and no file of the user's
+        for other in folder.glob('[0-9a-f]' * NAME_DIGITS + '.npz'):  # only the cache's own files
             if other.stat().st_mtime < time.time() - MAX_AGE:
                 other.unlink()
     return models
@@ -76,9 +76,9 @@ def _digest(template: Template) -> str:
 
 @cache
 def _code_digest() -> bytes:
-    """So that no release reads what another one built."""
+    """A hash of the code that builds models, so that no release reads another's cache."""
     package = Path(__file__).parents[1]
-    # Compiled modules stand for their sources, which an installed package need not have.
+    # Compiled modules are hashed instead of their sources, which an installation may lack.
     paths = [
         path
         for folder in (package / 'geometry', package / 'sensing', package / 'shapes')

@@ -1,4 +1,9 @@
-"""A small pinhole depth image, for what a sensor measured and for a rendered template alike."""
+"""A small z-buffer around one object, for measured points and rendered templates alike.
+
+`sensing.RangeImage` does another job: it covers all of a sensor's directions in fixed bins of half
+a degree, 8 mm at 1 m, and keeps only ranges. Comparing silhouettes needs pixels that scale with the
+object, and the index of the point or disc that each pixel shows.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +15,7 @@ from gng_perception.shapes._raster import depth_buffer
 
 
 def project(points: np.ndarray, pose: np.ndarray | None = None) -> np.ndarray:
-    """Rays, as the rows x/z, y/z and z of the points, which `pose` moves first if it is given."""
+    """Pinhole projection: the rows x/z, y/z and z of the points, moved by `pose` if given."""
     rays = points.T.copy() if pose is None else pose[..., :3, :3] @ points.T + pose[..., :3, 3:]
     rays[..., :2, :] /= np.maximum(rays[..., 2:, :], 1e-6)
     return rays
@@ -18,7 +23,7 @@ def project(points: np.ndarray, pose: np.ndarray | None = None) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class DepthImage:
-    """Square, and centred on the z axis. Its border is empty, and stands for all beyond it."""
+    """Square, and centred on the z axis. Rays outside it fall on its border, which is empty."""
 
     pixel: float  # radians
     depths: np.ndarray  # inf where empty
@@ -26,14 +31,14 @@ class DepthImage:
 
     @classmethod
     def draw(cls, rays: np.ndarray, pixel: float, reach: float, spread: int = 1) -> DepthImage:
-        """Out to `reach` radians from the axis, with each ray `spread` pixels wide."""
+        """Render rays out to `reach` radians from the axis, each `spread` pixels wide."""
         depths, indices = depth_buffer(rays, pixel, int(reach / pixel) + spread + 2, spread)
         for image, empty in (depths, np.inf), (indices, -1):
             image[0] = image[-1] = image[:, 0] = image[:, -1] = empty
         return cls(pixel, depths, indices)
 
     def pixels(self, rays: np.ndarray) -> np.ndarray:
-        """Where each ray falls, as an index for `take`."""
+        """Each ray's pixel, as a flat index."""
         side = len(self.depths)
         places = np.minimum(np.maximum(rays[..., :2, :] / self.pixel + side / 2, 0), side - 1)
         places = places.astype(np.intp)
@@ -41,5 +46,5 @@ class DepthImage:
 
     @property
     def visible(self) -> np.ndarray:
-        """The ray that each filled pixel shows."""
+        """The index of the nearest ray in each filled pixel."""
         return self.indices[self.indices >= 0]

@@ -1,4 +1,4 @@
-"""A shape made ready for recall, and the cubes that complete a known or an unknown object."""
+"""A template prepared for recall, and the box and voxels of a known or unknown object."""
 
 from __future__ import annotations
 
@@ -20,8 +20,9 @@ from gng_perception.shapes.view_patterns import ViewPatterns
 
 CELLS_ACROSS = 16
 FOOT = 0.01  # metres of an object's lowest part that segmenters may give to its support
-# A tilted box must be this much nearer to the points than an upright one, and a turned one than
-# one with the earlier heading. Nearer to 1, a round thing's box tumbles and spins.
+# A tilted box replaces an upright one only if its mean distance to the points is under this share
+# of the upright one's; likewise a new heading the earlier one. Nearer to 1, a round object's box
+# tumbles and spins.
 UPRIGHT_PREFERENCE, HEADING_PREFERENCE = 0.5, 0.75
 
 
@@ -50,25 +51,25 @@ class Model:
 
     @cached_property
     def grid(self) -> np.ndarray:
-        """Which cubes of its box the shape touches or encloses."""
+        """Mask of the voxels of its box that the shape touches or encloses."""
         return ndimage.binary_fill_holes(_occupied(self.box, self.points))
 
     @cached_property
     def cells(self) -> np.ndarray:
-        """Their centres, in the box's frame."""
+        """The centres of the occupied voxels, in the box's frame."""
         return _centres(self.box, self.grid)
 
 
 @dataclass(frozen=True, eq=False)
 class UnknownShape:
-    """What is known of an object without a template, in its view frame."""
+    """The box and voxels of an object without a template, in its segment's view frame."""
 
     observation: Observation
-    heading: np.ndarray | None = None  # of an earlier box, which a round thing's box keeps to
+    heading: np.ndarray | None = None  # an earlier box's x axis, kept if it fits as well
 
     @cached_property
     def box(self) -> Box:
-        """Down to its support if it stands on one, and otherwise along its own faces or axes."""
+        """The bounding box: down to the support if it stands there, else the best-fitting one."""
         seen = self.observation
         points, up = seen.segment.points, seen.up
         upright = self._fit(points, up)
@@ -77,14 +78,17 @@ class UnknownShape:
         sample = subsample(points, 300)
         boxes = [
             self._fit(points, axis if axis @ up >= 0 else -axis)
-            for axis in _own_axes(sample, 0.001 + 2 * seen.noise)
+            for axis in _candidate_axes(sample, 0.001 + 2 * seen.noise)
         ]
         gaps = [_distance_to_faces(box, sample) for box in boxes]
         level = UPRIGHT_PREFERENCE * _distance_to_faces(upright, sample)
         return upright if seen.supports and level < min(gaps) else boxes[int(np.argmin(gaps))]
 
     def _stands(self, box: Box) -> bool:
-        """The sensor does not see under a round thing, but it does under one that is held."""
+        """Whether the object stands on its support, and is not held above it.
+
+        A round object hides its own base, so a gap counts only if the sensor sees through it.
+        """
         seen, support = self.observation, self.observation.resting_on
         if not support:
             return False
@@ -107,7 +111,7 @@ class UnknownShape:
 
     @cached_property
     def cells(self) -> np.ndarray:
-        """The centres, in the box's frame, of the cubes that were not seen to be free."""
+        """The centres, in the box's frame, of the voxels that were not seen to be free."""
         box, segment = self.box, self.observation.segment
         occupied = _occupied(box, segment.points)
         rays = project(_centres(box, np.ones_like(occupied)), box.pose)
@@ -119,8 +123,8 @@ def cell_size(box: Box) -> float:
     return max(float(box.size.max()) / CELLS_ACROSS, 1e-4)
 
 
-def _own_axes(points: np.ndarray, tolerance: float) -> list[np.ndarray]:
-    """Their principal axes, and the normal of their largest face."""
+def _candidate_axes(points: np.ndarray, tolerance: float) -> list[np.ndarray]:
+    """Candidate box axes: the principal axes, and the normal of the largest planar face."""
     offsets = points - points.mean(axis=0)
     axes = list(np.linalg.eigh(offsets.T @ offsets)[1].T)
     if face := ransac_plane(points, tolerance, VIEWPOINT, np.random.default_rng(0)):

@@ -10,7 +10,7 @@ GOLDEN = (5**0.5 - 1) / 2
 
 
 def subsample(rows: np.ndarray, limit: int) -> np.ndarray:
-    """At most `limit` rows, spread evenly, and out of step with the columns of any image."""
+    """At most `limit` rows, spread evenly but irregularly, to avoid aliasing with image columns."""
     if len(rows) <= limit:
         return rows
     return rows.take((_fractions(limit) * len(rows)).astype(int), axis=0)
@@ -29,12 +29,12 @@ def sphere_directions(count: int) -> np.ndarray:
 
 
 def centroid(points: np.ndarray) -> np.ndarray:
-    """The mean; as a product it is several times as fast on rows of three."""
+    """The mean point. A matrix product is several times as fast as `mean` on (n, 3) arrays."""
     return np.full(len(points), 1 / len(points)) @ points
 
 
 def voxel_ids(points: np.ndarray, size: float) -> np.ndarray:
-    """For each point the number, counting from 0, of the occupied square or cube that holds it."""
+    """Each point's voxel (or, in 2-D, pixel), numbering the occupied ones from 0."""
     cells = np.floor(points / size).astype(np.int64)
     return np.unique(cells @ (1, 1 << 21, 1 << 42)[: points.shape[1]], return_inverse=True)[1]
 
@@ -51,6 +51,6 @@ def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def quantile(values: np.ndarray, share: float) -> float:
-    """The value with that share of the others below it; ten times as fast as numpy's own."""
+    """The nearest-rank quantile; ten times as fast as `np.quantile`."""
     rank = int(share * (len(values) - 1) + 0.5)
     return float(np.partition(values, rank)[rank])

@@ -12,21 +12,21 @@ from gng_perception.shapes.colours import colour_cues
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import centroid, voxel_ids
 
-SURROUNDINGS = 2.0  # how far around an object rays are kept, in its own radii
+SURROUNDINGS = 2.0  # the radius of the backdrop that is kept, in the object's radii
 MAX_ANGLE = 1.2  # radians from the object's middle, beyond which a pinhole image is of no use
-PIXELS_ACROSS = 56  # of an object; a finer image takes longer and shows no more than its noise
+PIXELS_ACROSS = 56  # across an object; finer takes longer and resolves only noise
 PATCH = 0.016  # radians; errors are averaged over patches this wide
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """In the view frame, whose origin is the viewpoint and whose z axis points at the object."""
+    """An object's points in its view frame: the origin is the viewpoint, and z points at it."""
 
     pose: np.ndarray  # from the view frame to the cloud's
     points: np.ndarray
     backdrop: np.ndarray  # the other points in about the same direction
     backdrop_labels: np.ndarray
-    has_rays: bool = True  # if not, the viewpoint is made up and no space is known to be free
+    has_rays: bool = True  # if not, the viewpoint is a guess and no space is known to be free
     colours: np.ndarray | None = None  # uint8 RGB of the points
 
     @classmethod
@@ -39,7 +39,7 @@ class Segment:
         has_rays: bool = True,
         colours: np.ndarray | None = None,
     ) -> Segment:
-        """From points in the cloud's frame."""
+        """A segment from points in the cloud's frame."""
         pose = make_pose(viewpoint)
         ahead = centroid(points) - viewpoint
         pose[:3, :3] = axes = frame_around(unit(ahead)) if ahead.any() else np.eye(3)
@@ -73,12 +73,12 @@ class Segment:
 
     @cached_property
     def patches(self) -> np.ndarray:
-        """The points grouped by their direction, which noise in range does not change."""
+        """Each point's patch. Patches are by direction, which noise in range does not change."""
         return voxel_ids(self.rays[:2].T, PATCH)
 
     @cached_property
     def solid_angle(self) -> float:
-        """Of the object, counted in squares that are wide enough to bridge its points."""
+        """The object's solid angle, counted in squares that bridge the gaps between rays."""
         square = self.radius / self.distance * max(0.1, 3 / len(self.points) ** 0.5)
         return float(voxel_ids(self.rays[:2].T, square).max() + 1) * square**2
 
@@ -92,7 +92,7 @@ class Segment:
 
     @cached_property
     def image(self) -> DepthImage:
-        """All that was measured. The object's own rays have the first indices."""
+        """A depth image of object and backdrop. The object's rays have the first indices."""
         pixel = max(self.ray_spacing * 0.7, self.reach / 60)
         return DepthImage.draw(np.hstack([self.rays, self.backdrop_rays]), pixel, self.reach, 3)
 
@@ -105,7 +105,7 @@ class Segment:
         return (measured > rays[..., 2, :] + margin) & (measured < np.inf) & self.has_rays
 
     def thinned(self) -> Segment:
-        """With one point for each pixel, so that dense and sparse clouds count alike."""
+        """A copy with one point for each pixel, so that dense and sparse clouds count alike."""
         width = min(2 * self.radius / self.distance, self.reach)
         pixel = width / PIXELS_ACROSS
         if not self.has_rays:  # points may then lie behind each other
@@ -125,7 +125,7 @@ class Segment:
         )
 
     def keeping(self, kept: np.ndarray) -> Segment:
-        """With the points that are not `kept` moved to the background."""
+        """A copy with the points that are not `kept` moved to the backdrop."""
         dropped = self.points.compress(~kept, axis=0)
         return Segment(
             self.pose,
@@ -142,6 +142,6 @@ def surroundings_angle(radius: float, distance: float) -> float:
 
 
 def _one_per_pixel(rays: np.ndarray, pixel: float, reach: float) -> np.ndarray:
-    """The first in each, since the nearest would be biased by the noise."""
+    """The index of the first ray in each pixel. Taking the nearest would bias the depth."""
     level = np.vstack([rays[:2], np.ones(rays.shape[1])])
     return DepthImage.draw(level, pixel, reach).visible

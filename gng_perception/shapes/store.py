@@ -31,11 +31,11 @@ class TemplateStore:
 
     def __init__(self, folder: str | Path | None = None) -> None:
         self.folder = Path(folder or home_folder() / 'templates').expanduser().absolute()
-        self.problems: list[str] = []  # with the files that `read` last skipped
+        self.problems: list[str] = []  # why the last `read` skipped files
         self._files: dict[Path, tuple[object, tuple[str, Template] | str]] = {}
 
     def read(self) -> dict[str, Entry]:
-        """All sound templates. A file is read again only if it has changed."""
+        """All valid templates. A file is read again only if it has changed."""
         self._files = {path: self._read(path) for path in self._paths()}
         entries: dict[str, Entry] = {}
         self.problems = []
@@ -166,7 +166,7 @@ def _cached_name(path: Path, _: object) -> str | None:
 
 
 def _stem(name: str) -> str:
-    """A file name that is safe anywhere; the hash parts names that differ in case or signs."""
+    """A file name that is safe anywhere. The hash separates names that differ in case or signs."""
     readable = re.sub(r'\W+', '_', name)[:40].strip('_') or 'template'
     return f'{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}'
 

@@ -1,4 +1,9 @@
-"""The planes around an object, and the sensor's error as measured on them. None is needed."""
+"""The planes around an object, if any, and the sensor's error as measured on them.
+
+`sensing.NoiseModel` does another job: it gives the random error along a ray, from a whole scan.
+Recall also needs the error that neighbouring points share, which sets how well any template can
+fit. That shows only as the waviness of a large plane beside the object.
+"""
 
 from __future__ import annotations
 
@@ -17,18 +22,18 @@ from gng_perception.shapes.segment import PATCH, SURROUNDINGS, Segment
 
 MIN_POINTS = 20  # on an object or on a plane
 PLANE_POINTS = 600
-MIN_SHARE = 0.2  # of the points near the object, for a plane; less finds planes in any clutter
+MIN_SHARE = 0.2  # of the nearby points must be inliers; less finds planes in any clutter
 MAX_WAVINESS = 0.003  # of the range; more than that is clutter, and not the sensor
-# Of the range, where there is no plane to measure them on: those of a common depth camera.
+# Shares of the range, assumed if there is no plane to measure on: a common depth camera's.
 USUAL_NOISE, USUAL_WAVINESS = 0.0015, 0.0007
-UPRIGHT = 0.96  # the cosine of the most that an upright thing is tilted
+UPRIGHT = 0.96  # the cosine of the largest tilt that counts as upright
 CONTACT = 0.01  # metres between things that touch
 VIEWPOINT = np.zeros(3)
 
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """A plane that an object is above, whether or not it rests there."""
+    """A plane below an object, which need not rest on it."""
 
     plane: Plane
     noise: float  # RMS error of single points
@@ -45,7 +50,7 @@ class Support:
         return Support(plane, self.noise, self.waviness)
 
     def touches(self, segment: Segment) -> bool:
-        """As far as can be told, since the sensor does not see under a round thing."""
+        """Whether the segment rests on the plane, allowing for a round object's hidden base."""
         heights = self.plane.heights(segment.points)
         # From above, a ball shows nothing lower than the radius of its outline.
         outline = segment.distance * math.sqrt(segment.solid_angle / math.pi)
@@ -53,7 +58,7 @@ class Support:
         lowest = quantile(heights, 0.01)
         if not self.thickness + CONTACT < lowest < self.thickness + CONTACT + unseen:
             return lowest <= self.thickness + CONTACT
-        # Nor is it on the plane if other things hold it up, as in a pile.
+        # In a pile, the gap is filled by other objects, which then adjoin its lowest points.
         others = segment.backdrop.compress(segment.backdrop_labels > 0, axis=0)
         others = others.compress(np.abs(self.plane.heights(others) - lowest) < CONTACT, axis=0)
         foot = subsample(segment.points[heights < lowest + CONTACT], MIN_POINTS)
@@ -63,14 +68,14 @@ class Support:
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """A segment with the planes around it, of which the first is its likeliest support."""
+    """A segment with the planes around it, its likeliest support first."""
 
     segment: Segment
     supports: tuple[Support, ...]
 
     @classmethod
     def of(cls, segment: Segment, supports: tuple[Support, ...] | None = None) -> Observation:
-        """Without the points that could be a support's own, which segmenters often let in."""
+        """Find the supports, unless given, and drop the segment's points that lie on the first."""
         supports = find_supports(segment) if supports is None else supports
         kept = np.ones(len(segment.points), bool)
         for support in supports[:1]:
@@ -79,7 +84,7 @@ class Observation:
         return cls(segment.keeping(kept) if changes else segment, supports)
 
     def followed_by(self, segment: Segment) -> Observation:
-        """The next frame's, which has the same supports if the first is still where it was."""
+        """The next frame's observation. It reuses the supports if the first one still fits."""
         motion = inverse(segment.pose) @ self.segment.pose
         supports = tuple(support.moved(motion) for support in self.supports)
         around = subsample(segment.backdrop.compress(segment.backdrop_labels <= 0, axis=0), 200)
@@ -96,18 +101,18 @@ class Observation:
 
     @cached_property
     def ground(self) -> np.ndarray:
-        """The normal and offset of what it rests on, or four zeros."""
+        """The normal and offset of the plane that it rests on, or four zeros."""
         support = self.resting_on
         return np.append(support.plane.normal, support.plane.offset) if support else np.zeros(4)
 
     @property
     def up(self) -> np.ndarray:
-        """The normal of its likeliest support, or with none the way to the viewpoint."""
+        """The normal of its likeliest support; with none, the direction to the viewpoint."""
         return self.supports[0].plane.normal if self.supports else -unit(self.segment.centre)
 
     @cached_property
     def heights(self) -> np.ndarray:
-        """Of its points, over its likeliest support."""
+        """Its points' heights above its likeliest support."""
         points = self.segment.points
         return self.supports[0].plane.heights(points) if self.supports else np.ones(len(points))
 
@@ -122,12 +127,12 @@ class Observation:
 
 
 def find_supports(segment: Segment) -> tuple[Support, ...]:
-    """Those that the object touches come first, and of them the largest."""
+    """The planes around the segment: those that it touches first, and then by size."""
     if len(segment.points) < MIN_POINTS:
         return ()
     near = length(segment.backdrop - segment.centre) < SURROUNDINGS * segment.radius + 0.03
     background = segment.backdrop_labels <= 0
-    # It may also stand on something that was taken for an object, or be far above everything.
+    # With no background plane nearby, try other objects' tops, and then the far background.
     supports = (
         _planes(segment, near & background, 2)
         or _planes(segment, near & ~background, 1)
@@ -137,7 +142,7 @@ def find_supports(segment: Segment) -> tuple[Support, ...]:
 
 
 def _planes(segment: Segment, candidates: np.ndarray, tries: int) -> list[Support]:
-    """Those, among these points of the backdrop, that the object does not pass through."""
+    """Up to `tries` RANSAC planes among the backdrop's `candidates` that lie under the object."""
     points = segment.backdrop.take(subsample(np.flatnonzero(candidates), PLANE_POINTS), axis=0)
     tolerance, rng = 0.001 + 0.004 * segment.distance, np.random.default_rng(0)
     enough, supports = max(MIN_POINTS, MIN_SHARE * len(points)), []
@@ -157,7 +162,7 @@ def _planes(segment: Segment, candidates: np.ndarray, tries: int) -> list[Suppor
 
 
 def _refined(points: np.ndarray, inliers: np.ndarray, segment: Segment) -> Support:
-    """Least squares, repeated as the inliers follow the noise that it finds."""
+    """The plane refitted by least squares, with its noise and waviness."""
     side = VIEWPOINT if segment.has_rays else segment.centre
     for _ in range(2):
         plane = fit_plane(points.compress(inliers, axis=0), side)
@@ -171,9 +176,10 @@ def _refined(points: np.ndarray, inliers: np.ndarray, segment: Segment) -> Suppo
 
 
 def split_error(errors: np.ndarray, patches: np.ndarray) -> tuple[float, float]:
-    """The RMS of the part of the errors that the points of a patch share, and of the rest.
+    """The RMS of the error that a patch's points share, and of the scatter within patches.
 
-    White noise averages out within a patch, and a difference in shape does not.
+    This is an analysis of variance: white noise averages out in a patch, and a difference in shape
+    does not.
     """
     counts = np.bincount(patches)
     filled = np.count_nonzero(counts)

@@ -1,4 +1,4 @@
-"""A template's surface as small discs, prepared for fast nearest-point queries."""
+"""A template's surface as small discs (surfels), with a grid for nearest-disc queries."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class TemplateSurface:
     """Discs `spacing` apart, relative to `centre`, the middle of their bounds."""
 
     discs: np.ndarray  # (n, 6) float32: position, and outward normal
-    observed: int  # the first so many are known; the rest are guessed, to close a taught shape
+    observed: int  # how many discs are measured; the rest are guessed, to close a taught shape
     opposite: np.ndarray  # the disc across the wall from each; itself if that has no thickness
     nearest: np.ndarray  # the nearest disc at each node of a grid
     centre: np.ndarray  # in the template's frame
@@ -76,7 +76,7 @@ class TemplateSurface:
         start, along, across = (each.take(face, axis=0) for each in (a, b - a, c - b))
         points = start + np.sqrt(u) * (along + v * across)
 
-        # From each cube keep the sample nearest their mean: the mean itself would round off edges.
+        # Keep the sample nearest to each voxel's mean. The mean itself would round off edges.
         voxels = voxel_ids(points, spacing)
         gaps = length(points - group_means(points, voxels).take(voxels, axis=0))
         least, kept = np.full(voxels.max() + 1, np.inf), np.empty(voxels.max() + 1, int)
@@ -90,7 +90,7 @@ class TemplateSurface:
         return cls.of_discs(*scan_discs(points))
 
     def painted(self, points: np.ndarray, colours: np.ndarray) -> TemplateSurface:
-        """With the colour of the nearest of these points, in the template's frame, on each disc."""
+        """A copy with each disc coloured by the nearest of `points`, in the template's frame."""
         rows = cKDTree(points).query(self.points[: self.observed] + self.centre)[1]
         return replace(self, colours=colours[rows])
 
@@ -109,7 +109,7 @@ class TemplateSurface:
 
     @cached_property
     def thicknesses(self) -> np.ndarray:
-        """Of the wall at each disc."""
+        """The wall thickness at each disc."""
         return length(self.discs[:, :3] - self.discs[self.opposite, :3])
 
     @cached_property
@@ -144,10 +144,10 @@ class TemplateSurface:
 
 
 def scan_discs(points: np.ndarray, limit: int = DISCS) -> tuple[np.ndarray, float]:
-    """Discs through a cloud, and their spacing."""
+    """Discs fitted to a cloud, and their spacing."""
     points = subsample(points, 100_000)
     spacing = _spacing(points, 0)
-    # Widen the cubes until there are few enough, and until the scan leaves none of them out.
+    # Grow the voxels until there are few enough, and the sampled surface has no holes.
     for _ in range(20):
         thinned = voxel_centroids(points, spacing)
         if len(thinned) < 1.5 * limit:
@@ -183,7 +183,7 @@ def _outer_sides(discs: np.ndarray, spacing: float) -> np.ndarray:
 
 
 def _opposite_discs(places: np.ndarray, normals: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-    """Step inward from each disc, until the nearest one faces the other way."""
+    """For each disc, the one across its wall: step inward until the nearest faces the other way."""
     opposite = np.arange(len(places))
     searching = opposite.copy()
     for depth in range(1, max(nearest.shape)):
@@ -198,7 +198,7 @@ def _opposite_discs(places: np.ndarray, normals: np.ndarray, nearest: np.ndarray
 
 
 def _nearest_discs(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Exact beside the surface; further out, that of the nearest node beside the surface."""
+    """Each grid node's nearest disc: exact next to the surface, and approximate further out."""
     beside = np.zeros(shape, bool)
     beside[tuple(np.rint(places).astype(int).T)] = True
     beside = ndimage.binary_dilation(beside)

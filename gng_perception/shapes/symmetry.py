@@ -1,4 +1,4 @@
-"""The turns that leave a shape as it is, and so cannot be measured."""
+"""A shape's rotational symmetries, which no measurement can resolve."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ from gng_perception.geometry.boxes import Box
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.surface import TemplateSurface
 
-# A turn is a symmetry if it takes no point farther from the surface than this share of its
-# diameter. Wider takes in rougher scans, and overlooks small features such as a spout.
+# A rotation is a symmetry if it takes no point farther from the surface than this share of the
+# diameter. More accepts rougher scans, but overlooks small features such as a spout.
 SAME_SURFACE = 0.015
 PROBES = 500
 CUBE_TURNS = Rotation.create_group('O').as_matrix()
-ODD_ANGLES = np.array([0.4, 1.1, 2.3])  # a shape that all these leave alone is round
+ODD_ANGLES = np.array([0.4, 1.1, 2.3])  # radians; only a round shape is invariant under all
 
 
 @dataclass(frozen=True, eq=False)
 class Symmetry:
-    """About the axes of a shape's box."""
+    """The symmetries about the axes of a shape's box."""
 
     frame: np.ndarray  # the box's pose in the template's frame
-    turns: np.ndarray  # (n, 3, 3): those of a cube's that leave it as it is
-    round_axes: np.ndarray  # (k, 3): those about which any turn does
+    turns: np.ndarray  # those of a cube's 24 rotations that are symmetries
+    round_axes: np.ndarray  # the axes about which every rotation is one
 
     @classmethod
     def of(cls, surface: TemplateSurface, box: Box) -> Symmetry:
@@ -44,7 +44,7 @@ class Symmetry:
         return cls(box.pose, np.array(turns), np.eye(3)[round_axes])
 
     def nearest(self, pose: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        """Of the poses that put the shape where `pose` does, the one turned most like `wanted`."""
+        """Among the poses equivalent to `pose`, the one whose rotation is nearest to `wanted`."""
         placed = pose @ self.frame
         ideal = placed[:3, :3].T @ (wanted @ self.frame)[:3, :3]
         if len(self.round_axes) > 1:
@@ -60,7 +60,7 @@ class Symmetry:
 
 
 def _spin(turn: np.ndarray, axis: np.ndarray) -> np.ndarray:
-    """The turn about one of the coordinate axes that is nearest to `turn`."""
+    """The rotation about a coordinate axis that is nearest to `turn`."""
     first, second = (axis.argmax() + 1) % 3, (axis.argmax() + 2) % 3
     sine, cosine = turn[second, first] - turn[first, second], turn.trace() - axis @ turn @ axis
     angle, spin = np.arctan2(sine, cosine), np.diag(axis)

@@ -97,7 +97,7 @@ def build_models(template: Template) -> list[Model]:
 
 
 def describe(template: Template) -> str:
-    """Its kind and its size, in a few words."""
+    """A template's kind and size, in a few words."""
     if isinstance(template, Taught):
         count = len(template.views)
         kind = f'taught from {count} view' + 's' * (count > 1)
@@ -117,7 +117,7 @@ def extent(template: Template) -> np.ndarray:
 
 
 def clean_name(name: str) -> str:
-    """The name as it is stored: the same however a keyboard composed its accents."""
+    """The name as it is stored: checked, and in Unicode's NFC form."""
     name = unicodedata.normalize('NFC', name).strip()
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise ValueError(f'a name has from 1 to {MAX_NAME_LENGTH} characters')

@@ -1,4 +1,4 @@
-"""What the memory of views stores: a surface's occupancy grid from every side and at every roll."""
+"""The stored patterns: a surface's occupancy grid from every direction and at every roll."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import centroid, sphere_directions, subsample
 from gng_perception.shapes.surface import TemplateSurface
 
-# Views are about 17° apart and rolls 20°, which ICP bridges.
+# Views are about 17° apart and rolls 20°, which is within ICP's basin of convergence.
 VIEWS, ROLLS = 150, 18
 VIEW_RANGE = 5.0  # in the template's diameters
 SIDE = 16  # cells along each edge of a grid
-CELLS_ACROSS = 13  # the template's diameter
+CELLS_ACROSS = 13  # cells across the template's diameter
 DIMENSIONS = 48  # principal components that are kept of each template's patterns
-MIN_OBSERVED = 0.5  # of a view of a taught template, for it to be stored
+MIN_OBSERVED = 0.5  # a view is stored if this share of it is measured, relative to the best view
 
 VIEW_TURNS = np.array([frame_around(direction).T for direction in sphere_directions(VIEWS)])
 ROLL_TURNS = np.array(
@@ -37,9 +37,7 @@ class ViewPatterns:
     used: np.ndarray  # the cells that any pattern occupies
     basis: np.ndarray  # (used cells, DIMENSIONS)
     patterns: np.ndarray  # (views × ROLLS, DIMENSIONS)
-    colour_grids: (
-        np.ndarray
-    )  # the rest of each view's pattern, which is alike at all rolls; or empty
+    colour_grids: np.ndarray  # each view's colour histogram, or empty
 
     @classmethod
     def of(cls, surface: TemplateSurface) -> ViewPatterns:
@@ -80,7 +78,7 @@ class ViewPatterns:
 
 
 def occupancy(clouds: np.ndarray, side: int) -> np.ndarray:
-    """Unit grids. The root lets a cell count more by being occupied than by how densely."""
+    """Occupancy grids of unit length. The square root weakens the effect of point density."""
     grids = splat(clouds, side)
     grids /= np.float32(clouds.shape[2])
     return np.sqrt(grids, out=grids)
@@ -95,7 +93,7 @@ def _visible_discs(surface: TemplateSurface, turn: np.ndarray, cell: float) -> n
 
 
 def _principal_axes(patterns: np.ndarray) -> np.ndarray:
-    """By subspace iteration, which takes a fraction of the time of a full SVD."""
+    """The principal axes, by subspace iteration, which is much faster than a full SVD."""
     axes = subsample(patterns, DIMENSIONS).T
     for _ in range(2):
         axes = np.linalg.qr(patterns.T @ (patterns @ axes))[0]

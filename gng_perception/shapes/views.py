@@ -33,12 +33,10 @@ class View:
 
     @classmethod
     def of(cls, segment: Segment, support: Support) -> View:
-        """Its part's origin is on the support under the points, with x away from the sensor."""
+        """A view in a new part, with its origin on the support and x away from the sensor."""
         columns = [each for each in (segment.points, segment.colours) if each is not None]
-        means, up = (
-            voxel_centroids(np.hstack(columns), VOXEL * segment.distance),
-            support.plane.normal,
-        )
+        means = voxel_centroids(np.hstack(columns), VOXEL * segment.distance)
+        up = support.plane.normal
         points, colours = means[:, :3].copy(), np.rint(means[:, 3:]).astype(np.uint8)
         away = segment.centre - up * (up @ segment.centre)
         away = unit(away) if length(away) > 1e-6 else frame_around(up)[:, 0]
@@ -72,7 +70,7 @@ class View:
 
 
 def surface_of(views: Sequence[View]) -> TemplateSurface:
-    """What the views of one part show, closed by guessed discs."""
+    """The surface that the views of one part show, closed by guessed discs."""
     discs, spacing = scan_discs(np.vstack([view.placed for view in views]), 2500)
     guessed = _hidden_boundary(discs[:, :3], spacing, views)
     guessed = np.vstack([guessed, discs[0, :3] * (1, 1, 0)])  # at least one, on the support
@@ -84,7 +82,7 @@ def surface_of(views: Sequence[View]) -> TemplateSurface:
 
 
 def _hidden_boundary(points: np.ndarray, spacing: float, views: Sequence[View]) -> np.ndarray:
-    """The unseen boundary of the space under the points that no view saw to be free."""
+    """Points on the unseen sides of the solid: the volume under `points`, less the free space."""
     corner = np.append(points[:, :2].min(axis=0) - 2.5 * spacing, -spacing / 2)
     cells = np.maximum((points - corner) / spacing, 0).astype(int)
     tops = np.zeros(cells[:, :2].max(axis=0) + 3, int)

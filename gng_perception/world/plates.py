@@ -112,10 +112,8 @@ def _fit(discs: Discs, rows: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
             if len(members) < 6:  # too few for a better plane than the seed's normal gives
                 break
             fitted = patch_normals(positions[members][None])[0]
-            centre, normal = (
-                positions[members].mean(axis=0),
-                np.copysign(1, fitted @ normal) * fitted,
-            )
+            centre = positions[members].mean(axis=0)
+            normal = np.copysign(1, fitted @ normal) * fitted
         uncovered.difference_update(members)
         yield from _rectangles(discs, np.array(members), frame_around(normal))
 

@@ -22,9 +22,9 @@ from gng_perception.shapes.sampling import (
 )
 from gng_perception.shapes.segment import SURROUNDINGS, Segment, surroundings_angle
 
-MAX_POINTS, MAX_BACKDROP = 6000, 30_000  # that are read of one object, before thinning
+MAX_POINTS, MAX_BACKDROP = 6000, 30_000  # for one object, before thinning
 MAX_RANGE = 1e4  # metres
-MADE_UP_RANGE = 8.0  # of a viewpoint that is taken from an object's shape, in its radii
+GUESSED_RANGE = 8.0  # of a viewpoint guessed from an object's shape, in its radii
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +86,10 @@ class LabelledCloud:
         self.members = dict(zip(ids.tolist(), np.split(labelled, starts[1:]), strict=False))
 
     def segments(self, object_id: int, limit: int = MAX_POINTS) -> list[Segment]:
-        """The object as the sensor saw it.
+        """The object as seen from the cloud's viewpoint.
 
-        An estimated viewpoint may be wrong for it, as in a merged cloud, so the two sides that its
-        own shape suggests then follow.
+        An estimated viewpoint may be wrong for this object, as in a merged cloud. Then two more
+        segments follow, seen from both ends of the axis along which the object looks widest.
         """
         own = subsample(self.members[object_id], limit)
         own = own[_inliers(self._take(own))]
@@ -103,7 +103,7 @@ class LabelledCloud:
             viewpoints = [self.origin]
         else:
             around = length(self._columns.T - offset.astype('f4')) < SURROUNDINGS * radius + 0.03
-            step = MADE_UP_RANGE * max(radius, 0.05) * _widest_view(points - centre, radius)
+            step = GUESSED_RANGE * max(radius, 0.05) * _widest_view(points - centre, radius)
             viewpoints = [self.origin, centre + step, centre - step]
         rows = subsample(np.flatnonzero(around & (self._labels != object_id)), MAX_BACKDROP)
         backdrop, labels = self._take(rows), self._labels.take(rows)
@@ -150,7 +150,7 @@ class LabelledCloud:
 
 
 def _inliers(points: np.ndarray) -> np.ndarray:
-    """A few points far from the rest, as depth edges leave, must not set an object's size."""
+    """Mask without the far outliers, such as flying pixels, which would inflate the radius."""
     distances = length(points - centroid(points))
     return distances <= 1.5 * quantile(distances, 0.9)
 

@@ -28,7 +28,7 @@ class Detection:
     reason: str = ''  # why it is unknown
     shape: Model | UnknownShape | None = field(default=None, repr=False)
     part_of: int | None = None  # the id of the named object that it is a piece of
-    part: Match | None = field(default=None, repr=False)  # if unknown, what fits a part of it
+    part: Match | None = field(default=None, repr=False)  # if unknown, a match to a part of it
 
     @classmethod
     def unknown(
@@ -45,12 +45,12 @@ class Detection:
         return self.name or UNKNOWN
 
     def moved(self, motion: np.ndarray) -> Detection:
-        """In another frame, to which the 4×4 `motion` leads."""
+        """The detection transformed by the 4×4 `motion`."""
         up = motion[:3, :3] @ self.up
         return replace(self, pose=motion @ self.pose, box=self.box.moved(motion), up=up)
 
     def turned_like(self, wanted: np.ndarray) -> Detection:
-        """With the pose or the box turned as near to a wanted pose as its shape leaves open."""
+        """A copy with the equivalent pose, or box, whose rotation is nearest to `wanted`."""
         if isinstance(self.shape, Model):
             pose = self.shape.symmetry.nearest(self.pose, wanted)
             return replace(self, pose=pose, box=self.shape.box.moved(pose))
@@ -62,7 +62,7 @@ class Detection:
         return replace(self, pose=box.pose, box=box, shape=shape)
 
     def distances(self, points: np.ndarray) -> np.ndarray:
-        """Of points from a named object's surface, as a share of its diameter."""
+        """The points' distances from a named object's surface, as shares of its diameter."""
         assert isinstance(self.shape, Model)
         surface = self.shape.surface
         to_surface = make_pose(-surface.centre) @ inverse(self.pose)

@@ -24,17 +24,17 @@ from gng_perception.shapes.recall.verification import (
 from gng_perception.shapes.support import MIN_POINTS, UPRIGHT, Observation
 from gng_perception.shapes.surface import TemplateSurface
 
-# More of these miss less and take longer.
+# Raising any of these misses fewer objects and takes longer.
 MAX_VERIFIED = 8
-ENERGY_MARGIN = 0.3  # over the best fit's, for another to be worth verifying
-CONVINCING = 0.3  # a match of this cost ends the search for a better pose
-PROMISING = 4.0  # and one of more than this is not worth that search
-SECOND_SEARCH = 120  # guesses, all at the one template
+ENERGY_MARGIN = 0.3  # fits within this energy of the best one are verified
+CONVINCING = 0.3  # a match with a lower cost ends the search
+PROMISING = 4.0  # a match with a higher cost gets no second search
+SECOND_SEARCH = 120  # guesses in the second search, all at the leading template
 HEAD_START = 0.15  # in cost, for an upright pose and for the last frame's, over their mirror twins
-SMALL_SHIFT = 0.03  # of its diameter; a centroid may move this far by noise alone
-HELD_REACHES = 0.2, 0.05  # of its diameter: the points that may be its own, before and after a fit
-TURN_ENERGY = 0.3  # for each radian that it turned
-# An object has stayed while under this share of it is this far off, in its diameters.
+SMALL_SHIFT = 0.03  # of the diameter: how far noise alone may move a centroid
+HELD_REACHES = 0.2, 0.05  # of the diameter: the inlier distance before and after a first fit
+TURN_ENERGY = 0.3  # for each radian of rotation since the last frame
+# An object has not moved if under this share of it is off by this share of its diameter.
 MAX_OUT_OF_PLACE, IN_PLACE = 0.1, 0.025
 
 
@@ -54,11 +54,11 @@ class Match:
         return self.observation.segment.pose @ inverse(self.pose) @ make_pose(-self.surface.centre)
 
     def distances(self, points: np.ndarray) -> np.ndarray:
-        """From the surface, of points in the cloud's frame."""
+        """The distances from the surface of points in the cloud's frame."""
         return self.surface.distances(points, self.pose @ inverse(self.observation.segment.pose))
 
-    def stands_in(self, observation: Observation) -> bool:
-        """Whether a later frame shows the surface at this very pose, however little of it."""
+    def agrees_with(self, observation: Observation) -> bool:
+        """Whether a later, perhaps very partial, view agrees with this pose."""
         segment, surface = observation.segment, self.surface
         margin = IN_PLACE * surface.size + 2 * observation.noise
         pose = self.pose @ inverse(self.observation.segment.pose) @ segment.pose
@@ -73,7 +73,7 @@ def search(
     matches = _verified(observation, retrieve(observation, models, temperature), tolerance)
     lead = min(matches, key=lambda match: match.evidence.cost, default=None)
     if lead and CONVINCING < lead.evidence.cost < PROMISING:
-        # Coarse grids hardly tell which way a nearly symmetric thing faces, as a mug does.
+        # The coarse grids hardly resolve the yaw of a nearly symmetric object, such as a mug.
         leading = [model for model in models if model.surface is lead.surface]
         guesses = retrieve(observation, leading, temperature, SECOND_SEARCH)
         matches += _verified(observation, guesses, tolerance, MAX_VERIFIED // 2)
@@ -81,7 +81,7 @@ def search(
 
 
 def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
-    """An earlier frame's match, from where it was or else from where the points have moved to."""
+    """Refit an earlier frame's match, starting from its old pose or from the shifted centroid."""
     now, before, surface = observation.segment, earlier.observation.segment, earlier.surface
     stayed = earlier.pose @ inverse(before.pose) @ now.pose
     shift = transform(earlier.pose, before.centre) - transform(stayed, now.centre)
@@ -92,7 +92,7 @@ def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
         return match
     starts = Guesses(surface, np.array([stayed, moved]), np.zeros(2))
     (fits,) = coarse_fit(observation, [starts])
-    # Of two fits that are as good, as a ball's are, take the one that turned less.
+    # Of equally good fits, as a ball's are, take the one that rotated less.
     turned = np.abs(fits.poses[:, :3, :3] - stayed[:3, :3]).max(axis=(1, 2))
     pose = fits.poses[np.argmin(fits.energies + TURN_ENERGY * turned)]
     return fitted(observation, surface, pose, tolerance, 2 * HEAD_START)
@@ -105,7 +105,7 @@ def follow_held(
     points, match = cloud.points_of(object_id), earlier
     for reach in HELD_REACHES:
         kept = match.distances(points) < reach * match.surface.size
-        # A hand may be wholly within the first reach. Within the last, there is none.
+        # The first distance may include the whole hand. If the last includes all, there is no hand.
         if np.count_nonzero(kept) < MIN_POINTS or (kept.all() and reach == HELD_REACHES[-1]):
             return None
         segment = cloud.reduced(object_id, kept).segments(object_id)[0].thinned()
@@ -116,9 +116,9 @@ def follow_held(
 def match_part(
     cloud: LabelledCloud, object_id: int, matches: Sequence[Match], tolerance: float
 ) -> Match | None:
-    """The match that is best but for the rest of the segment, if it is good without that."""
-    lead = min(matches, key=lambda match: match.evidence.of_a_part.cost)
-    if lead.evidence.of_a_part.cost > PROMISING:
+    """A match to a part of the segment, if one is good once the other points are left out."""
+    lead = min(matches, key=lambda match: match.evidence.part_only.cost)
+    if lead.evidence.part_only.cost > PROMISING:
         return None
     part = follow_held(cloud, object_id, lead, tolerance)
     return part if part and part.evidence.cost < 1 else None
@@ -127,10 +127,10 @@ def match_part(
 def _verified(
     observation: Observation, guesses: list[Guesses], tolerance: float, limit: int = MAX_VERIFIED
 ) -> list[Match]:
-    """The best fits, and enough of the others to see whether another template does as well."""
+    """Verify the best fits, and enough others to see whether another template does as well."""
     fits = ranked(coarse_fit(observation, guesses))
     matches: list[Match] = []
-    # Those with a convincing match, upright or in any pose.
+    # The (surface, upright) pairs that need no further fit, since one was convincing.
     settled: set[tuple[TemplateSurface, bool]] = set()
     for surface, pose, energy in fits:
         if len(matches) == limit or energy > fits[0][2] + ENERGY_MARGIN:

@@ -64,12 +64,12 @@ class RecallParameters(Parameters):
 
 @dataclass(frozen=True)
 class Findings:
-    """All that one frame says about one object."""
+    """The matches for one object in one frame."""
 
     object_id: int
     observation: Observation
     matches: dict[str, Match]  # the best for each name that was verified, the best name first
-    part: Match | None = None  # one that fits a part of it, if none fits the whole
+    part: Match | None = None  # a match to a part of it, if none fits the whole
 
 
 class ShapeMemory:
@@ -199,12 +199,12 @@ class ShapeMemory:
         return Findings(object_id, observations[0], best, part)
 
     def _preferred(self, matches: list[Match]) -> list[Match]:
-        """Those of templates that are no fallbacks, if one of them is good enough for a name."""
+        """The matches that are not of fallbacks, if one is good enough for a name; else none."""
         own = [match for match in matches if self._models[match.surface][0] not in self.fallbacks]
         return own if any(m.evidence.score >= self.parameters.min_score for m in own) else []
 
     def decide(self, findings: Findings) -> Detection:
-        """Name the object by the chance that it is the best template, and no other or stranger."""
+        """Name the object if its best template is likely enough against rivals and a stranger."""
         unknown = partial(Detection.unknown, findings.object_id, findings.observation)
         if len(findings.observation.segment.points) < MIN_POINTS:
             return unknown(0.0, 'too few points')
@@ -213,9 +213,9 @@ class ShapeMemory:
                 0.0, 'no template is of its size' if self._models else 'there are no templates'
             )
         (name, best), *others = findings.matches.items()
-        # What could not be seen is a doubt about all alike, so it does not tell names apart.
-        seen = best.evidence.of_the_seen.odds
-        rivals = {rival: match.evidence.of_the_seen.odds / seen for rival, match in others}
+        # Occlusion and small size count against all templates alike, so they do not rank them.
+        seen = best.evidence.visible_only.odds
+        rivals = {rival: match.evidence.visible_only.odds / seen for rival, match in others}
         stranger = 1 / best.evidence.odds
         score = 1 / (1 + stranger + RIVALRY * sum(rivals.values()))
         if score >= self.parameters.min_score:

@@ -13,24 +13,27 @@ from gng_perception.geometry import length
 from gng_perception.shapes.recall.cloud import LabelledCloud
 from gng_perception.shapes.recall.detection import Detection
 
-# Of the range: objects that are this close are tried as one. The first gap is for
-# those that touch, and the second bridges the step in depth where a thing hides part of itself.
+# Shares of the range. Segments this close are tried as one object. The first gap is for those that
+# touch; the second bridges the step in depth where an object occludes itself.
 GAPS = 0.015, 0.06
-# A segment is a piece of a named object if this share of it is this near, in that one's diameters.
+# A segment is a piece of a named object if this share of its points lie on that object's surface,
+# to within this share of its diameter.
 PIECE_SHARE, ON_SURFACE = 0.8, 0.03
-# A segment may be two things if a template fits all but a share of it that is between these. The
-# rest gets the segment's id plus this number.
+# A segment is tried as two objects if a template leaves a share of it in this range unexplained.
+# That rest gets the segment's id plus REST.
 REST_SHARES, REST = (0.15, 0.75), 2**30
-# The score that each of the two then needs, since a part of a stranger fits many things.
-SURE = 0.8
-# For an id: joined over a gap, as it is for 0, or cut in two for CUT.
+# The score that both then need, since a part of an unknown object fits many templates.
+MIN_SPLIT_SCORE = 0.8
+# Detects one id. The float says how its segment was made: 0 as given, a gap if joined, or CUT.
 Detect = Callable[[LabelledCloud, int, float], Detection]
 CUT = -1.0
 
 
 def detect_all(cloud: LabelledCloud, detect: Detect) -> list[Detection]:
-    """Each object alone; then unknown ones that are close as one, under the largest one's id; and
-    then each that is still unknown as two."""
+    """Detect each segment; then try close unknown segments as one, and each unknown one as two.
+
+    A joined object gets the id of its largest piece.
+    """
     detections = {object_id: detect(cloud, object_id, 0) for object_id in cloud.members}
     unknown = [key for key, found in detections.items() if not found.name]
     tried = [[key] for key in unknown]
@@ -59,7 +62,7 @@ def detect_all(cloud: LabelledCloud, detect: Detect) -> list[Detection]:
 
 
 def _as_two(cloud: LabelledCloud, found: Detection, detect: Detect) -> dict[int, Detection]:
-    """Both must get a name, since a can also fits the lower part of any bottle."""
+    """Detections for two halves, if both get a name: a can alone fits any bottle's base."""
     if not found.part:
         return {}
     key, margin = found.object_id, ON_SURFACE * found.part.surface.size
@@ -72,7 +75,7 @@ def _as_two(cloud: LabelledCloud, found: Detection, detect: Detect) -> dict[int,
     named = {}
     for half in key, key + REST:
         named[half] = detect(halves, half, CUT)
-        if not named[half].name or named[half].score < SURE:
+        if not named[half].name or named[half].score < MIN_SPLIT_SCORE:
             return {}
     return named
 
@@ -90,7 +93,7 @@ def _part_of(whole: Detection, piece: Detection) -> Detection:
 
 
 def touching(cloud: LabelledCloud, ids: Sequence[int], gap: float = GAPS[0]) -> list[list[int]]:
-    """The ids in groups that hang together, each with its largest object first."""
+    """The ids in connected groups, each with its largest segment first."""
     if len(ids) < 2:
         return [[key] for key in ids]
     ids = sorted(ids, key=lambda key: -len(cloud.members[key]))

@@ -12,15 +12,15 @@ from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import Observation
 from gng_perception.shapes.surface import TemplateSurface
 
-# For each round: its points, the scale of the robust loss in each of its steps as a share of the
-# segment's diameter, and how many guesses go on.
+# For each round: the number of points, the robust loss's scale at each ICP step as a share of the
+# segment's diameter, and the number of guesses kept.
 ROUNDS = (
     (40, np.array([0.15, 0.1, 0.07, 0.05]), 48),
     (96, np.array([0.06, 0.04, 0.03, 0.03, 0.03]), 16),
 )
 FINE_POINTS = 400
 FINE_SCALES = np.array([4.0, 3, 2.5, 2.5])  # of the error that is expected
-# ICP alone is as happy with a corner of something far too large. These weigh against that.
+# ICP's loss alone is as low on a corner of a far larger template. These terms are added to it.
 PRIOR_WEIGHT = 0.5  # of the memory's energy
 CONFLICT_WEIGHT = 1.5  # of the share of the surface in free space or under a support
 LIFT_WEIGHT, MAX_LIFT = 10.0, 0.02  # for each metre that a taught shape is off its support; metres
@@ -28,7 +28,7 @@ CROWDING = 0.02  # see `lowest`
 
 
 def coarse_fit(observation: Observation, guesses: Sequence[Guesses]) -> list[Guesses]:
-    """The best guesses, moved onto a few of the points."""
+    """The best guesses, after ICP on a few of the points."""
     segment = observation.segment
     for count, shares, survivors in ROUNDS if guesses else ():
         points = subsample(segment.points, count)
@@ -75,7 +75,7 @@ def fine_fit(
 def _conflicts(
     observation: Observation, surface: TemplateSurface, poses: np.ndarray, margin: float
 ) -> np.ndarray:
-    """For each pose, the energy of lying where nothing can be, or at another height than taught."""
+    """Each pose's energy for lying in free space, under a support, or off its taught height."""
     turns, shifts = poses[:, :3, :3], poses[:, None, :3, 3]
     points = ((surface.probes - shifts) @ turns).reshape(-1, 3)
     conflicts = observation.segment.sees_through(project(points), 2 * margin)
@@ -89,7 +89,7 @@ def _conflicts(
 
 
 def _distinct(guesses: Guesses) -> Guesses:
-    """Without those that converged on a better one."""
+    """The guesses, without those that converged to the same pose as a better one."""
     order = np.argsort(guesses.energies)
     poses = guesses.poses[order]
     turns = poses[:, :3, :3].reshape(-1, 9)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gng_perception.memory import boltzmann_weights
-from gng_perception.shapes.colours import USUAL_LIKENESS, likeness
+from gng_perception.shapes.colours import NEUTRAL_SIMILARITY, similarity
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.sampling import subsample
@@ -22,13 +22,13 @@ from gng_perception.shapes.view_patterns import ROLLS, SIDE, occupancy
 # The cue. Occlusion moves a segment's centroid, so it is tried at shifts of up to two cells.
 MAX_SHIFT = 2
 FREE_WEIGHT = 0.15  # of a cell seen to be free, against an occupied one
-SIZE_RATIOS = 0.3, 1.7  # of the segment to a template that it may be
-COLOUR_ENERGY = 1.0  # of wholly other colours
+SIZE_RATIOS = 0.3, 1.7  # the range of the segment's diameter over a candidate template's
+COLOUR_ENERGY = 1.0  # for each unit of colour similarity
 
-# On a support, a template is likelier upright than not, and one that was taught so much likelier.
+# The prior against a tilted pose on a support, for a whole and for a taught template.
 TILT_ENERGY, TAUGHT_TILT_ENERGY = 0.02, 0.15
 
-# What is handed on. More guesses miss less and take longer.
+# How many guesses go on to ICP. More misses fewer objects and takes longer.
 MAX_GUESSES, MAX_GUESSES_A_TEMPLATE = 160, 24
 MIN_WEIGHT = 1e-3  # Boltzmann weight, as a share of the greatest
 CROWDING = 0.003  # see `lowest`
@@ -54,7 +54,7 @@ def retrieve(
     temperature: float,
     limit: int = MAX_GUESSES_A_TEMPLATE,
 ) -> list[Guesses]:
-    """The templates and poses to which the memory gives any real weight at this temperature."""
+    """The templates and poses that get a significant Boltzmann weight at this temperature."""
     segment, up = observation.segment, observation.ground[:3]
     cues, found, all_energies = cache(partial(_cues, segment)), [], []
     for model in models:
@@ -65,8 +65,8 @@ def retrieve(
         overlaps = reduced @ stored.patterns.T
         energies = 1 - overlaps.max(axis=0)
         if len(stored.colour_grids) and segment.colour_cues is not None:
-            likenesses = likeness(segment.colour_cues, stored.colour_grids)
-            energies += COLOUR_ENERGY * (USUAL_LIKENESS - likenesses).repeat(ROLLS)
+            similarities = similarity(segment.colour_cues, stored.colour_grids)
+            energies += COLOUR_ENERGY * (NEUTRAL_SIMILARITY - similarities).repeat(ROLLS)
         if observation.resting_on:
             tilted = stored.uprightness(up) < UPRIGHT
             energies += tilted * (TILT_ENERGY if surface.is_whole else TAUGHT_TILT_ENERGY)

@@ -20,26 +20,26 @@ from gng_perception.shapes.recall.verification import HIDDEN, TOO_SMALL
 from gng_perception.shapes.sampling import centroid
 from gng_perception.shapes.support import Observation
 
-GAIN = 0.35  # of each frame in a belief: a name is back at once after about three bad frames
-HOLD = 0.5  # of the score that it takes to be given a name, to keep it
-# The belief for a taught name that another object has already, if no support confirms its height.
-SECOND_IN_THE_AIR = 0.8
-PATIENCE = 10  # frames for which an absent id is remembered
+GAIN = 0.35  # each frame's weight in a belief; a name survives about three bad frames
+HOLD = 0.5  # hysteresis: a name is kept down to this share of `min_score`
+# The belief needed to give a taught name to a second object, if it is on no support.
+UNSUPPORTED_DUPLICATE = 0.8
+MAX_ABSENCE = 10  # frames for which an absent id is remembered
 
 # Frames between examinations. Longer periods save time, and notice a change later.
 SHORT_PERIOD = 5  # of a named object that is still, and of a stranger that moves
 LONG_PERIOD = 30  # of a stranger that is still
 REVIEW_PERIOD = 150  # between searches for a better name than one that still fits
-# An object looks the same while its point count changes by less than this share. It is still while
-# its centroid also stays within this share of its size, and a named one's points on its template.
+# An object is unchanged while its point count varies by less than this share. It is still while its
+# centroid also moves by less than this share of its size.
 SAME_COUNT, SAME_PLACE = 0.15, 0.015
-SAME_DISTANCE = 0.0003  # metres by which their mean distance from it may grow
+SAME_DISTANCE = 0.0003  # metres by which a still object's mean distance from its template may grow
 SAMPLE = 300
 
 
 @dataclass(frozen=True, eq=False)
 class _Result:
-    """A detection that may stand for the next frames too, with what it was made from."""
+    """A detection that later frames may reuse, with the points that it was made from."""
 
     detection: Detection
     points: np.ndarray  # a sample
@@ -54,13 +54,13 @@ class _Track:
     name: str | None = None
     score: float = 0.0  # the belief in that name, when it was last enough to give it
     match: Match | None = None  # the last good one under that name
-    settled: _Result | None = None  # unless its name is in doubt
+    settled: _Result | None = None  # None while its name is in doubt
     poses: dict[str | None, np.ndarray] = field(default_factory=dict)  # the last under each name
 
     def reused(
         self, cloud: LabelledCloud, object_id: int, points: np.ndarray, turn: int
     ) -> Detection | None:
-        """A detection without a search, if the object looks the same and none is due."""
+        """The last detection, updated, if the object is unchanged and no search is due."""
         last, count = self.settled, len(cloud.members[object_id])
         if not last or abs(count - last.count) > SAME_COUNT * last.count:
             return None
@@ -80,7 +80,7 @@ class _Track:
         return self.continued(Detection.unknown(object_id, seen, found.score, found.reason))
 
     def continued(self, found: Detection) -> Detection:
-        """Turned as it was before, as far as its shape leaves that open."""
+        """The detection in the equivalent pose that is nearest to the last one."""
         if found.name in self.poses:
             found = found.turned_like(self.poses[found.name])
         self.poses[found.name] = found.pose
@@ -97,7 +97,7 @@ class SteadyRecall:
 
     def __init__(self, memory: ShapeMemory) -> None:
         self.memory = memory
-        # By the gap over which pieces are joined, which is 0 for none, and then by id.
+        # Keyed by how the segment was made (see `pieces.Detect`), and then by id.
         self._tracks: dict[float, dict[int, _Track]] = defaultdict(dict)
         self._viewpoint: Viewpoint | None = None
         self._frames = 0
@@ -144,13 +144,15 @@ class SteadyRecall:
             for object_id, track in list(tracks.items()):
                 track.absent += 1
                 track.settled = track.settled if before == self._settings else None
-                if track.absent > PATIENCE or (track.match and not self.memory.holds(track.match)):
+                if track.absent > MAX_ABSENCE or (
+                    track.match and not self.memory.holds(track.match)
+                ):
                     del tracks[object_id]
         self._hand_over(cloud)
         return detect_all(cloud, self._detect)
 
     def _hand_over(self, cloud: LabelledCloud) -> None:
-        """Pass the name of an id that has gone to the unnamed object that is now in its place."""
+        """Pass the track of a vanished id to the unnamed object that is now in its place."""
         tracks = self._tracks[0]
         for old_id, track in list(tracks.items()):
             if track.match and old_id not in cloud.members:
@@ -169,9 +171,8 @@ class SteadyRecall:
         track.absent, track.frames = 0, track.frames + 1
         turn = track.frames + object_id  # so that objects are examined in different frames
         points, count = cloud.points_of(object_id, SAMPLE), len(cloud.members[object_id])
-        if (
-            reused := track.reused(cloud, object_id, points, turn)
-        ) and reused.object_id == object_id:
+        reused = track.reused(cloud, object_id, points, turn)
+        if reused and reused.object_id == object_id:
             return reused
 
         threshold = self.memory.parameters.min_score
@@ -189,7 +190,7 @@ class SteadyRecall:
     def _follow(self, track: _Track, findings: Findings) -> Detection:
         threshold = self.memory.parameters.min_score
         scores = {name: found.evidence.score for name, found in findings.matches.items()}
-        stays = bool(track.match and track.match.stands_in(findings.observation))
+        stays = bool(track.match and track.match.agrees_with(findings.observation))
         certain = scores.get(track.name or '', 0) >= threshold
         # Being hidden or far away is no reason to doubt what was seen before.
         if track.name in scores:
@@ -212,7 +213,7 @@ class SteadyRecall:
             track.name = now.name
         placed = stays
         if track.name and scores.get(track.name, 0) >= HOLD * threshold:
-            # A glimpse fits in many poses, so it does not replace one that still holds.
+            # A small visible part fits in many poses, so it does not replace one that still agrees.
             if certain or not stays or not track.match:
                 track.match, placed = findings.matches[track.name], True
         elif track.name and (
@@ -238,11 +239,11 @@ class SteadyRecall:
         # A piece of the arm that holds a taught thing can fit as well as the thing does.
         others = (t for key, t in self._tracks[0].items() if key != found.object_id)
         is_second = any(each.name == found.name and each.absent <= 1 for each in others)
-        return max(threshold, SECOND_IN_THE_AIR * is_second)
+        return max(threshold, UNSUPPORTED_DUPLICATE * is_second)
 
 
 def _bounds(points: np.ndarray) -> np.ndarray:
-    """The low and high corner, less the few points that noise throws farthest."""
+    """The low and high corner, without the outermost 2% of the points."""
     rank = len(points) // 50
     return np.sort(points, axis=0)[[rank, -1 - rank]]
 

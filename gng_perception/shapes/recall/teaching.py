@@ -21,9 +21,9 @@ from gng_perception.shapes.templates import Taught, Template
 from gng_perception.shapes.views import View, surface_of
 
 MIN_POINTS = 120
-MAX_BLUR = 0.85  # of what recall accepts
+MAX_BLUR = 0.85  # the largest `blur` of an object that can be taught
 
-# Joining. Stricter keeps more views apart, and looser lets another object in under the name.
+# Limits for joining views. Stricter keeps more apart; looser lets in views of other objects.
 MIN_OVERLAP = 0.3  # of a view, with those that it joins
 MAX_CONFLICT = 0.03  # of the points of either, in space that the other saw to be free
 MAX_LIFT = 1.5  # the difference in height, in expected errors
@@ -67,7 +67,7 @@ def _take_view(cloud: LabelledCloud, object_id: int) -> View:
         supports = ()  # it is held, far from any plane
     observation = Observation.of(segment, supports)
     error = np.hypot(TAUGHT.waviness_gain * observation.waviness, TOLERANCE)
-    # A pen is long, but shows no more of its shape than a disc of the same area.
+    # Use the radius of a disc of the same area: a pen is long, but shows little shape.
     radius = segment.distance * np.sqrt(observation.segment.solid_angle / np.pi)
     if max(blur(observation, error, TAUGHT), error / radius / TAUGHT.blur) > MAX_BLUR:
         raise ValueError(
@@ -75,14 +75,14 @@ def _take_view(cloud: LabelledCloud, object_id: int) -> View:
             'things would pass for it; bring it nearer to the sensor'
         )
     support = observation.resting_on
-    if not support:  # it hides what it stands on, or ends where it is last seen
+    if not support:  # the support is hidden or far, so put one at its lowest points
         lowest = quantile(observation.segment.points @ observation.up, 0.01)
         support = Support(Plane(observation.up, lowest), observation.noise, observation.waviness)
     return View.of(observation.segment, support)
 
 
 def _joined(views: Sequence[View], new: View) -> list[View]:
-    """The views with one more, which may also be the link between parts that were separate."""
+    """The views with `new` added, which may also link parts that were separate."""
     parts = sorted({view.part for view in views})
     for part in parts:
         if (placed := _placed(new, views, part)) is not None:
@@ -97,7 +97,7 @@ def _joined(views: Sequence[View], new: View) -> list[View]:
 
 
 def _placed(view: View, views: Sequence[View], part: int) -> View | None:
-    """The view where it best overlaps that part, if anywhere neither contradicts the other."""
+    """The view registered to that part, or None if no pose overlaps it without contradiction."""
     members = [other for other in views if other.part == part]
     surface, observation = surface_of(members), view.observation
     error = expected_error(observation, surface, TOLERANCE)
@@ -128,7 +128,7 @@ def _agreement(
     views: Sequence[View],
     error: float,
 ) -> tuple[float, float]:
-    """The cost of joining a segment to the views' surface at `pose`, and its share on that."""
+    """How much the segment at `pose` contradicts the views (1 is too much), and their overlap."""
     segment, margin = observation.segment, 2 * error + 3 * observation.noise
     offsets, overhangs, guessed = surface.grid.measure(segment.points, pose)
     shared = (np.hypot(offsets, overhangs) < margin) & (guessed == 0)

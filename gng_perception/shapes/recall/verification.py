@@ -9,7 +9,7 @@ import numpy as np
 
 from gng_perception.geometry import inverse
 from gng_perception.shapes._raster import signed_distances
-from gng_perception.shapes.colours import USUAL_LIKENESS, colour_pattern, likeness
+from gng_perception.shapes.colours import NEUTRAL_SIMILARITY, colour_pattern, similarity
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import quantile, subsample
 from gng_perception.shapes.segment import Segment
@@ -19,17 +19,17 @@ from gng_perception.shapes.surface import TemplateSurface
 
 @dataclass(frozen=True)
 class Limits:
-    """Each of these alone halves the score. Higher names more objects, and more look-alikes."""
+    """Values that each alone halve the score. Higher names more objects, and more look-alikes."""
 
-    # The error that is expected, for each metre of the support's waviness. Real sensors err more
-    # on a small curved thing than on a table, and their scale may be a few percent off.
+    # The expected error, as a multiple of the support's waviness. Real sensors err more on a small
+    # curved object than on a table, and their scale may be a few percent off.
     waviness_gain: float
     misfit: float  # the systematic distance from the surface, in expected errors
     outside: float  # the share of the points outside the silhouette
     seen_through: float  # the share of the silhouette where the sensor saw the backdrop
     hollow: float  # the share of the points far behind the template's front
     lift: float  # the height over or under the support, in expected errors
-    max_lift_cost: float  # of being above the support, since things are stacked and lifted
+    max_lift_cost: float  # caps the cost of floating, since objects are stacked and lifted
     holes: float  # the share of the silhouette with no return
     blur: float  # the expected error, as a share of the object's radius or of twice its height
 
@@ -59,29 +59,31 @@ TAUGHT = Limits(
     blur=0.15,
 )
 MAX_STRAY = 0.15  # of the points, far from the surface
-MAX_HIDDEN = 0.6  # of the silhouette, where the object was not seen
+MAX_HIDDEN = 0.6  # of the silhouette, occluded or otherwise not confirmed
 MAX_GUESSED = 0.5  # of the points, on a side of a taught shape that was never shown
 LIFTED_COST = 0.4  # for a taught shape on no support, whose height then confirms nothing
-# Nor does it tell such a shape from a patch of something larger, as of the arm that holds it. That
-# goes on past the outline: this share of the rays within this many metres of it end nearby.
+# Without a support, a taught shape also fits a patch of something larger, such as an arm. That
+# shows as a surface which continues past the outline. The limit is on the share of the rays, within
+# RIM metres outside the outline, that end near the template.
 MAX_EMBEDDED, RIM = 0.4, 0.012
 FEW_POINTS = 50
-# What is left of the cost of blur for a taught shape that stands as it was shown. Its height, which
-# is measured over many points, then tells it from other lumps.
+# The factor on the cost of blur for a taught shape that stands as it was shown. Its height,
+# measured over many points, then tells it from similar objects.
 STANDING_BLUR = 0.5
 
 SCALE_ERROR = 0.004  # of a size: things are made, and meshes scanned, about this well
-# A ray counts in full when it is this far across an outline: radians, plus expected errors.
+# The width of the soft margin outside and inside the outline: radians, plus expected errors.
 OUTSIDE_RAMP, INSIDE_RAMP = (0.0016, 1.1), (0.0029, 1.6)
 FOOT = 0.008  # metres; points lower than this may be the support's, however they are labelled
-UNCERTAIN = 0.2  # what a ray counts for if it passes through a thin or guessed part
+UNCERTAIN = 0.2  # the weight of a ray that passes through a thin or guessed part
 HOLLOW_DEPTH = 0.015  # metres
 
-# The odds of a match are 1 at a cost of 1, and fall with this power of its cost plus this floor.
+# A match's odds are ((1 + FLOOR) / (cost + FLOOR)) ** ODDS_POWER, which is 1 at a cost of 1.
 ODDS_POWER, FLOOR = 2.0, 0.2
-# Colour scales that sum, by e for this much likeness. It speaks for a template only as far as its
-# colours fill from the first to the second number of cells: many things are of one plain colour.
-LIKENESS_SCALE, VARIED = 0.12, (3, 12)
+# Colour multiplies (cost + FLOOR) by e for each SIMILARITY_SCALE of lost similarity. Many objects
+# share one plain colour, so agreement lowers the cost only for a varied template: not at all if it
+# fills the first number of histogram cells, and fully at the second.
+SIMILARITY_SCALE, VARIED = 0.12, (3, 12)
 
 EXTRA_PARTS = 'it has parts that the template lacks'
 SURFACE = 'its surface differs'
@@ -97,7 +99,7 @@ class Evidence:
     """What speaks against a match: a cost for each objection, of which 1 halves the score."""
 
     costs: dict[str, float]
-    tint: float = 1.0  # the factor that the colours give
+    colour_factor: float = 1.0  # multiplies the costs; under 1 if the colours agree
 
     @property
     def cost(self) -> float:
@@ -109,33 +111,35 @@ class Evidence:
 
     @property
     def odds(self) -> float:
-        """That this is the object, and not a stranger."""
+        """The odds that the object is this template, against its being a stranger."""
         return ((1 + FLOOR) / self._total) ** ODDS_POWER
 
     @property
     def objection(self) -> str:
-        """The strongest one."""
+        """The objection with the highest cost."""
         costs = self.costs | {COLOUR: self.cost - sum(self.costs.values())}
         return max(costs, key=costs.__getitem__)
 
     @property
-    def of_the_seen(self) -> Evidence:
-        """Without the doubts about what could not be seen."""
+    def visible_only(self) -> Evidence:
+        """The evidence without the costs of occlusion and of small size."""
         return self.without(EMBEDDED, HIDDEN, TOO_SMALL)
 
     @property
-    def of_a_part(self) -> Evidence:
-        """Without the objections to the rest of a segment."""
+    def part_only(self) -> Evidence:
+        """The evidence without the costs that a second object in the segment would cause."""
         return self.without(SURFACE, EXTRA_PARTS, EMBEDDED, HEIGHT)
 
     def without(self, *objections: str) -> Evidence:
-        return Evidence(self.costs | dict.fromkeys(objections, 0.0), self.tint)
+        return Evidence(self.costs | dict.fromkeys(objections, 0.0), self.colour_factor)
 
     @property
     def _total(self) -> float:
-        """The colours of what is in view say nothing for the rest."""
+        """The cost plus FLOOR. Agreeing colours do not lower the cost of hidden parts."""
         hidden = self.costs[HIDDEN]
-        return (sum(self.costs.values()) - hidden + FLOOR) * self.tint + hidden * max(self.tint, 1)
+        return (sum(self.costs.values()) - hidden + FLOOR) * self.colour_factor + hidden * max(
+            self.colour_factor, 1
+        )
 
 
 def expected_error(observation: Observation, surface: TemplateSurface, tolerance: float) -> float:
@@ -146,7 +150,7 @@ def expected_error(observation: Observation, surface: TemplateSurface, tolerance
 
 
 def blur(observation: Observation, error: float, limits: Limits) -> float:
-    """Above 1, the sensor is so rough that almost any lump of the object's size passes for it."""
+    """The error relative to the object's size. Above 1, almost any object of that size fits."""
     height = quantile(observation.heights, 0.97) if observation.resting_on else math.inf
     return error / max(min(observation.segment.radius, 2 * height), 1e-6) / limits.blur
 
@@ -169,7 +173,7 @@ def verify(
     stray = _share(raised & (distances > far * (1 + guessed)))
 
     rendering = _Rendering(observation, surface, inverse(pose))
-    # Noise need not be alike in all directions, so an object may show more than its support does.
+    # Noise may be anisotropic, so the object's points may scatter more than the support's.
     excess = math.sqrt(max(scatter**2 - observation.noise**2, 0))
     outline_error = math.hypot(error, 1.5 * excess, surface.spacing / 4 * surface.is_whole)
     outside = _share(raised * rendering.outside(outline_error)) / limits.outside
@@ -181,7 +185,7 @@ def verify(
     blurred = blur(observation, error, limits) ** 3 * (STANDING_BLUR if stands else 1)
     return Evidence(
         {
-            # The less of a template is seen, the more freely it fits, so the better it must.
+            # A partly hidden template fits more freely, so it must fit more closely.
             SURFACE: (misfit / error / limits.misfit / max(1 - hidden, 0.5)) ** 2
             + (stray / MAX_STRAY) ** 2,
             EXTRA_PARTS: outside,
@@ -193,21 +197,21 @@ def verify(
             HIDDEN: (hidden / MAX_HIDDEN) ** 4 + (holes / limits.holes) ** 2,
             TOO_SMALL: blurred + (FEW_POINTS / len(offsets)) ** 1.5,
         },
-        _tint(segment, surface, rendering.image.visible),
+        _colour_factor(segment, surface, rendering.image.visible),
     )
 
 
-def _tint(segment: Segment, surface: TemplateSurface, discs: np.ndarray) -> float:
-    """From the colours of the discs in view, or of all if those were mostly never seen."""
+def _colour_factor(segment: Segment, surface: TemplateSurface, discs: np.ndarray) -> float:
+    """The colour factor, from the visible discs, or from all if most of those are guessed."""
     if segment.colour_cues is None or not len(surface.colours):
         return 1.0
     known = discs[discs < surface.observed]
     pattern = colour_pattern(
         surface.colours[known] if 2 * len(known) > len(discs) else surface.colours
     )
-    lead = float(likeness(segment.colour_cues, pattern)) - USUAL_LIKENESS
+    lead = float(similarity(segment.colour_cues, pattern)) - NEUTRAL_SIMILARITY
     variety = float(np.interp(1 / np.sum(pattern**4), VARIED, (0, 1)))
-    return math.exp(-lead * (variety if lead > 0 else 1) / LIKENESS_SCALE)
+    return math.exp(-lead * (variety if lead > 0 else 1) / SIMILARITY_SCALE)
 
 
 def _lift_cost(
@@ -217,7 +221,7 @@ def _lift_cost(
     limits: Limits,
     error: float,
 ) -> float:
-    """Nothing passes through a support, and a thing that nearly touches one likely does."""
+    """The cost of penetrating a support, or of floating just above it."""
     support = observation.resting_on
     upright = support and pose[2, :3] @ support.plane.normal > UPRIGHT
     as_taught = surface.is_whole or upright
@@ -258,7 +262,7 @@ class _Rendering:
             )
 
     def outside(self, error: float) -> np.ndarray:
-        """For each of the object's points, from 0 to 1."""
+        """How far each of the object's points is outside the silhouette, from 0 to 1."""
         return self._ramp(self.outline.take(self.own), OUTSIDE_RAMP, error)
 
     def seen_through(self, error: float, margin: float) -> float:
@@ -298,7 +302,7 @@ class _Rendering:
         return _share(~own * (1 - 0.6 * on_template)), _share(measured < 0)
 
     def _certainty(self, discs: np.ndarray, error: float) -> np.ndarray:
-        """That a ray would stop there. Sensors miss thin rims, and a guessed side may be wrong."""
+        """The chance that each disc stops a ray. Sensors miss thin rims, and guesses may err."""
         thin = (self.surface.thicknesses[discs] < 1.5 * error) & self.surface.is_whole
         return np.where(thin | (discs >= self.surface.observed), UNCERTAIN, 1.0)
 
