@@ -137,9 +137,8 @@ class Evidence:
     def _total(self) -> float:
         """The cost plus FLOOR. Agreeing colours do not lower the cost of hidden parts."""
         hidden = self.costs[HIDDEN]
-        return (sum(self.costs.values()) - hidden + FLOOR) * self.colour_factor + hidden * max(
-            self.colour_factor, 1
-        )
+        visible = sum(self.costs.values()) - hidden + FLOOR
+        return visible * self.colour_factor + hidden * max(self.colour_factor, 1)
 
 
 def expected_error(observation: Observation, surface: TemplateSurface, tolerance: float) -> float:
