@@ -31,7 +31,6 @@ TILT_ENERGY, TAUGHT_TILT_ENERGY = 0.02, 0.15
 # How many guesses go on to ICP. More misses fewer objects and takes longer.
 MAX_GUESSES, MAX_GUESSES_A_TEMPLATE = 160, 24
 MIN_WEIGHT = 1e-3  # Boltzmann weight, as a share of the greatest
-CROWDING = 0.003  # see `lowest`
 
 _STEPS = np.indices((2 * MAX_SHIFT + 1,) * 3).reshape(3, -1).T - MAX_SHIFT
 SHIFTS = _STEPS[_STEPS**2 @ (1, 1, 3) <= 4]
@@ -77,7 +76,7 @@ def retrieve(
         return []
     weights = boltzmann_weights(np.concatenate(all_energies), temperature)
     count = min(int(np.count_nonzero(weights >= MIN_WEIGHT * weights.max())), MAX_GUESSES)
-    guesses, masks = [], lowest(all_energies, count, CROWDING)
+    guesses, masks = [], lowest(all_energies, count)
     for (model, rows, overlaps), energies, kept in zip(found, all_energies, masks, strict=True):
         if kept.any():
             shifts = model.patterns.cell * SHIFTS[overlaps[:, kept].argmax(axis=0)]
@@ -86,7 +85,7 @@ def retrieve(
     return guesses
 
 
-def lowest(energies: Sequence[np.ndarray], count: int, crowding: float) -> list[np.ndarray]:
+def lowest(energies: Sequence[np.ndarray], count: int, crowding: float = 0) -> list[np.ndarray]:
     """For each template's energies, a mask of those among the `count` lowest overall.
 
     A guess is penalised by `crowding` for each better guess at the same template. Otherwise the
