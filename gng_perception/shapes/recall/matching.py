@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gng_perception.geometry import inverse, length, make_pose, transform
+from gng_perception.geometry import inverse, make_pose, transform
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.recall.cloud import LabelledCloud
@@ -31,9 +31,7 @@ CONVINCING = 0.3  # a match with a lower cost ends the search
 PROMISING = 4.0  # a match with a higher cost gets no second search
 SECOND_SEARCH = 120  # guesses in the second search, all at the leading template
 HEAD_START = 0.15  # in cost, for an upright pose and for the last frame's, over their mirror twins
-SMALL_SHIFT = 0.03  # of the diameter: how far noise alone may move a centroid
 HELD_REACHES = 0.2, 0.05  # of the diameter: the inlier distance before and after a first fit
-TURN_ENERGY = 0.3  # for each radian of rotation since the last frame
 # An object has not moved if under this share of it is off by this share of its diameter.
 MAX_OUT_OF_PLACE, IN_PLACE = 0.1, 0.025
 
@@ -81,20 +79,17 @@ def search(
 
 
 def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
-    """Refit an earlier frame's match, starting from its old pose or from the shifted centroid."""
+    """Refit an earlier frame's match, shifted with the centroid or else from its old pose."""
     now, before, surface = observation.segment, earlier.observation.segment, earlier.surface
     stayed = earlier.pose @ inverse(before.pose) @ now.pose
     shift = transform(earlier.pose, before.centre) - transform(stayed, now.centre)
     moved = make_pose(shift) @ stayed
-    start = stayed if length(shift) < SMALL_SHIFT * surface.size else moved
-    match = fitted(observation, surface, start, tolerance, 2 * HEAD_START)
+    match = fitted(observation, surface, moved, tolerance, 2 * HEAD_START)
     if match.evidence.cost < earlier.evidence.cost + CONVINCING:
         return match
     starts = Guesses(surface, np.array([stayed, moved]), np.zeros(2))
     (fits,) = coarse_fit(observation, [starts])
-    # Of equally good fits, as a ball's are, take the one that rotated less.
-    turned = np.abs(fits.poses[:, :3, :3] - stayed[:3, :3]).max(axis=(1, 2))
-    pose = fits.poses[np.argmin(fits.energies + TURN_ENERGY * turned)]
+    pose = fits.poses[np.argmin(fits.energies)]
     return fitted(observation, surface, pose, tolerance, 2 * HEAD_START)
 
 
