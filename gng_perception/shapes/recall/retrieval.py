@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gng_perception.memory import boltzmann_weights
-from gng_perception.shapes.colours import USUAL_LIKENESS, likeness
+from gng_perception.shapes.colours import NEUTRAL_SIMILARITY, similarity
 from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.sampling import subsample
@@ -22,16 +22,15 @@ from gng_perception.shapes.view_patterns import ROLLS, SIDE, occupancy
 # The cue. Occlusion moves a segment's centroid, so it is tried at shifts of up to two cells.
 MAX_SHIFT = 2
 FREE_WEIGHT = 0.15  # of a cell seen to be free, against an occupied one
-SIZE_RATIOS = 0.3, 1.7  # of the segment to a template that it may be
-COLOUR_ENERGY = 1.0  # of wholly other colours
+SIZE_RATIOS = 0.3, 1.7  # the range of the segment's diameter over a candidate template's
+COLOUR_ENERGY = 1.0  # for each unit of colour similarity
 
-# On a support, a template is likelier upright than not, and one that was taught so much likelier.
+# The prior against a tilted pose on a support, for a whole and for a taught template.
 TILT_ENERGY, TAUGHT_TILT_ENERGY = 0.02, 0.15
 
-# What is handed on. More guesses miss less and take longer.
+# How many guesses go on to ICP. More misses fewer objects and takes longer.
 MAX_GUESSES, MAX_GUESSES_A_TEMPLATE = 160, 24
 MIN_WEIGHT = 1e-3  # Boltzmann weight, as a share of the greatest
-CROWDING = 0.003  # see `lowest`
 
 _STEPS = np.indices((2 * MAX_SHIFT + 1,) * 3).reshape(3, -1).T - MAX_SHIFT
 SHIFTS = _STEPS[_STEPS**2 @ (1, 1, 3) <= 4]
@@ -54,9 +53,9 @@ def retrieve(
     temperature: float,
     limit: int = MAX_GUESSES_A_TEMPLATE,
 ) -> list[Guesses]:
-    """The templates and poses to which the memory gives any real weight at this temperature."""
+    """The templates and poses that get a significant Boltzmann weight at this temperature."""
     segment, up = observation.segment, observation.ground[:3]
-    cues, found = cache(partial(_cues, segment)), []
+    cues, found, all_energies = cache(partial(_cues, segment)), [], []
     for model in models:
         surface, stored = model.surface, model.patterns
         if not SIZE_RATIOS[0] < 2 * segment.radius / surface.size < SIZE_RATIOS[1]:
@@ -65,33 +64,36 @@ def retrieve(
         overlaps = reduced @ stored.patterns.T
         energies = 1 - overlaps.max(axis=0)
         if len(stored.colour_grids) and segment.colour_cues is not None:
-            likenesses = likeness(segment.colour_cues, stored.colour_grids)
-            energies += COLOUR_ENERGY * (USUAL_LIKENESS - likenesses).repeat(ROLLS)
+            similarities = similarity(segment.colour_cues, stored.colour_grids)
+            energies += COLOUR_ENERGY * (NEUTRAL_SIMILARITY - similarities).repeat(ROLLS)
         if observation.resting_on:
             tilted = stored.uprightness(up) < UPRIGHT
             energies += tilted * (TILT_ENERGY if surface.is_whole else TAUGHT_TILT_ENERGY)
         rows = np.argpartition(energies, min(limit, len(energies) - 1))[:limit]
-        centres = segment.centre + stored.cell * SHIFTS[overlaps[:, rows].argmax(axis=0)]
-        found.append(Guesses(surface, stored.poses(rows, centres), energies[rows]))
+        found.append((model, rows, overlaps[:, rows]))
+        all_energies.append(energies[rows])
     if not found:
         return []
-    weights = boltzmann_weights(np.concatenate([each.energies for each in found]), temperature)
-    weighty = int(np.count_nonzero(weights >= MIN_WEIGHT * weights.max()))
-    return lowest(found, min(weighty, MAX_GUESSES), CROWDING)
+    weights = boltzmann_weights(np.concatenate(all_energies), temperature)
+    count = min(int(np.count_nonzero(weights >= MIN_WEIGHT * weights.max())), MAX_GUESSES)
+    guesses, masks = [], lowest(all_energies, count)
+    for (model, rows, overlaps), energies, kept in zip(found, all_energies, masks, strict=True):
+        if kept.any():
+            shifts = model.patterns.cell * SHIFTS[overlaps[:, kept].argmax(axis=0)]
+            poses = model.patterns.poses(rows[kept], segment.centre + shifts)
+            guesses.append(Guesses(model.surface, poses, energies[kept]))
+    return guesses
 
 
-def lowest(guesses: Sequence[Guesses], count: int, crowding: float) -> list[Guesses]:
-    """The `count` of lowest energy.
+def lowest(energies: Sequence[np.ndarray], count: int, crowding: float = 0) -> list[np.ndarray]:
+    """For each template's energies, a mask of those among the `count` lowest overall.
 
-    Each better guess at the same surface adds `crowding`, or a round shape would fill every place.
+    A guess is penalised by `crowding` for each better guess at the same template. Otherwise the
+    equal poses of one round shape would take every place.
     """
-    ranks = [each.energies + crowding * each.energies.argsort().argsort() for each in guesses]
+    ranks = [each + crowding * each.argsort().argsort() for each in energies]
     limit = np.sort(np.concatenate(ranks))[:count][-1]
-    return [
-        Guesses(each.surface, each.poses[rank <= limit], each.energies[rank <= limit])
-        for each, rank in zip(guesses, ranks, strict=True)
-        if rank.min() <= limit
-    ]
+    return [rank <= limit for rank in ranks]
 
 
 def _cues(segment: Segment, cell: float) -> np.ndarray:
