@@ -90,7 +90,7 @@ class _Search:
         self.rules = PlaneRules(graph, scan, up, size)
         self.thicknesses = np.maximum(graph.thicknesses, 1e-9).astype(float)
         # A camera's far nodes are mostly noise, and are weighted by its variance.
-        weights = self.areas / self.thicknesses ** (2 if scan.is_close_up else 1)
+        weights = np.maximum(self.areas, 1e-12) / self.thicknesses ** (2 if scan.is_close_up else 1)
         self.fitter = PlaneFitter(graph, weights, self.thicknesses)
         self.free, self.untried = graph.seen.copy(), graph.seen.copy()
         self.ids = graph.planes * ~graph.seen

@@ -32,9 +32,16 @@ class Detection:
 
     @classmethod
     def unknown(
-        cls, object_id: int, observation: Observation, score: float, reason: str
+        cls,
+        object_id: int,
+        observation: Observation,
+        score: float,
+        reason: str,
+        like: np.ndarray | None = None,
     ) -> Detection:
-        shape, to_cloud = UnknownShape(observation), observation.segment.pose
+        """With an earlier pose as `like`, its box is turned as near to that as fits."""
+        to_cloud = observation.segment.pose
+        shape = UnknownShape(observation, None if like is None else like[:3, 0] @ to_cloud[:3, :3])
         box = shape.box.moved(to_cloud)
         return cls(
             object_id, None, score, box.pose, box, to_cloud[:3, :3] @ observation.up, reason, shape
@@ -56,10 +63,8 @@ class Detection:
             return replace(self, pose=pose, box=self.shape.box.moved(pose))
         if not self.shape:
             return self
-        seen = self.shape.observation
-        shape = UnknownShape(seen, wanted[:3, 0] @ seen.segment.pose[:3, :3])
-        box = shape.box.moved(seen.segment.pose)
-        return replace(self, pose=box.pose, box=box, shape=shape)
+        turned = Detection.unknown(self.object_id, self.shape.observation, 0, '', wanted)
+        return replace(self, pose=turned.pose, box=turned.box, shape=turned.shape)
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """The points' distances from a named object's surface, as shares of its diameter."""

@@ -77,7 +77,9 @@ class _Track:
         if np.abs(now - before).max() < margin:
             return found.moved(make_pose(shift))
         seen = Observation.of(cloud.segments(object_id)[0].thinned())
-        return self.continued(Detection.unknown(object_id, seen, found.score, found.reason))
+        found = Detection.unknown(object_id, seen, found.score, found.reason, self.poses.get(None))
+        self.poses[None] = found.pose
+        return found
 
     def continued(self, found: Detection) -> Detection:
         """The detection in the equivalent pose that is nearest to the last one."""
