@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import os
-import resource
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.recall_rivals import seconds_an_object
-from benchmarks.report import cpu_seconds, table
+from benchmarks.report import cpu_seconds, gng_seconds, table
 from benchmarks.ycb_views import ORIGIN, segmented, shoot
 from gng_perception.formats.meshes import read_mesh
 from gng_perception.shapes import ScannedShape, TemplateLibrary, TemplateStore
@@ -53,17 +50,8 @@ def _seconds(paths: list[Path], count: int, home: Path) -> dict[str, float]:
 
     np.save(cloud := home / 'cloud.npy', shots[0].points)
     return seconds | {
-        'gng templates list': _gng_seconds('templates', 'list'),
-        'gng templates add': _gng_seconds('templates', 'add', 'added', paths[0]),
-        'gng teach': _gng_seconds('teach', 'shown', cloud),
-        'gng recall': min(_gng_seconds('recall', cloud) for _ in range(2)),
+        'gng templates list': gng_seconds('templates', 'list'),
+        'gng templates add': gng_seconds('templates', 'add', 'added', paths[0]),
+        'gng teach': gng_seconds('teach', 'shown', cloud),
+        'gng recall': min(gng_seconds('recall', cloud) for _ in range(2)),
     }
-
-
-def _gng_seconds(*arguments: str | Path) -> float:
-    """The CPU time of the whole command, with Python's start and the imports."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = Path(sys.executable).with_name('gng')
-    subprocess.run([command, *arguments], check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

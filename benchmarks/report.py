@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -16,6 +19,21 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 5) -> float:
         work()
         times.append(time.process_time() - start)
     return sorted(times)[len(times) // 2]
+
+
+def command_seconds(*words: object) -> float:
+    """The CPU time of a whole command, with its start-up."""
+
+    def used() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    before = used()
+    subprocess.run([*map(str, words)], check=True, stdout=subprocess.DEVNULL)
+    return used() - before
+
+
+def gng_seconds(*arguments: object) -> float:
+    return command_seconds(Path(sys.executable).with_name('gng'), *arguments)
 
 
 def megabytes(kind: str = 'VmRSS', pid: int | str = 'self') -> float:
