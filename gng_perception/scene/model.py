@@ -73,7 +73,8 @@ class SceneModel:
         self._reader = SceneReader(self._tracker, self.parameters.seed)
         self._tracker.load([])
         self._last: SampleClasses | None = None
-        self._cloud, self._keep_cloud = b'', False  # see `_none_if_last`
+        self._cloud: np.ndarray | None = None  # see `_none_if_last`
+        self._keep_cloud = False
         self._classifier = Classifier()
         self.error = math.nan  # RMS distance from the last cloud's samples to their nearest nodes
 
@@ -129,7 +130,7 @@ class SceneModel:
         self._sensors.register(sensor, source)
         previous, source.scan = source.scan, None
         self._last = SampleClasses(scan, np.zeros(len(scan.points), np.uint32))
-        self._cloud, self._keep_cloud = cloud.tobytes() if self._keep_cloud else b'', False
+        self._cloud, self._keep_cloud = _bits(cloud).copy('K') if self._keep_cloud else None, False
         if scan.counts.returned:
             if body and not body.links <= source.links:
                 source.links |= body.links
@@ -366,5 +367,11 @@ class SceneModel:
 
         The copy to compare with is made only for a caller who asked about the cloud before.
         """
-        self._keep_cloud, same_size = True, len(cloud) == self.counts.received
-        return None if self._cloud and same_size and cloud.tobytes() == self._cloud else cloud
+        self._keep_cloud = True
+        same = self._cloud is not None and np.array_equal(_bits(cloud), self._cloud)
+        return None if same else cloud
+
+
+def _bits(cloud: np.ndarray) -> np.ndarray:
+    """The coordinates as integers, so that NaN equals NaN."""
+    return cloud.view(f'u{cloud.itemsize}')
