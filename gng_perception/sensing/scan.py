@@ -25,8 +25,7 @@ class Scan:
     points: np.ndarray  # (n, 3) samples, in the graph's frame
     weights: np.ndarray  # how many of the cloud's points each stands for
     colours: np.ndarray | None  # uint8 RGB of the samples, and then of the `body_points`
-    # For each sample's darkest point: its offset in the cloud's frame, and red plus green plus
-    # blue.
+    # For each sample's darkest point: its offset in the cloud's frame, and the sum of its RGB.
     darkest: np.ndarray | None
     ranges: np.ndarray
     bins: np.ndarray  # (n, 2) their rows and columns in the SORTING_GRID of directions

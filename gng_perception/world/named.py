@@ -147,8 +147,7 @@ class NamedObjects:
             return replace(
                 unnamed, box=box, pose=box.pose, score=1 - (not found.name) * found.score
             )
-        # Recall may have skipped the last clouds that showed the object, and it may have moved
-        # since.
+        # Recall may have skipped the object's last clouds, in which it may have moved.
         current = listed.id in self._in_view or listed.nanoseconds == last.nanoseconds
         if current or lies_in(listed.box, found.box, MAX_OVERHANG * found.box.size.max()):
             return replace(
@@ -181,7 +180,7 @@ class NamedObjects:
 
 
 def _support_of(found: Detection) -> Support | None:
-    """The plane that an unknown object split_off on, in the list's frame."""
+    """The plane that an unknown object rests on, in the list's frame."""
     if not isinstance(found.shape, UnknownShape):
         return None
     seen = found.shape.observation

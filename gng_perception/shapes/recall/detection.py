@@ -57,14 +57,10 @@ class Detection:
         return replace(self, pose=motion @ self.pose, box=self.box.moved(motion), up=up)
 
     def turned_like(self, wanted: np.ndarray) -> Detection:
-        """A copy with the equivalent pose, or box, whose rotation is nearest to `wanted`."""
-        if isinstance(self.shape, Model):
-            pose = self.shape.symmetry.nearest(self.pose, wanted)
-            return replace(self, pose=pose, box=self.shape.box.moved(pose))
-        if not self.shape:
-            return self
-        turned = Detection.unknown(self.object_id, self.shape.observation, 0, '', wanted)
-        return replace(self, pose=turned.pose, box=turned.box, shape=turned.shape)
+        """A named object in the equivalent pose whose rotation is nearest to `wanted`."""
+        assert isinstance(self.shape, Model)
+        pose = self.shape.symmetry.nearest(self.pose, wanted)
+        return replace(self, pose=pose, box=self.shape.box.moved(pose))
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """The points' distances from a named object's surface, as shares of its diameter."""

@@ -203,9 +203,12 @@ class ShapeMemory:
         own = [match for match in matches if self._models[match.surface][0] not in self.fallbacks]
         return own if any(m.evidence.score >= self.parameters.min_score for m in own) else []
 
-    def decide(self, findings: Findings) -> Detection:
-        """Name the object if its best template is likely enough against rivals and a stranger."""
-        unknown = partial(Detection.unknown, findings.object_id, findings.observation)
+    def decide(self, findings: Findings, like: np.ndarray | None = None) -> Detection:
+        """Name the object if its best template is likely enough against rivals and a stranger.
+
+        An unknown object's box is turned as near to the pose `like` as fits.
+        """
+        unknown = partial(Detection.unknown, findings.object_id, findings.observation, like=like)
         if len(findings.observation.segment.points) < MIN_POINTS:
             return unknown(0.0, 'too few points')
         if not findings.matches:

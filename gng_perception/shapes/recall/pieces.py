@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
 
+from gng_perception.gas import connected_parts
 from gng_perception.geometry import length
+from gng_perception.geometry.neighbours import nearest
 from gng_perception.shapes.recall.cloud import LabelledCloud
 from gng_perception.shapes.recall.detection import Detection
 
@@ -103,6 +103,7 @@ def touching(cloud: LabelledCloud, ids: Sequence[int], gap: float = GAPS[0]) -> 
     close = np.triu((low[:, None] - high).max(axis=2) < reach, 1)
     close &= (low - high[:, None]).max(axis=2) < reach
     for first, second in np.argwhere(close):  # of those whose bounds are close
-        close[first, second] = cdist(samples[first], samples[second]).min() < reach[second]
-    parts = connected_components(close, directed=False)[1]
+        gaps = nearest(samples[first], samples[second], reach[second])[0]
+        close[first, second] = np.isfinite(gaps).any()
+    parts = connected_parts(len(ids), np.argwhere(close))
     return [[ids[index] for index in np.flatnonzero(parts == part)] for part in np.unique(parts)]

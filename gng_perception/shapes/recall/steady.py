@@ -58,9 +58,12 @@ class _Track:
     poses: dict[str | None, np.ndarray] = field(default_factory=dict)  # the last under each name
 
     def reused(
-        self, cloud: LabelledCloud, object_id: int, points: np.ndarray, turn: int
+        self, cloud: LabelledCloud, object_id: int, points: np.ndarray, turn: int, boxed: bool
     ) -> Detection | None:
-        """The last detection, updated, if the object is unchanged and no search is due."""
+        """The last detection, updated, if the object is unchanged and no search is due.
+
+        An unknown object's box is fitted anew only if it is `boxed`.
+        """
         last, count = self.settled, len(cloud.members[object_id])
         if not last or abs(count - last.count) > SAME_COUNT * last.count:
             return None
@@ -74,7 +77,7 @@ class _Track:
             return None
         axes = found.box.pose[:3, :3]
         now, before = (_bounds(each @ axes) for each in (points - shift, last.points))
-        if np.abs(now - before).max() < margin:
+        if not boxed or np.abs(now - before).max() < margin:
             return found.moved(make_pose(shift))
         seen = Observation.of(cloud.segments(object_id)[0].thinned())
         found = Detection.unknown(object_id, seen, found.score, found.reason, self.poses.get(None))
@@ -83,7 +86,7 @@ class _Track:
 
     def continued(self, found: Detection) -> Detection:
         """The detection in the equivalent pose that is nearest to the last one."""
-        if found.name in self.poses:
+        if found.name and found.name in self.poses:
             found = found.turned_like(self.poses[found.name])
         self.poses[found.name] = found.pose
         return found
@@ -173,7 +176,8 @@ class SteadyRecall:
         track.absent, track.frames = 0, track.frames + 1
         turn = track.frames + object_id  # so that objects are examined in different frames
         points, count = cloud.points_of(object_id, SAMPLE), len(cloud.members[object_id])
-        reused = track.reused(cloud, object_id, points, turn)
+        # Joined or cut segments are reported only if they get a name.
+        reused = track.reused(cloud, object_id, points, turn, boxed=not gap)
         if reused and reused.object_id == object_id:
             return reused
 
@@ -204,7 +208,7 @@ class SteadyRecall:
             for name in track.beliefs.keys() | scores.keys()
         }
 
-        now = self.memory.decide(findings)
+        now = self.memory.decide(findings, like := track.poses.get(None))
         if (
             track.name
             and now.name not in (None, track.name)
@@ -230,7 +234,7 @@ class SteadyRecall:
         if now.name:
             reason = f'perhaps {now.name}, if that lasts'
             score = track.beliefs[now.name]
-            return Detection.unknown(findings.object_id, findings.observation, score, reason)
+            return Detection.unknown(findings.object_id, findings.observation, score, reason, like)
         return now
 
     def _needed(self, found: Detection, findings: Findings) -> float:
