@@ -71,6 +71,27 @@ def test_it_publishes_a_latched_grid_and_costs_and_plans_on_request(bench):
     assert plan()[:, 1].max() < 2
 
 
+def test_moving_over_a_stored_map_redraws_the_grid_but_not_the_costs(bench):
+    bench.start('route_node', map_size=4.0)
+    grids = bench.collect(OccupancyGrid, 'route/map', LATCHED)
+    markers = bench.collect(MarkerArray, 'route/markers')
+    publish = graphs(bench)
+    bench.until(lambda: bench.node.count_subscribers('gng/graph'))
+    publish(yard())
+    bench.until(lambda: grids and markers)
+
+    def move_to(x):
+        bench.call(GetPlan, 'route/plan', start=pose(x, 3), goal=pose(x, 1))
+        bench.until(lambda: x - 3 < grids[-1].info.origin.position.x < x)
+
+    move_to(1)
+    move_to(7)
+    markers.clear()  # the first message is repeated if it was sent during discovery
+    move_to(1)
+    move_to(7)
+    assert not markers
+
+
 @pytest.mark.parametrize('robot_frame', ['map', 'base_link'])
 def test_a_goal_gets_a_path_that_is_planned_anew_when_it_is_blocked(bench, robot_frame):
     """With the graph's own frame for the robot's, this needs no tf2."""

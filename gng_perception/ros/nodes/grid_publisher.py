@@ -96,6 +96,7 @@ class GridPublisher:
             raise NoRoute('the node is not active', Failure.UNKNOWN)
         if self._map and self._map.surroundings.terrain.robot != self._node.settings:
             self._draw_all()
+            self._markers.publish()
         if not self._map:
             raise NoRoute('no graph has come yet', Failure.UNKNOWN)
         return self._map
@@ -194,6 +195,7 @@ class GridPublisher:
                 self._nearby = None
                 self._draw_near()
         self._draw_wide()
+        self._markers.publish()
         self._seconds['wide'] = time.thread_time() - started
 
     def _refresh(self) -> None:
@@ -204,6 +206,7 @@ class GridPublisher:
             pose, shown_from = self._pose(current.header), current.surroundings.pose
             if pose is not None and length(pose[:3, 3] - shown_from[:3, 3]) > GRID_STRIDE:
                 self._draw_all()
+                self._drawn = time.monotonic()  # or a large map would leave no time for requests
 
     def _pose(self, header: Header) -> np.ndarray | None:
         with suppress(ValueError):
@@ -251,7 +254,6 @@ class GridPublisher:
         with self._lock:
             if wide and self._map.header.frame_id == drawn.header.frame_id:
                 self._publish_grid(self._map, wide)
-        self._markers.publish()
 
     def _publish_grid(self, current: RobotMap, wide: Grid | None) -> None:
         self._grid = self._live.grid(current.surroundings, wide)
