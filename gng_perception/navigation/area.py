@@ -22,6 +22,9 @@ MARGIN, MARGIN_COST = 0.3, 0.8
 # Driving costs a further TIGHT_COST within TIGHT metres of touching. That is about the error of
 # nodes and cells, so a route comes this close only where it has no choice.
 TIGHT, TIGHT_COST = 0.09, 4.0
+# A gap where the robot fits only between two cells' centres is a last resort. It may be a narrow
+# door, or the part of a thin obstacle that no ray has hit.
+SQUEEZE_COST = 100.0
 # Driving near a step over UNEVEN × max_step costs UNEVEN_COST extra. Nodes smooth a step, so where
 # its height varies, as beside a ramp, a route would otherwise cross where it only seems low enough.
 UNEVEN, UNEVEN_COST = 0.5, 3.0
@@ -96,7 +99,27 @@ class Area:
         """
         reach = self._needed + self._margin
         # The last cell is ground up to its border.
-        return np.minimum(self._from_obstacles, self._distances(self._edges, reach - 0.5) + 0.5)
+        from_edges = self._distances(self._edges, reach - 0.5) + 0.5
+        from_obstacles = self._from_obstacles.copy()
+        from_obstacles[self._squeezes] = self._needed
+        return np.minimum(from_obstacles, from_edges)
+
+    @cached_property
+    def _squeezes(self) -> np.ndarray:
+        """Return the cells where the robot fits just off the centre, midway between obstacles.
+
+        Judged at their centres alone, cells would narrow a diagonal door by one and a half cells.
+        """
+        distances = np.append(self._from_obstacles, np.nan)  # for a missing link
+        lack = self._needed - distances
+        cells = np.flatnonzero((lack > 0) & (lack < OBSTACLE_PADDING / self.resolution))
+        # Four cells in a row, in each direction. Where the distance rises and falls again, its
+        # peak lies between the middle two.
+        behind, ahead = np.roll(self.links[cells], 2, axis=1), self.links[cells]
+        own, beyond = distances[cells, None], self.links[ahead, np.arange(4)]
+        slopes = np.minimum(own - distances[behind], distances[ahead] - distances[beyond])
+        peaks = (own + distances[ahead] + slopes) / 2
+        return cells[((slopes > 0) & (peaks >= self._needed)).any(axis=1)]
 
     @cached_property
     def tight(self) -> np.ndarray:
@@ -109,6 +132,7 @@ class Area:
         spare = self.clearances - self._needed
         costs = 1 + MARGIN_COST * (1 - spare / self._margin) ** 2
         costs += TIGHT_COST * self.tight
+        costs[self._squeezes] += SQUEEZE_COST
         costs[(spare < 0) | self.blocked] = np.inf
         uneven = drivable.nodes & (drivable.roughness > UNEVEN * step)
         bumps = self.cells_at(drivable.centres[uneven], step)
@@ -190,6 +214,7 @@ class Area:
             cells = np.flatnonzero(is_open[:-1] & is_open[self.links[:, side]])
             pairs = np.column_stack([cells, self.links[cells, side]])
             crossing = self.places[cells, side].astype(np.int64) % REGION == 0
+            crossing |= (self.costs[pairs] > SQUEEZE_COST).any(axis=1)  # or a mean would hide it
             inner.append(pairs.compress(~crossing, axis=0))
             outer.append(pairs.compress(crossing, axis=0))
         parts, cells = connected_parts(len(self.costs), np.concatenate(inner)), is_open[:-1]
@@ -201,7 +226,8 @@ class Area:
         a, b = of_cells[np.concatenate(outer)].T
         adjacent = csr_matrix((np.ones(2 * len(a)), (np.r_[a, b], np.r_[b, a])), (len(x),) * 2)
         parts = connected_parts(len(x), np.column_stack([a, b]).astype(np.int64))
-        moves = (adjacent + adjacent @ adjacent).tocoo()
+        skipped = np.flatnonzero(costs < SQUEEZE_COST)  # a move of two steps passes over these
+        moves = (adjacent + adjacent[:, skipped] @ adjacent[skipped]).tocoo()
         a, b = moves.row, moves.col
         moves.data = (np.hypot(x[a] - x[b], y[a] - y[b]) + 0.01) * (costs[a] + costs[b]) / 2
         return Regions(of_cells, parts, np.bincount(parts, sizes)[parts], adjacent, moves.tocsr())

@@ -24,6 +24,13 @@ def test_it_gets_there_from_rest(sensor, errand):
     assert not len(robot.mishaps())
 
 
+def test_a_diagonal_door_stays_open_as_a_camera_comes_near():
+    pilot = Pilot(robot := Robot(errand := through_door(0)), 'camera')
+    assert pilot.drive_to(errand.goal)
+    assert pilot.problem is None
+    assert not len(robot.mishaps())
+
+
 def test_it_goes_to_look_at_a_goal_beyond_a_dock_and_stays_on_it():
     errand = into_hazard('dock', 0)
     pilot = Pilot(robot := Robot(errand), 'camera')

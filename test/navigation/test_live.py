@@ -7,9 +7,16 @@ import pytest
 from courses import block, lattice, surface_points, yard
 from rides import FLOOR, RINGS_32, WALLS, Ride
 
-from gng_perception.geometry import make_pose
+from gng_perception.geometry import make_pose, transform, upright_pose
 from gng_perception.io.map_file import read_map
-from gng_perception.navigation import NoRoute, RouteParameters, Terrain, find_route, graph_of_cloud
+from gng_perception.navigation import (
+    NoRoute,
+    RouteParameters,
+    Terrain,
+    find_route,
+    graph_of_cloud,
+    plan_route,
+)
 from gng_perception.navigation.grid import FREE, OCCUPIED, UNKNOWN, level_grid
 from gng_perception.navigation.live import LiveMap, wide_grid
 
@@ -30,6 +37,18 @@ def test_a_door_is_open_from_three_metres_if_the_robot_fits(width, passes):
     ride = Ride(RINGS_32).drive(np.arange(-6, -2.95, 0.1), (FLOOR, *sides, *WALLS))
     assert not len(ride.scene.graph.holes)
     assert (ride.route((1, 0, 0)) is not None) == passes
+
+
+@pytest.mark.parametrize('shift', [0, 0.013, 0.03])
+@pytest.mark.parametrize('yaw', [0, 0.3, 0.6, np.pi / 4])
+def test_a_door_is_as_wide_however_it_lies_on_the_grid(yaw, shift):
+    x, y = np.mgrid[-1.5:1.5:0.04, -1:1:0.04].reshape(2, -1)
+    floor, pose = np.column_stack([x, y, 0 * x]), upright_pose((shift, 0, 0), yaw)
+    for width, passes in (0.76, True), (0.6, False):
+        wall = np.mgrid[0:1, width / 2 : 1 : 0.02, 0:1:0.03].reshape(3, -1).T
+        graph = graph_of_cloud(transform(pose, np.concatenate([floor, wall, wall * (1, -1, 1)])))
+        start, goal = transform(pose, np.array([(-1.0, 0, 0), (1, 0, 0)]))
+        assert (plan_route(graph, start, goal) is not None) == passes
 
 
 def test_the_grid_of_a_huge_map_is_a_window_at_the_same_resolution():
