@@ -16,7 +16,6 @@ from gng_perception.formats.meshes import Mesh
 from gng_perception.geometry import inverse, transform, upright_pose
 from gng_perception.memory import RULES, HopfieldMemory
 from gng_perception.shapes import ShapeMemory
-from gng_perception.shapes.depth_image import project
 
 CELL, SIDE = 0.02, 16
 CENTRES = np.indices((SIDE,) * 3).reshape(3, -1).T + 0.5 - (SIDE / 2, SIDE / 2, 0)
@@ -90,7 +89,7 @@ def _grid_memory(surfaces: dict[str, np.ndarray], rule: str) -> Chooser:
         (segment,) = sample.cloud.segments(sample.pieces[0])
         place = transform(sample.sensor_pose, sample.pose[:3, 3])
         pose = inverse(sample.sensor_pose @ segment.pose) @ upright_pose(place)
-        free = segment.sees_through(project(CENTRES * CELL, pose), CELL)
+        free = segment.sees_through(CENTRES * CELL, CELL, pose)
         cue = np.where(_occupied(transform(inverse(pose), segment.points)), 1, -1 * free)
         nearest = memory.overlaps(memory.recall(cue[used]).state).argmax()
         return list(surfaces)[nearest // GRID_YAWS]

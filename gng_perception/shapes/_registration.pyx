@@ -1,7 +1,9 @@
 """The loops of registration: the nearest disc of a surface, and point-to-plane ICP."""
 
+cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint16_t
+from libcpp.vector cimport vector
 
 import numpy as np
 
@@ -14,14 +16,19 @@ cdef double TILT_SPRING = 5e-4, TAUGHT_TILT_SPRING = 0.1
 cdef double LIFT_SPRING = 0.03, TAUGHT_LIFT_SPRING = 0.1
 
 
-cdef struct Contact:
+cdef struct Pair:
+    double point[3]
     int disc
+
+
+cdef struct Contact:
     double offset  # from the disc's plane
     double overhang  # beyond the disc's rim, along that plane
     double normal[3]
     double outward[3]  # the direction of the overhang
 
 
+@cython.final
 cdef class DiscGrid:
     """A surface as small discs, with a grid that holds the nearest disc at each node."""
 
@@ -40,21 +47,16 @@ cdef class DiscGrid:
         self.density, self.size, self.corners = 1 / spacing, size, corners
         self.radius = 0.8 * spacing  # discs this large leave no gaps
 
-    cdef Contact contact(self, const double* point, const double* eye, bint exact) noexcept nogil:
-        """A point's contact with the nearest node's disc, or if `exact` the best of eight nodes'.
-
-        If `eye` is given, a disc that faces away from it is replaced by the one across its wall.
-        """
+    cdef inline int disc_near(self, const double* point, bint exact) noexcept nogil:
+        """The nearest node's disc, or if `exact` the best of eight nodes'."""
         cdef int node[3]
-        cdef int axis, corner, index
-        cdef double place, offset, beside, cost, best = INFINITY
-        cdef double gap[3]
+        cdef int axis, corner, index, chosen
+        cdef double place, offset, beside, gap, cost, best = INFINITY
         cdef const float* disc
-        cdef Contact contact
         for axis in range(3):
             place = (point[axis] - self.origin[axis]) * self.density + (0.0 if exact else 0.5)
             node[axis] = <int>min(place, self.nearest.shape[axis] - 2.0) if place > 0 else 0
-        contact.disc = self.nearest[node[0], node[1], node[2]]
+        chosen = self.nearest[node[0], node[1], node[2]]
         for corner in range(8 if exact else 0):
             index = self.nearest[
                 node[0] + corner // 4, node[1] + corner // 2 % 2, node[2] + corner % 2
@@ -62,23 +64,30 @@ cdef class DiscGrid:
             disc = &self.discs[index, 0]
             offset = beside = 0
             for axis in range(3):
-                gap[axis] = point[axis] - disc[axis]
-                offset += gap[axis] * disc[3 + axis]
-                beside += gap[axis] * gap[axis]
+                gap = point[axis] - disc[axis]
+                offset += gap * disc[3 + axis]
+                beside += gap * gap
             cost = offset * offset + 0.2 * beside
-            if cost < best:
-                best, contact.disc = cost, index
+            chosen += (cost < best) * (index - chosen)
+            best = min(best, cost)
+        return chosen
 
-        disc = &self.discs[contact.disc, 0]
-        if eye != NULL:
-            offset = beside = 0
-            for axis in range(3):
-                offset += (eye[axis] - point[axis]) * disc[3 + axis]
-                beside += (eye[axis] - point[axis]) * (eye[axis] - point[axis])
-            if offset < 0 and offset * offset > FACING_AWAY * FACING_AWAY * beside:
-                contact.disc = self.opposite[contact.disc]
-                disc = &self.discs[contact.disc, 0]
-        offset = beside = 0
+    cdef inline int facing(self, int index, const double* point, const double* eye) noexcept nogil:
+        """The disc, or the one across its wall if it faces away from the eye."""
+        cdef double offset = 0, squared = 0
+        cdef int axis, away
+        for axis in range(3):
+            offset += (eye[axis] - point[axis]) * self.discs[index, 3 + axis]
+            squared += (eye[axis] - point[axis]) * (eye[axis] - point[axis])
+        away = (offset < 0) & (offset * offset > FACING_AWAY * FACING_AWAY * squared)
+        return index + away * (self.opposite[index] - index)
+
+    cdef inline Contact contact(self, int index, const double* point) noexcept nogil:
+        cdef const float* disc = &self.discs[index, 0]
+        cdef double gap[3]
+        cdef double offset = 0, beside = 0
+        cdef int axis
+        cdef Contact contact
         for axis in range(3):
             gap[axis] = point[axis] - disc[axis]
             offset += gap[axis] * disc[3 + axis]
@@ -100,17 +109,18 @@ cdef class DiscGrid:
         cdef double point[3]
         cdef double facing
         cdef Contact contact
-        cdef Py_ssize_t row, axis
+        cdef Py_ssize_t row, axis, disc
         with nogil:
             for row in range(points.shape[0]):
                 move(&pose[0, 0], &points[row, 0], point)
-                contact = self.contact(point, NULL, True)
+                disc = self.disc_near(point, True)
+                contact = self.contact(disc, point)
                 facing = 0
                 for axis in range(3):
                     facing += contact.normal[axis] * (pose[axis, 3] - point[axis])
                 columns[0, row] = contact.offset if facing > 0 else -contact.offset
                 columns[1, row] = contact.overhang
-                columns[2, row] = contact.disc >= self.observed
+                columns[2, row] = disc >= self.observed
         return result
 
     def align(
@@ -146,7 +156,8 @@ cdef class DiscGrid:
         cdef double system[6][8]
         cdef double update[6]
         cdef double eye[3]
-        cdef double point[3]
+        cdef double* point
+        cdef vector[Pair] pairs = vector[Pair](points.shape[0])
         cdef double loss = 0, squared, weight, count = points.shape[0]
         cdef Contact contact
         cdef Py_ssize_t row, i, j
@@ -156,12 +167,18 @@ cdef class DiscGrid:
                 system[i][j] = 0
             # Damping, so that a direction which the points leave open stays put.
             system[i][i] = 2e-3 * count * (1 if i < 3 else self.size * self.size / 8)
+        # Short loops without branches let the processor work on several points at once.
         for row in range(points.shape[0]):
-            move(pose, &points[row, 0], point)
-            contact = self.contact(point, &eye[0] if front_only else <double*>NULL, exact)
+            move(pose, &points[row, 0], pairs[row].point)
+            pairs[row].disc = self.disc_near(pairs[row].point, exact)
+        for row in range(points.shape[0] if front_only else 0):
+            pairs[row].disc = self.facing(pairs[row].disc, pairs[row].point, eye)
+        for row in range(points.shape[0]):
+            point = pairs[row].point
+            contact = self.contact(pairs[row].disc, point)
             squared = contact.offset * contact.offset + contact.overhang * contact.overhang
             weight = scale * scale / (scale * scale + squared)
-            if contact.disc >= self.observed:  # a guessed disc explains less and pulls less
+            if pairs[row].disc >= self.observed:  # a guessed disc explains less and pulls less
                 loss += 1 - 0.7 * weight
                 weight *= 0.3
             else:

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gng_perception.shapes._raster import depth_buffer
+from gng_perception.shapes import _raster
+
+IDENTITY = np.eye(4)
 
 
-def project(points: np.ndarray, pose: np.ndarray | None = None) -> np.ndarray:
-    """Pinhole projection: the rows x/z, y/z and z of the points, moved by `pose` if given."""
-    rays = points.T.copy() if pose is None else pose[..., :3, :3] @ points.T + pose[..., :3, 3:]
-    rays[..., :2, :] /= np.maximum(rays[..., 2:, :], 1e-6)
-    return rays
+def project(points: np.ndarray, pose: np.ndarray = IDENTITY) -> np.ndarray:
+    """Pinhole projection: the rows x/z, y/z and z of the points, moved by `pose`."""
+    return _raster.projected(np.asarray(points, float), pose)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +32,16 @@ class DepthImage:
     @classmethod
     def draw(cls, rays: np.ndarray, pixel: float, reach: float, spread: int = 1) -> DepthImage:
         """Render rays out to `reach` radians from the axis, each `spread` pixels wide."""
-        depths, indices = depth_buffer(rays, pixel, int(reach / pixel) + spread + 2, spread)
-        for image, empty in (depths, np.inf), (indices, -1):
-            image[0] = image[-1] = image[:, 0] = image[:, -1] = empty
-        return cls(pixel, depths, indices)
+        half = int(reach / pixel) + spread + 2
+        return cls(pixel, *_raster.depth_buffer(rays, pixel, half, spread))
 
     def pixels(self, rays: np.ndarray) -> np.ndarray:
         """Each ray's pixel, as a flat index."""
-        side = len(self.depths)
-        places = np.minimum(np.maximum(rays[..., :2, :] / self.pixel + side / 2, 0), side - 1)
-        places = places.astype(np.intp)
-        return places[..., 0, :] * side + places[..., 1, :]
+        return _raster.pixels(rays, self.pixel, len(self.depths))
+
+    def is_behind(self, points: np.ndarray, margin: float, pose: np.ndarray) -> np.ndarray:
+        """Whether the image shows something over `margin` behind each point, moved by `pose`."""
+        return _raster.in_front(np.asarray(points, float), pose, self.depths, self.pixel, margin)
 
     @property
     def visible(self) -> np.ndarray:

@@ -11,7 +11,6 @@ from scipy import ndimage
 from gng_perception.geometry import inverse, transform, unit
 from gng_perception.geometry.boxes import Box, fit_box
 from gng_perception.geometry.planes import fit_plane, ransac_plane
-from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import VIEWPOINT, Observation
 from gng_perception.shapes.surface import TemplateSurface
@@ -97,7 +96,7 @@ class UnknownShape:
             return gap < least
         under = box.pose[:3, 3] - (box.size[2] / 2 + 0.7 * gap) * seen.up
         under -= box.size[1] / 4 * unit(under - (under @ seen.up) * seen.up)
-        return not seen.segment.sees_through(project(under[None]), 0.15 * gap)[0]
+        return not seen.segment.sees_through(under[None], 0.15 * gap)[0]
 
     def _fit(self, points: np.ndarray, up: np.ndarray) -> Box:
         best = fit_box(points, up)
@@ -114,8 +113,8 @@ class UnknownShape:
         """The centres, in the box's frame, of the voxels that were not seen to be free."""
         box, segment = self.box, self.observation.segment
         occupied = _occupied(box, segment.points)
-        rays = project(_centres(box, np.ones_like(occupied)), box.pose)
-        free = segment.sees_through(rays, cell_size(box) / 2 + 2 * self.observation.noise)
+        margin = cell_size(box) / 2 + 2 * self.observation.noise
+        free = segment.sees_through(_centres(box, np.ones_like(occupied)), margin, box.pose)
         return _centres(box, occupied | ~free.reshape(occupied.shape))
 
 

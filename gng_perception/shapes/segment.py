@@ -9,7 +9,7 @@ import numpy as np
 
 from gng_perception.geometry import frame_around, length, make_pose, unit
 from gng_perception.shapes.colours import colour_cues
-from gng_perception.shapes.depth_image import DepthImage, project
+from gng_perception.shapes.depth_image import IDENTITY, DepthImage, project
 from gng_perception.shapes.sampling import centroid, voxel_ids
 
 SURROUNDINGS = 2.0  # the radius of the backdrop that is kept, in the object's radii
@@ -96,13 +96,14 @@ class Segment:
         pixel = max(self.ray_spacing * 0.7, self.reach / 60)
         return DepthImage.draw(np.hstack([self.rays, self.backdrop_rays]), pixel, self.reach, 3)
 
-    def sees_through(self, rays: np.ndarray, margin: float) -> np.ndarray:
-        """Whether the sensor measured something more than `margin` beyond the end of each ray.
+    def sees_through(
+        self, points: np.ndarray, margin: float, to_view: np.ndarray = IDENTITY
+    ) -> np.ndarray:
+        """Whether the sensor measured something more than `margin` beyond each point.
 
         No return says nothing, since the surface may be black or shiny.
         """
-        measured = self.image.depths.take(self.image.pixels(rays))
-        return (measured > rays[..., 2, :] + margin) & (measured < np.inf) & self.has_rays
+        return self.image.is_behind(points, margin, to_view) & self.has_rays
 
     def thinned(self) -> Segment:
         """A copy with one point for each pixel, so that dense and sparse clouds count alike."""

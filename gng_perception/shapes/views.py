@@ -11,7 +11,6 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from gng_perception.geometry import frame_around, inverse, length, transform, unit
-from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.sampling import voxel_centroids
 from gng_perception.shapes.segment import Segment
 from gng_perception.shapes.support import Observation, Support
@@ -91,8 +90,8 @@ def _hidden_boundary(points: np.ndarray, spacing: float, views: Sequence[View]) 
     centres = corner + spacing * (np.argwhere(solid) + 0.5)
     free = np.zeros(len(centres), bool)
     for view in views:
-        rays = project(centres, inverse(view.to_part))
-        free |= view.segment.sees_through(rays, spacing + 3 * view.support.noise)
+        margin = spacing + 3 * view.support.noise
+        free |= view.segment.sees_through(centres, margin, inverse(view.to_part))
     solid[solid] = ~free
     boundary = corner + spacing * (np.argwhere(solid & ~ndimage.binary_erosion(solid)) + 0.5)
     return boundary[cKDTree(points).query(boundary)[0] > 1.3 * spacing]

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gng_perception.geometry import inverse, make_pose, transform
-from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.recall.cloud import LabelledCloud
 from gng_perception.shapes.recall.registration import coarse_fit, fine_fit, ranked
@@ -61,7 +60,7 @@ class Match:
         margin = IN_PLACE * surface.size + 2 * observation.noise
         pose = self.pose @ inverse(self.observation.segment.pose) @ segment.pose
         astray = surface.distances(segment.points, pose) > margin
-        vacated = segment.sees_through(project(surface.probes, inverse(pose)), margin)
+        vacated = segment.sees_through(surface.probes, margin, inverse(pose))
         return bool(max(astray.mean(), vacated.mean()) < MAX_OUT_OF_PLACE)
 
 

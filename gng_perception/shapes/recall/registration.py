@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.recall.retrieval import Guesses, lowest
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import Observation
@@ -78,7 +77,7 @@ def _conflicts(
     """Each pose's energy for lying in free space, under a support, or off its taught height."""
     turns, shifts = poses[:, :3, :3], poses[:, None, :3, 3]
     points = ((surface.probes - shifts) @ turns).reshape(-1, 3)
-    conflicts = observation.segment.sees_through(project(points), 2 * margin)
+    conflicts = observation.segment.sees_through(points, 2 * margin)
     for support in observation.supports:
         conflicts |= support.plane.heights(points) < -margin - support.thickness
     energies = CONFLICT_WEIGHT * conflicts.reshape(len(poses), -1).mean(axis=1)

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from gng_perception.geometry import make_pose
 from gng_perception.memory import boltzmann_weights
 from gng_perception.shapes.colours import NEUTRAL_SIMILARITY, similarity
-from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.model import Model
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.segment import Segment
@@ -36,6 +35,10 @@ _STEPS = np.indices((2 * MAX_SHIFT + 1,) * 3).reshape(3, -1).T - MAX_SHIFT
 SHIFTS = _STEPS[_STEPS**2 @ (1, 1, 3) <= 4]
 CUE_SIDE = SIDE + 2 * MAX_SHIFT
 CUE_CELLS = np.indices((CUE_SIDE,) * 3).reshape(3, -1).T - (CUE_SIDE - 1) / 2
+# For each cell of a pattern and each shift, the flat index of the cue's cell.
+SHIFTED_CELLS = (np.indices((SIDE,) * 3).reshape(3, -1).T[:, None] + SHIFTS + MAX_SHIFT) @ (
+    CUE_SIDE ** np.arange(2, -1, -1)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +103,6 @@ def _cues(segment: Segment, cell: float) -> np.ndarray:
     """A column of cells for each shift: positive if occupied, negative if free, else zero."""
     points = subsample(segment.points, 600) - segment.centre
     grid = occupancy(np.ascontiguousarray(points.T[None] / cell), CUE_SIDE).ravel()
-    empty = grid == 0
-    free = empty & segment.sees_through(project(CUE_CELLS * cell + segment.centre), cell)
-    grid[free] = -FREE_WEIGHT * grid.max()
-    windows = sliding_window_view(grid.reshape((CUE_SIDE,) * 3), (SIDE,) * 3)
-    return np.ascontiguousarray(windows[tuple((SHIFTS + MAX_SHIFT).T)].reshape(len(SHIFTS), -1).T)
+    to_view = make_pose(segment.centre) * (cell, cell, cell, 1)
+    grid[(grid == 0) & segment.sees_through(CUE_CELLS, cell, to_view)] = -FREE_WEIGHT * grid.max()
+    return grid.take(SHIFTED_CELLS, mode='clip')  # this mode is the quickest

@@ -9,7 +9,6 @@ import numpy as np
 
 from gng_perception.geometry import inverse, length, make_pose, transform, upright_pose
 from gng_perception.geometry.planes import Plane
-from gng_perception.shapes.depth_image import project
 from gng_perception.shapes.recall.cloud import LabelledCloud
 from gng_perception.shapes.recall.registration import coarse_fit, fine_fit, ranked
 from gng_perception.shapes.recall.retrieval import Guesses
@@ -136,10 +135,10 @@ def _agreement(
 
     to_view, to_part = inverse(pose), make_pose(surface.centre) @ pose
     known = subsample(surface.points[: surface.observed], 1000)
-    conflicts = [segment.sees_through(project(known, to_view), margin).mean()]
+    conflicts = [segment.sees_through(known, margin, to_view).mean()]
     for view in views:
-        rays = project(segment.points, inverse(view.to_part) @ to_part)
-        conflicts.append(view.segment.sees_through(rays, margin).mean())
+        to_earlier = inverse(view.to_part) @ to_part
+        conflicts.append(view.segment.sees_through(segment.points, margin, to_earlier).mean())
 
     plane = observation.supports[0].plane
     lift = float(plane.heights(transform(to_view, surface.corners))[0]) / error / MAX_LIFT

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gng_perception.geometry import inverse
-from gng_perception.shapes._raster import signed_distances
+from gng_perception.shapes._raster import dilated, signed_distances
 from gng_perception.shapes.colours import NEUTRAL_SIMILARITY, colour_pattern, similarity
 from gng_perception.shapes.depth_image import DepthImage, project
 from gng_perception.shapes.sampling import quantile, subsample
@@ -252,13 +252,7 @@ class _Rendering:
         self.outline = (signed_distances(self.image.depths) + 0.5) * (pixel * distance)
         self.own = self.image.pixels(self.segment.rays)
         # Beside an inner edge, as at the rim of a bowl, a ray may belong to the farther side.
-        self.farthest = self.image.depths
-        for _ in range(2):
-            image, self.farthest = self.farthest, self.farthest.copy()
-            rows = np.maximum(np.maximum(image[:-2], image[2:]), image[1:-1])
-            self.farthest[1:-1, 1:-1] = np.maximum(
-                np.maximum(rows[:, :-2], rows[:, 2:]), rows[:, 1:-1]
-            )
+        self.farthest = dilated(self.image.depths)
 
     def outside(self, error: float) -> np.ndarray:
         """How far each of the object's points is outside the silhouette, from 0 to 1."""
