@@ -34,9 +34,10 @@ def _commands(data: Path, no_templates: str) -> Iterator[tuple[str, float]]:
     yield 'gng --help', gng_seconds('--help')
     yield 'gng segment, a VGA frame', gng_seconds('segment', data / KINECT)
     yield 'gng grasp, a VGA frame', gng_seconds('grasp', data / KINECT, '--templates', no_templates)
-    desk = data / 'tum_desk', '--intrinsics', TUM_CAMERA, '--templates', no_templates
+    desk = 'replay', data / 'tum_desk', '--intrinsics', TUM_CAMERA, '--templates', no_templates
     for limit in 10, 150:
-        yield f'gng replay, {limit} frames', gng_seconds('replay', *desk, '--limit', limit)
+        yield f'gng replay, {limit} frames', gng_seconds(*desk, '--limit', limit)
+    yield 'gng replay, 150 frames, built-in shapes', gng_seconds(*desk, '-p', 'builtin:=always')
 
 
 def _maps(data: Path, path: Path) -> Iterator[tuple[str, float]]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from gng_perception.geometry import inverse, transform, unit
-from gng_perception.geometry.boxes import Box, fit_box
+from gng_perception.geometry.boxes import Box, distances_outside, fit_box
 from gng_perception.geometry.planes import fit_plane, ransac_plane
 from gng_perception.shapes.sampling import subsample
 from gng_perception.shapes.support import VIEWPOINT, Observation
@@ -132,7 +132,7 @@ def _candidate_axes(points: np.ndarray, tolerance: float) -> list[np.ndarray]:
 
 
 def _distance_to_faces(box: Box, points: np.ndarray) -> float:
-    return float((box.size / 2 - np.abs(transform(inverse(box.pose), points))).min(axis=1).mean())
+    return -float(distances_outside(box.pose, box.size, points).sum()) / len(points)
 
 
 def _occupied(box: Box, points: np.ndarray) -> np.ndarray:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -64,6 +65,27 @@ def test_an_unknown_object_is_followed_between_searches_and_named_once_it_can_be
     centres = [(SENSOR @ found.box.pose)[:3, 3] for found in detections[:6]]
     np.testing.assert_allclose(centres, np.add(places, (0, 0, 0.05)), atol=0.008)
     assert detections[-1].name == 'can'
+
+
+def test_a_stranger_whose_segment_flickers_is_searched_only_now_and_then(memory, monkeypatch):
+    examine = Mock(wraps=memory.examine)
+    monkeypatch.setattr(memory, 'examine', examine)
+    frames = [[replace(STRANGER, size=(0.07, 0.07, height))] for height in (0.1, 0.06) * 5]
+    detections = follow(memory, frames)
+    assert not any(found.name for found in detections)
+    assert examine.call_count <= 3
+    heights = [found.box.size[2] for found in detections]
+    np.testing.assert_allclose(heights, (0.1, 0.06) * 5, atol=0.008)
+
+
+@pytest.mark.parametrize('hidden_frames', range(3, 8))
+def test_an_object_is_named_two_frames_after_it_comes_out_from_behind_another(
+    memory, hidden_frames
+):
+    hidden = [CAN, Solid('box', (0.005, 0.2, 0.3), (-0.12, 0.09, 0))]
+    found = names(memory, [hidden] * hidden_frames + [[CAN]] * 2)
+    assert found[0] is None
+    assert found[-1] == 'can'
 
 
 def test_a_lifted_object_is_followed_in_one_segment_with_the_arm_and_under_its_id(memory):

@@ -84,7 +84,8 @@ def follow(observation: Observation, earlier: Match, tolerance: float) -> Match:
     shift = transform(earlier.pose, before.centre) - transform(stayed, now.centre)
     moved = make_pose(shift) @ stayed
     match = fitted(observation, surface, moved, tolerance, 2 * HEAD_START)
-    if match.evidence.cost < earlier.evidence.cost + CONVINCING:
+    # A match that was already poor is not worth a second try.
+    if earlier.evidence.cost > 1 or match.evidence.cost < earlier.evidence.cost + CONVINCING:
         return match
     starts = Guesses(surface, np.array([stayed, moved]), np.zeros(2))
     (fits,) = coarse_fit(observation, [starts])

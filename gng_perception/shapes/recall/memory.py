@@ -198,6 +198,22 @@ class ShapeMemory:
             part = match_part(cloud, object_id, matches, settings.tolerance)
         return Findings(object_id, observations[0], best, part)
 
+    def still_unknown(
+        self, cloud: LabelledCloud, object_id: int, earlier: Findings
+    ) -> Findings | None:
+        """Refit only the best `earlier` match, which costs far less than a search.
+
+        Return None if that match could now give a name, since only a search weighs its rivals.
+        """
+        seen = earlier.observation.followed_by(cloud.segments(object_id)[0].thinned())
+        if len(seen.segment.points) < MIN_POINTS:
+            return Findings(object_id, seen, {})
+        name, best = next(iter(earlier.matches.items()))
+        match = follow(seen, best, self.parameters.tolerance)
+        if 1 / (1 + 1 / match.evidence.odds) >= self.parameters.min_score:
+            return None
+        return Findings(object_id, seen, {name: match}, earlier.part)
+
     def _preferred(self, matches: list[Match]) -> list[Match]:
         """The matches that are not of fallbacks, if one is good enough for a name; else none."""
         own = [match for match in matches if self._models[match.surface][0] not in self.fallbacks]

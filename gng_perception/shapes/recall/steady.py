@@ -18,7 +18,6 @@ from gng_perception.shapes.recall.memory import Findings, ShapeMemory
 from gng_perception.shapes.recall.pieces import detect_all
 from gng_perception.shapes.recall.verification import HIDDEN, TOO_SMALL
 from gng_perception.shapes.sampling import centroid
-from gng_perception.shapes.support import Observation
 
 GAIN = 0.35  # each frame's weight in a belief; a name survives about three bad frames
 HOLD = 0.5  # hysteresis: a name is kept down to this share of `min_score`
@@ -27,7 +26,7 @@ UNSUPPORTED_DUPLICATE = 0.8
 MAX_ABSENCE = 10  # frames for which an absent id is remembered
 
 # Frames between examinations. Longer periods save time, and notice a change later.
-SHORT_PERIOD = 5  # of a named object that is still, and of a stranger that moves
+SHORT_PERIOD = 5  # of a named object that is still, and of a stranger that moves or changes
 LONG_PERIOD = 30  # of a stranger that is still
 REVIEW_PERIOD = 150  # between searches for a better name than one that still fits
 # An object is unchanged while its point count varies by less than this share. It is still while its
@@ -54,17 +53,17 @@ class _Track:
     name: str | None = None
     score: float = 0.0  # the belief in that name, when it was last enough to give it
     match: Match | None = None  # the last good one under that name
+    searched: Findings | None = None  # from the last search, if its matches gave no name
+    most_points: int = 0  # in any search
     settled: _Result | None = None  # None while its name is in doubt
     poses: dict[str | None, np.ndarray] = field(default_factory=dict)  # the last under each name
 
-    def reused(
-        self, cloud: LabelledCloud, object_id: int, points: np.ndarray, turn: int, boxed: bool
-    ) -> Detection | None:
+    def reused(self, points: np.ndarray, count: int, turn: int, boxed: bool) -> Detection | None:
         """The last detection, updated, if the object is unchanged and no search is due.
 
-        An unknown object's box is fitted anew only if it is `boxed`.
+        An unknown object's box must still fit only if it is `boxed`.
         """
-        last, count = self.settled, len(cloud.members[object_id])
+        last = self.settled
         if not last or abs(count - last.count) > SAME_COUNT * last.count:
             return None
         found, shift = last.detection, centroid(points) - centroid(last.points)
@@ -77,12 +76,8 @@ class _Track:
             return None
         axes = found.box.pose[:3, :3]
         now, before = (_bounds(each @ axes) for each in (points - shift, last.points))
-        if not boxed or np.abs(now - before).max() < margin:
-            return found.moved(make_pose(shift))
-        seen = Observation.of(cloud.segments(object_id)[0].thinned())
-        found = Detection.unknown(object_id, seen, found.score, found.reason, self.poses.get(None))
-        self.poses[None] = found.pose
-        return found
+        same_box = not boxed or np.abs(now - before).max() < margin
+        return found.moved(make_pose(shift)) if same_box else None
 
     def continued(self, found: Detection) -> Detection:
         """The detection in the equivalent pose that is nearest to the last one."""
@@ -148,7 +143,8 @@ class SteadyRecall:
         for tracks in self._tracks.values():
             for object_id, track in list(tracks.items()):
                 track.absent += 1
-                track.settled = track.settled if before == self._settings else None
+                if before != self._settings:
+                    track.settled = track.searched = None
                 if track.absent > MAX_ABSENCE or (
                     track.match and not self.memory.holds(track.match)
                 ):
@@ -177,9 +173,13 @@ class SteadyRecall:
         turn = track.frames + object_id  # so that objects are examined in different frames
         points, count = cloud.points_of(object_id, SAMPLE), len(cloud.members[object_id])
         # Joined or cut segments are reported only if they get a name.
-        reused = track.reused(cloud, object_id, points, turn, boxed=not gap)
+        reused = track.reused(points, count, turn, boxed=not gap)
         if reused and reused.object_id == object_id:
             return reused
+        shows_more = count > (1 + SAME_COUNT) * track.most_points
+        earlier = track.searched if turn % SHORT_PERIOD and not shows_more else None
+        if earlier and (findings := self.memory.still_unknown(cloud, object_id, earlier)):
+            return track.continued(self._follow(track, findings))
 
         threshold = self.memory.parameters.min_score
         enough = -math.log2(threshold) if turn % REVIEW_PERIOD else CONVINCING
@@ -190,6 +190,8 @@ class SteadyRecall:
             settled = fresh and track.beliefs[detection.label] >= threshold
         else:
             settled = max(track.beliefs.values(), default=0) < HOLD * threshold
+        track.searched = findings if findings.matches and not track.match else None
+        track.most_points = max(track.most_points, count)
         track.settled = _Result(detection, points, count) if settled else None
         return detection
 
