@@ -107,6 +107,17 @@ def test_a_segment_of_two_stored_things_gives_both(solids):
     assert {each.name for each in listed} == {'box', 'can'}
 
 
+def test_a_segment_of_two_stored_things_gives_both_in_each_frame_while_they_turn(solids):
+    steady = SteadyRecall(solids)
+    for yaw in np.linspace(0, 0.3, 7):
+        place = 0.08 * np.sin(yaw), -0.08 * np.cos(yaw), 0
+        pair = [
+            Solid('box', BOX, (0, 0, 0), 0.5 + yaw),
+            Solid('cylinder', (0.07, 0.07, 0.12), place),
+        ]
+        assert {each.name for each in steady.update(*one_object(pair))} == {'box', 'can'}
+
+
 def test_a_stranger_of_which_a_template_fits_a_part_stays_one(solids):
     body, neck = (0.07, 0.07, 0.12), (0.035, 0.035, 0.09)
     bottle = [Solid('cylinder', body, (0, 0, 0)), Solid('cylinder', neck, (0, 0, 0.12))]
