@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from gng_perception.formats.point_layout import DATATYPES
-from gng_perception.geometry import FLOAT32_RANGE, make_pose, quaternion_of
+from gng_perception.geometry import FLOAT32_RANGE, quaternion_of
 
 _DATATYPE_OF = {np.dtype(code): datatype for datatype, code in DATATYPES.items()}
 _SIZES = {'?': 1, 'B': 1, 'H': 2, 'i': 4, 'I': 4, 'f': 4, 'd': 8}
@@ -82,9 +82,13 @@ class Reader:
 
     def next(self, code: str) -> Any:
         """A value of the `struct` type `code`."""
+        return self.values(code, 1)[0]
+
+    def values(self, code: str, count: int) -> tuple[Any, ...]:
+        """`count` values of the `struct` type `code`."""
         size = _SIZES[code]
-        self.take(-self._at % size)
-        return struct.unpack(self._order + code, self.take(size))[0]
+        self._at += -self._at % size
+        return struct.unpack(f'{self._order}{count}{code}', self.take(count * size))
 
     def doubles(self, count: int) -> np.ndarray:
         self.take(-self._at % 8)
@@ -97,12 +101,6 @@ class Reader:
         nanoseconds = self.next('i') * 1_000_000_000 + self.next('I')
         # A leading slash, which ROS 1 allowed, is no part of a frame's name.
         return Header(self.string().lstrip('/'), nanoseconds)
-
-    def pose(self) -> np.ndarray:
-        values = self.doubles(7)
-        if not np.isfinite(values).all():
-            raise ValueError('a pose is not finite')
-        return make_pose(values[:3], values[3:])
 
 
 def point_cloud(

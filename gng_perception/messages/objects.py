@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -58,14 +59,15 @@ def objects_from_message(
     """
     ids: set[str] = set()
     objects: list[WorldObject] = []
+    values: list[tuple[float, ...]] = []  # of each object's pose, and then of its box's
     reader = Reader(serialised)
     header = reader.header()
     for _ in range(reader.next('I')):
         nanoseconds, results = reader.header().nanoseconds, []
         for _ in range(reader.next('I')):
-            named = reader.string(), reader.next('d'), reader.pose()
-            results.append((*named, float(reader.doubles(COVARIANCE)[0])))
-        box, key = Box(reader.pose(), reader.doubles(3)), reader.string()
+            named = reader.string(), reader.next('d'), _read_pose(reader)
+            results.append((*named, reader.values('d', COVARIANCE)[0]))
+        centre, size, key = _read_pose(reader), reader.values('d', 3), reader.string()
         while any_id and (not key or key in ids):
             key += f'#{len(objects)}'
         ids.add(key)
@@ -73,17 +75,40 @@ def objects_from_message(
         is_number = re.fullmatch('0|[1-9][0-9]{0,17}' if any_id else '[0-9]{1,18}', key)
         if not (is_number or any_id):
             raise ValueError(f"an object's id must be a whole number, not {key!r}")
-        if not np.isfinite(box.size).all():
+        if not all(map(math.isfinite, size)):
             raise ValueError(f'the size of object {key} is not finite')
-        unknown = UNKNOWN, 1.0, box.pose, 0.0
+        unknown = UNKNOWN, 1.0, centre, 0.0
         name, score, pose, variance = max(results, key=lambda each: each[1], default=unknown)
         given = None if name == UNKNOWN else name
         number, text = (int(key), '') if is_number else (0, key)
-        found = WorldObject(number, nanoseconds, box, pose, given, score, variance, text_id=text)
+        values += pose, centre
+        box, matrix = Box(np.empty((4, 4)), np.array(size)), np.empty((4, 4))  # filled in below
+        found = WorldObject(number, nanoseconds, box, matrix, given, score, variance, text_id=text)
         if given and results[-1][0] == UNKNOWN:
             found = replace(found, name=None, score=1.0, category=given, category_score=score)
         objects.append(found)
+    for each, poses in zip(objects, _as_poses(np.array(values)).reshape(-1, 2, 4, 4), strict=True):
+        each.pose[:], each.box.pose[:] = poses
     return header, objects
+
+
+def _read_pose(reader: Reader) -> tuple[float, ...]:
+    """Return the next position and quaternion, which `_as_poses` is sure to accept."""
+    values = reader.values('d', 7)
+    if not all(map(math.isfinite, values)):
+        raise ValueError('a pose is not finite')
+    if math.hypot(*values[3:]) < 0.5:  # no unit quaternion, so let scipy refuse it if it is zero
+        Rotation.from_quat(values[3:])
+    return values
+
+
+def _as_poses(values: np.ndarray) -> np.ndarray:
+    """Return the (n, 4, 4) poses of (n, 7) positions and quaternions."""
+    poses = np.tile(np.eye(4), (len(values), 1, 1))
+    if len(values):
+        poses[:, :3, 3] = values[:, :3]
+        poses[:, :3, :3] = Rotation.from_quat(values[:, 3:]).as_matrix()
+    return poses
 
 
 def tracks_message(header: Header, objects: Sequence[RememberedObject]) -> bytes:

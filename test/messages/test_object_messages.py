@@ -47,6 +47,18 @@ def test_a_list_with_a_pose_that_is_not_finite_is_refused():
         object_messages.objects_from_message(object_messages.objects_message(HEADER, [lost]))
 
 
+def test_a_list_with_a_zero_quaternion_is_refused():
+    serialised = object_messages.objects_message(HEADER, [WorldObject(1, 0, BOX, np.eye(4))])
+    identity = np.array([0.0, 0, 0, 0, 0, 0, 1]).tobytes()
+    with pytest.raises(ValueError, match='zero norm'):
+        object_messages.objects_from_message(serialised.replace(identity, bytes(56), 1))
+
+
+def test_an_empty_list_comes_back_empty():
+    serialised = object_messages.objects_message(HEADER, [])
+    assert object_messages.objects_from_message(serialised) == (HEADER, [])
+
+
 def test_ros_reads_the_list_and_is_read():
     kind, ros = ros_package('vision_msgs.msg').Detection3DArray, ros_package('rclpy.serialization')
     message = ros.deserialize_message(object_messages.objects_message(HEADER, OBJECTS), kind)
