@@ -208,9 +208,12 @@ class TemplateLibrary:
         names = ', '.join(sorted(self.memory.templates)) or 'none'
         return f'templates: {names} (folder {self.store.folder})'
 
-    def refresh(self) -> bool:
-        """Bring the memory up to date with the folder and `parameters`; true if it changed."""
-        settings = self.parameters
+    def refresh(self, **changes: Any) -> bool:
+        """Bring the memory up to date with the folder and `parameters`; true if it changed.
+
+        The keywords are set in `parameters` first.
+        """
+        self.parameters = settings = self.parameters.changed(changes)
         self.memory.parameters = RecallParameters(**settings.only(RecallParameters))
         self._entries, self.problems = self._read_folder()
         wanted = self._entries

@@ -231,3 +231,10 @@ def test_the_built_in_shapes_stay_until_a_folder_is_named(tmp_path, monkeypatch)
     assert (len(library.memory.templates), library.memory.templates['can']) == (4, BALL)
     assert TemplateLibrary(library.store.folder).memory.templates == {'can': BALL}
     assert len(TemplateLibrary(library.store.folder, builtin='always').memory.templates) == 4
+
+
+def test_a_refresh_takes_new_parameters_and_keeps_them(store):
+    library = TemplateLibrary(store.folder)
+    assert library.refresh(builtin='always')
+    assert not library.refresh()
+    assert len(library.memory.templates) == 4

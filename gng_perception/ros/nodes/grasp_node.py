@@ -141,9 +141,7 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
 
     def _refresh(self) -> None:
         with self._lock:
-            folder = self.settings.only(FolderParameters)
-            self._library.parameters = self._library.parameters.changed(folder)
-            self._library.refresh()
+            self._library.refresh(**self.settings.only(FolderParameters))
 
 
 def main() -> None:

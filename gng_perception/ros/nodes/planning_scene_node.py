@@ -64,7 +64,7 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
         self._timer = self.create_timer(CALM_PERIOD, self._advance, clock=self._steady_clock)
         self._timer.cancel()
         self.while_active(self._timer.reset, self._timer.cancel)
-        self.every(1.0, self._refresh)
+        self.every(1.0, lambda: self._library.refresh(**self.settings.only(FolderParameters)))
         publish_diagnostics(self, lambda: self._lists, self._figures, self._problems)
 
     def cleanup(self) -> None:
@@ -165,11 +165,6 @@ class PlanningSceneNode(ConfiguredNode[PlanningSceneNodeParameters]):
     def _take_sensors(self, cloud: CloudView) -> None:
         if not cloud.header.frame_id:
             self._scene.forget_released()
-
-    def _refresh(self) -> None:
-        folder = self.settings.only(FolderParameters)
-        self._library.parameters = self._library.parameters.changed(folder)
-        self._library.refresh()
 
     def _figures(self) -> dict[str, object]:
         graphs = {f'graph: {key}': value for key, value in self._graphs.figures().items()}

@@ -156,8 +156,7 @@ class ShapeRecallNode(ConfiguredNode[ShapeRecallNodeParameters]):
 
     def _refresh(self) -> None:
         with self._lock:
-            self._library.parameters = self.settings
-            changed = self._library.refresh()
+            changed = self._library.refresh(**self.settings.only(LibraryParameters))
         if changed:
             self.get_logger().info(self._library.summary)
 
