@@ -1,4 +1,5 @@
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ Time = ros_package('rclpy.time').Time
 TransformStamped = ros_package('geometry_msgs.msg').TransformStamped
 TFMessage = ros_package('tf2_msgs.msg').TFMessage
 
+from gng_perception.messages.tf_log import TfLog  # noqa: E402
 from gng_perception.ros.runtime.poses import PoseLookup  # noqa: E402
 
 
@@ -163,6 +165,19 @@ def test_a_busy_tf_gives_what_tf2_makes_of_all_its_messages(robot):
     for seconds in 0, *rng.uniform(100.9, 101, 20):
         expected = whole.lookup_transform('odom', 'hand', Time(nanoseconds=round(seconds * 1e9)))
         assert robot.x_of('hand', seconds) == pytest.approx(expected.transform.translation.x)
+
+
+def test_tf_is_fetched_between_lookups_in_each_activation(bench, node, monkeypatch):
+    fetched, threads = [], set(threading.enumerate())
+    monkeypatch.setattr(TfLog, 'add', lambda _, message: fetched.append(message))
+    publisher = bench.node.create_publisher(TFMessage, '/tf', 10)
+    PoseLookup(node)
+    for _ in range(2):
+        bench.until(lambda: fetched, lambda: publisher.publish(TFMessage()))
+        node.trigger_deactivate()
+        bench.until(lambda: set(threading.enumerate()) <= threads)
+        fetched.clear()
+        node.trigger_activate()
 
 
 def test_a_link_that_has_stopped_stays_where_it_was_and_one_without_a_pose_is_left_out(robot):

@@ -47,11 +47,10 @@ class PoseLookup:
         self._last_stamps: dict[tuple[str, str], int] = {}  # by frame and stream
         self._lock = threading.Lock()  # for all but lookups
         self._subscription: Any = None
+        self._on_demand = on_demand
         node.subscribe(TFMessage, '/tf_static', self._set_static, STATIC_QOS)
         self.frames: frozenset[str] = frozenset()  # all that a transform has named so far
         node.while_active(lambda: self.listen(not on_demand), lambda: self.listen(False))
-        if not on_demand:
-            node.every(FETCH_PERIOD, self._fetch)
 
     def listen(self, wanted: bool) -> None:
         """Start or stop reading /tf. With `on_demand`, call this several times a second."""
@@ -129,6 +128,14 @@ class PoseLookup:
         self._subscription = self._node.create_subscription(
             self._kind, '/tf', lambda _: None, QUEUE, callback_group=Polled(), raw=True
         )
+        if not self._on_demand:
+            threading.Thread(target=self._drain, args=[self._subscription], daemon=True).start()
+
+    def _drain(self, subscription: Any) -> None:
+        """Fetch while this subscription lasts. On a timer, the executor would take 1% of a core."""
+        while self._subscription is subscription:
+            self._fetch()
+            time.sleep(FETCH_PERIOD)
 
     def _stop(self) -> None:
         with self._lock:
