@@ -9,7 +9,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from gng_perception.geometry import transform
 from gng_perception.io.camera import Solid
 from gng_perception.messages.cdr import Header, point_cloud
+from gng_perception.messages.objects import objects_message
 from gng_perception.ros.nodes.pose_messages import pose_of
+from gng_perception.ros.runtime.output import LATCHED
 
 CAN = Solid('cylinder', (0.06, 0.06, 0.12), (0, 0.15, 0))
 
@@ -36,6 +38,16 @@ def test_it_shows_a_hand_on_each_thing_for_as_long_as_that_is_there(bench, show)
     assert np.linalg.norm(transform(SENSOR, pose_of(pose)[:3, 3]) - CAN.centre) < 0.07
     assert {each.ns for each in markers[-1].markers} == {'hands'}
     show([], lambda: not grasps[-1].poses and markers[-1].markers[0].action == Marker.DELETE)
+
+
+def test_a_segment_that_the_list_leaves_out_gets_no_grasp(bench, show):
+    kind = ros_package('vision_msgs.msg').Detection3DArray
+    bench.start('grasp_node')
+    grasps = bench.collect(PoseArray, 'grasp/grasps')
+    show([CAN], lambda: grasps and grasps[-1].poses)
+    lists = bench.node.create_publisher(kind, 'shape_recall/objects', LATCHED)
+    lists.publish(objects_message(Header('camera', 0), []))
+    show([CAN], lambda: not grasps[-1].poses)
 
 
 def test_moveit_gets_the_pose_of_the_link_with_approach_and_retreat(bench, show):

@@ -50,20 +50,22 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
             Output(self, PoseArray, '~/grasps', self._build_poses),
             Output(self, MarkerArray, '~/markers', self._build_markers),
         ]
-        self._input = LatestSubscription(
-            self, PointCloud2, 'gng/segments', self._take_segments, self._max_rate
-        )
-        graphs = LatestSubscription(
-            self, PointCloud2, 'gng/graph', self._take_graph, self._max_rate
-        )
+        # The graph and the list are taken when needed, which costs less than waking for each.
+        graphs = LatestSubscription(self, PointCloud2, 'gng/graph', self._take_graph, polled=True)
+        self._polled = [graphs]
         try:
             from vision_msgs.msg import Detection3DArray as Objects
         except ImportError:
             self.get_logger().info('vision_msgs is not installed, so no stored shapes are used')
         else:
-            LatestSubscription(
-                self, Objects, 'shape_recall/objects', self._take_list, self._max_rate
+            self._polled.append(
+                LatestSubscription(
+                    self, Objects, 'shape_recall/objects', self._take_list, polled=True
+                )
             )
+        self._input = LatestSubscription(
+            self, PointCloud2, 'gng/segments', self._take_segments, lambda: self.settings.max_rate
+        )
         try:
             from gng_perception.ros.nodes.grasp_service import offer_grasps
         except ImportError:
@@ -71,6 +73,7 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
         else:
             offer_grasps(self, '~/plan', self._plan)
         self.every(1.0, self._refresh)
+        self.every(1.0, self._poll)  # or the graph would be reported silent between segments
         publish_diagnostics(
             self, lambda: self._input, dict, lambda: [graphs.problem(), *self._library.problems]
         )
@@ -82,8 +85,9 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
         self._frame: tuple[CloudView, np.ndarray, float] | None = None
         self._shown: tuple[Header, list[Grasp]] | None = None
 
-    def _max_rate(self) -> float:
-        return self.settings.max_rate
+    def _poll(self) -> None:
+        for subscription in self._polled:
+            subscription.poll()
 
     def _take_graph(self, serialised: bytes) -> None:
         self._graph = CloudView(serialised)
@@ -92,6 +96,7 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
         self._list = serialised
 
     def _take_segments(self, serialised: bytes) -> None:
+        self._poll()
         cloud, pose = CloudView(serialised), np.eye(4)
         if not self._graph:
             return
@@ -103,6 +108,7 @@ class GraspNode(ConfiguredNode[GraspNodeParameters]):
             output.publish()
 
     def _plan(self, ids: Collection[int] | None = None) -> tuple[Header, list[Grasp]]:
+        self._poll()
         frame, graph, settings = self._frame, self._graph, self.settings
         if (
             not (frame and graph)

@@ -96,20 +96,22 @@ class LatestSubscription:
 
     def _stop(self) -> None:
         """Unsubscribe, and wait until the message being handled is done."""
-        while self._subscriptions:
-            self._node.destroy_subscription(self._subscriptions.pop())
         with self._condition:
+            while self._subscriptions:
+                self._node.destroy_subscription(self._subscriptions.pop())
             self._closed, self._waiting = True, {}
             self._condition.notify()
         if not self._group:
             self._worker.join()
 
     def poll(self) -> None:
-        for subscription in self._subscriptions:
-            if taken := subscription.handle.take_message(self._kind, True):
-                subscription.callback(taken[0])
-        while self._waiting:
-            self._process(self._waiting.popitem()[1])
+        """Handle the newest message, if one has come. Any thread may call this."""
+        with self._condition:
+            for subscription in self._subscriptions:
+                if taken := subscription.handle.take_message(self._kind, True):
+                    subscription.callback(taken[0])
+            while self._waiting:
+                self._process(self._waiting.popitem()[1])
 
     @property
     def in_use(self) -> bool:
@@ -199,7 +201,8 @@ class LatestSubscription:
         """Use the strongest QoS that all publishers offer: large messages need the retries."""
         # The old subscription stays until the new one has surely connected.
         if len(self._subscriptions) > 1 and time.monotonic() - self._switched > 1:
-            self._node.destroy_subscription(self._subscriptions.pop(0))
+            with self._condition:  # not during a poll
+                self._node.destroy_subscription(self._subscriptions.pop(0))
         publishers = self._node.get_publishers_info_by_topic(self._topic_name)
         offers = [publisher.qos_profile for publisher in publishers]
         reliable = offers and all(q.reliability == ReliabilityPolicy.RELIABLE for q in offers)
