@@ -125,11 +125,13 @@ class MoveItClient:
         bodies = list(map(messages.collision_object, scene.changes(None if by_service else BURST)))
         if bodies or scene.unplaced:
             self._changed = time.monotonic()
-        diff = SceneMessage(is_diff=True)
-        diff.robot_state.is_diff = True
         if matrix:
             allowed, revoked = scene.contacts, self._allowed - scene.contacts
             self._allowed, matrix = allowed, messages.changed_matrix(matrix, allowed, revoked)
+        if not (bodies or matrix):
+            return
+        diff = SceneMessage(is_diff=True)
+        diff.robot_state.is_diff = True
         if matrix:
             diff.allowed_collision_matrix = matrix
         if not by_service:
@@ -137,7 +139,7 @@ class MoveItClient:
                 self._bodies.publish(body)
             if matrix:
                 self._diffs.publish(diff)
-        elif bodies or matrix:
+        else:
             diff.world.collision_objects = bodies
             self._call(self._apply, ApplyPlanningScene.Request(scene=diff), self._count_refusals)
 
