@@ -63,9 +63,16 @@ def cpu_seconds_of(process: live.Process) -> float:
     return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
 
 
-def share_of_a_core(process: live.Process, wait: Callable[[float], None]) -> str:
+def shares_of_a_core(
+    processes: Sequence[live.Process], wait: Callable[[float], None], seconds: float = SECONDS
+) -> list[str]:
     """Over some seconds, after as many to settle."""
-    wait(SECONDS)
-    before = cpu_seconds_of(process)
-    wait(SECONDS)
-    return f'{(cpu_seconds_of(process) - before) / SECONDS:.1%}'
+    wait(seconds)
+    before = np.array([cpu_seconds_of(each) for each in processes])
+    wait(seconds)
+    after = np.array([cpu_seconds_of(each) for each in processes])
+    return [f'{used / seconds:.1%}' for used in after - before]
+
+
+def share_of_a_core(process: live.Process, wait: Callable[[float], None]) -> str:
+    return shares_of_a_core([process], wait)[0]
