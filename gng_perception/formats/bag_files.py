@@ -14,8 +14,9 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
@@ -133,14 +134,46 @@ class _McapFile(BagFile):
 
     def _read(self, names: set[str] | None) -> Iterator[Message]:
         mcap, summary = require('mcap.reader', _PURPOSE), self._summary()
-        # Without an index, sorting by time would hold the whole bag in memory.
-        indexed = bool(summary and summary.chunk_indexes)
-        kind = mcap.SeekingReader if indexed else mcap.NonSeekingReader
         with self._path.open('rb') as file:
-            records = kind(file, validate_crcs=True).iter_messages(names, log_time_order=indexed)
+            if summary and summary.chunk_indexes:
+                records = _in_intact_chunks(file, names)
+            else:  # without an index, sorting by time would hold the whole bag in memory
+                reader = mcap.NonSeekingReader(file, validate_crcs=True)
+                records = reader.iter_messages(names, log_time_order=False)
             for schema, channel, record in records:
                 topic = _mcap_topic(schema, channel)
                 yield Message(topic, record.log_time, record.data, channel.message_encoding)
+
+
+def _in_intact_chunks(file: BinaryIO, names: set[str] | None) -> Iterator[Any]:
+    """An indexed MCAP's messages by time. At a damaged chunk, resume without all such chunks."""
+    reader, done = require('mcap.reader', _PURPOSE).SeekingReader(file, validate_crcs=True), 0
+    try:
+        for record in reader.iter_messages(names):
+            done += 1
+            yield record
+    except Exception as error:
+        summary = reader.get_summary()  # the reader goes by this same object
+        # Without declared counts, the loss would go unreported.
+        declared = summary.statistics and summary.statistics.channel_message_counts
+        if getattr(error, 'errno', None) or not declared:
+            raise
+        summary.chunk_indexes = [each for each in summary.chunk_indexes if _is_intact(file, each)]
+        if summary.chunk_indexes:
+            yield from islice(reader.iter_messages(names), done, None)
+
+
+def _is_intact(file: BinaryIO, chunk_index: Any) -> bool:
+    from mcap.data_stream import ReadDataStream
+    from mcap.records import Chunk
+    from mcap.stream_reader import breakup_chunk
+
+    file.seek(chunk_index.chunk_start_offset + 9)  # past the record's opcode and length
+    try:
+        breakup_chunk(Chunk.read(ReadDataStream(file)), validate_crc=True)
+    except Exception:  # mcap, zstd and lz4 each raise their own types
+        return False
+    return True
 
 
 class _SqliteFile(BagFile):

@@ -168,9 +168,11 @@ def test_an_unreadable_or_refused_cloud_does_not_end_the_replay(scans, tmp_path,
 
 @pytest.mark.parametrize('storage', ['mcap', 'sqlite3'])
 def test_a_bag_that_lacks_declared_messages_says_how_many(storage, tmp_path):
+    points = np.full((25_000, 3), np.nan)  # four such clouds fill an MCAP's chunk
+    points[:500] = np.random.default_rng(0).uniform(1, 2, (500, 3))
     with Bag(tmp_path, storage) as bag:
         for step in range(10):
-            bag.cloud(1 + step / 10, np.random.default_rng(0).uniform(1, 2, (500, 3)))
+            bag.cloud(1 + step / 10, points)
     assert 'missing' not in gng('replay', bag.path)
     assert 'missing' not in gng('replay', bag.path, '--limit', 3)
     if storage == 'mcap':  # zeros from one message's record up to the next but one

@@ -159,6 +159,40 @@ def test_undecodable_messages_cost_only_themselves(tmp_path):
     assert check(file).skipped == {f'the message is not a valid {CLOUD}': 1}
 
 
+def with_damaged_chunks(folder, damaged, **options):
+    """An MCAP of five clouds, stamped 0 to 4, each in a chunk of its own."""
+    from mcap.reader import make_reader
+
+    with Bag(folder) as bag:
+        for stamp in range(5):
+            bag.cloud(stamp, [[1, 2, 3]])
+    path = convert(bag.path, folder / 'a.mcap', chunk_size=1, **options)
+    with path.open('r+b') as file:
+        chunks = make_reader(file).get_summary().chunk_indexes[-5:]
+        for chunk in (chunks[each] for each in damaged):
+            file.seek(chunk.chunk_start_offset + chunk.chunk_length - 20)
+            file.write(b'\xff' * 20)
+    return path
+
+
+@pytest.mark.parametrize('options', ['zstd', 'lz4', 'uncompressed'])
+@pytest.mark.parametrize('damaged', [[0], [1, 3], [4]], ids=str)
+def test_damaged_chunks_cost_only_their_own_messages(tmp_path, options, damaged):
+    source = open_source(with_damaged_chunks(tmp_path, damaged, **MCAP_OPTIONS[options]))
+    assert [frame.stamp for frame in source] == [each for each in range(5) if each not in damaged]
+    assert source.shortfalls[0].startswith(f'{len(damaged)} of the 5 messages')
+
+
+@pytest.mark.parametrize(
+    ('damaged', 'options'), [(range(5), 'zstd'), ([2], 'no statistics')], ids=['all', 'uncounted']
+)
+def test_a_damaged_bag_is_refused_if_nothing_is_left_or_the_loss_is_unknown(
+    tmp_path, damaged, options
+):
+    with pytest.raises((OSError, ValueError), match='damaged'):
+        list(open_source(with_damaged_chunks(tmp_path, damaged, **MCAP_OPTIONS[options])))
+
+
 def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):
     file = storage_file(record(tmp_path, 'sqlite3'))
     with closing(sqlite3.connect(file, isolation_level=None)) as database:
