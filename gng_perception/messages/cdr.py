@@ -91,8 +91,7 @@ class Reader:
         return struct.unpack(f'{self._order}{count}{code}', self.take(count * size))
 
     def doubles(self, count: int) -> np.ndarray:
-        self.take(-self._at % 8)
-        return np.frombuffer(self.take(8 * count), self._order + 'f8').astype(float)
+        return np.array(self.values('d', count))
 
     def string(self) -> str:
         return str(self.take(self.next('I'))[:-1], 'utf-8', 'replace')

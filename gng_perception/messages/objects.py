@@ -93,12 +93,10 @@ def objects_from_message(
 
 
 def _read_pose(reader: Reader) -> tuple[float, ...]:
-    """Return the next position and quaternion, which `_as_poses` is sure to accept."""
+    """Return the next position and quaternion."""
     values = reader.values('d', 7)
     if not all(map(math.isfinite, values)):
         raise ValueError('a pose is not finite')
-    if math.hypot(*values[3:]) < 0.5:  # no unit quaternion, so let scipy refuse it if it is zero
-        Rotation.from_quat(values[3:])
     return values
 
 
