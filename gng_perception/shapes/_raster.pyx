@@ -6,7 +6,7 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
-from gng_perception.geometry._vectors cimport Point, at, clip, dot
+from gng_perception.geometry._vectors cimport Point, at, dot
 
 
 cdef inline Point ray_to(
@@ -20,7 +20,9 @@ cdef inline Point ray_to(
 
 cdef inline int pixel_of(double u, double v, double scale, int side) noexcept nogil:
     cdef double row = u * scale + side / 2.0, column = v * scale + side / 2.0
-    return <int>clip(row, 0, side - 1) * side + <int>clip(column, 0, side - 1)
+    # In this form, NaN falls on the border too.
+    row, column = row if row > 0 else 0, column if column > 0 else 0
+    return <int>min(row, side - 1) * side + <int>min(column, side - 1)
 
 
 def projected(const double[:, :] points, const double[:, ::1] pose):
